@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(Stitch VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  # The arithmetic is in LibTorch and the kernels, so higher levels only lengthen the build.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+# The programs find their prompts, tasks and Python code in share/ beside themselves.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
+foreach(folder data python)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/${folder} SYMBOLIC)
+endforeach()
+
+# A layer may include only those before it.
+set(STITCH_LAYERS common config sandbox tasks reward model distributed rollout trainer experiments cli)
+foreach(layer IN LISTS STITCH_LAYERS)
+  add_subdirectory(src/${layer})
+endforeach()
+
+option(STITCH_TESTS "Build the tests" ON)
+if(STITCH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,6 @@
+if(TARGET stitch_reward AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/score.cpp)
+add_executable(stitch main.cpp score.cpp)
+target_link_libraries(stitch PRIVATE stitch_reward CLI11::CLI11)
+target_compile_definitions(stitch PRIVATE STITCH_VERSION="${PROJECT_VERSION}")
+add_dependencies(stitch stitch-worker)
+endif()

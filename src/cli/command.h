@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+
+namespace stitch {
+
+/// A command-line option of one command, beside those that all commands take.
+struct Flag {
+  std::string name;  ///< Such as "--task".
+  std::string help;
+  bool takes_value = true;
+};
+
+/// The flags that were given, by name. One that takes no value maps to "".
+using Arguments = std::map<std::string, std::string>;
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<Flag> flags;
+  std::function<void(const Config&, const Arguments&)> run;
+};
+
+Command score_command();
+Command train_command();
+Command sft_command();
+Command eval_command();
+
+}  // namespace stitch

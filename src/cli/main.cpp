@@ -1,0 +1,78 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/command.h"
+#include "common/error.h"
+#include "common/log.h"
+
+namespace stitch {
+namespace {
+
+constexpr int kUserFault = 2;
+
+/// What the user gave to whichever command was chosen.
+struct Invocation {
+  std::vector<std::string> files;
+  std::vector<std::string> overrides;
+  bool dry_run = false;
+  Arguments arguments;
+};
+
+void add_command(CLI::App& app, const Command& command, Invocation& given) {
+  CLI::App* parser = app.add_subcommand(command.name, command.summary);
+  parser->footer("Example:\n  " + command.example);
+  parser->add_option("-c,--config", given.files, "A YAML configuration file; repeatable, later wins")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  parser->add_option("overrides", given.overrides, "key=value, applied after the files");
+  parser->add_flag("--dry-run", given.dry_run, "Print the resolved configuration and stop");
+  for (const Flag& flag : command.flags) {
+    const auto store = [&given, name = flag.name](const std::string& value) { given.arguments[name] = value; };
+    if (flag.takes_value) {
+      parser->add_option_function<std::string>(flag.name, store, flag.help);
+    } else {
+      parser->add_flag_callback(flag.name, [store] { store(""); }, flag.help);
+    }
+  }
+}
+
+int run(int argc, char** argv) {
+  const std::vector<Command> commands{score_command()};
+  CLI::App app("Trains a language model to write fast and correct CUDA.", "stitch");
+  app.set_version_flag("--version", "stitch " STITCH_VERSION);
+  app.require_subcommand(0, 1);
+  Invocation given;
+  for (const Command& command : commands) add_command(app, command, given);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUserFault;
+  }
+  for (const Command& command : commands) {
+    if (!app.got_subcommand(command.name)) continue;
+    const Config config = load_config(given.files, given.overrides);
+    if (given.dry_run) {
+      std::cout << to_yaml(config);
+    } else {
+      command.run(config, given.arguments);
+    }
+    return 0;
+  }
+  std::cerr << app.help();
+  return kUserFault;
+}
+
+}  // namespace
+}  // namespace stitch
+
+int main(int argc, char** argv) {
+  try {
+    return stitch::run(argc, argv);
+  } catch (const stitch::UserError& error) {
+    stitch::log::error(error.what());
+    return stitch::kUserFault;
+  } catch (const std::exception& error) {
+    stitch::log::error(error.what());
+    return 1;
+  }
+}

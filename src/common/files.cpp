@@ -1,0 +1,85 @@
+#include "common/files.h"
+
+#include <fcntl.h>
+
+#include <array>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "common/error.h"
+
+namespace stitch {
+
+std::string read_file(const fs::path& path) {
+  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string bytes;
+  std::array<char, 1U << 16U> block{};
+  ssize_t count = -1;
+  while (fd && (count = read(fd.get(), block.data(), block.size())) > 0) bytes.append(block.data(), count);
+  if (count < 0) throw UserError("cannot read ", path.string(), ": ", errno_text());
+  return bytes;
+}
+
+std::string read_text(const fs::path& path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  const std::string bytes = read_file(path);
+  std::string text;
+  text.reserve(bytes.size());
+  for (size_t i = bytes.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0; i < bytes.size(); ++i) {
+    if (bytes[i] != '\r') {
+      text += bytes[i];
+    } else if (bytes[i + 1] != '\n') {
+      text += '\n';
+    }
+  }
+  try {
+    nlohmann::json(text).dump();  // Serialising validates the encoding.
+  } catch (const nlohmann::json::type_error&) {
+    throw UserError(path.string(), " is not UTF-8 text; save it as UTF-8");
+  }
+  return text;
+}
+
+OutputFile::OutputFile(fs::path path, Mode mode) : path_(std::move(path)) {
+  if (path_.has_parent_path()) fs::create_directories(path_.parent_path());
+  const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (mode == Mode::append ? O_APPEND : O_TRUNC);
+  fd_ = Fd(checked(open(path_.c_str(), flags, 0666), cat("write ", path_.string())));
+}
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(fd_.get(), bytes.data(), bytes.size());
+    if (count < 0) throw Error("cannot write ", path_.string(), ": ", errno_text());
+    bytes.remove_prefix(count);
+  }
+}
+
+void OutputFile::sync() {
+  if (fsync(fd_.get()) < 0) throw Error("cannot write ", path_.string(), ": ", errno_text());
+}
+
+void write_file(const fs::path& path, std::string_view bytes) { OutputFile(path).write(bytes); }
+
+void write_file_atomically(const fs::path& path, std::string_view bytes) {
+  const fs::path partial = cat(path.string(), ".partial-", gettid());
+  OutputFile file(partial);
+  file.write(bytes);
+  file.sync();
+  fs::rename(partial, path);
+}
+
+TempDir::TempDir(const fs::path& parent) {
+  fs::create_directories(parent);
+  std::string pattern = fs::absolute(parent / "stitch-XXXXXX");
+  if (mkdtemp(pattern.data()) == nullptr) {
+    throw Error("cannot make a folder in ", parent.string(), ": ", errno_text());
+  }
+  path_ = pattern;
+}
+
+TempDir::~TempDir() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace stitch

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "common/fd.h"
+
+namespace stitch {
+
+namespace fs = std::filesystem;
+
+/// A file's bytes. Throws UserError if it cannot be read.
+std::string read_file(const fs::path& path);
+
+/// A UTF-8 file that a person wrote, without byte-order mark and with "\n" line ends.
+/// Throws UserError if it cannot be read or is in another encoding.
+std::string read_text(const fs::path& path);
+
+/// A file being written. Every failure, a full disk included, throws and names the file.
+class OutputFile {
+ public:
+  enum class Mode { replace, append };
+  explicit OutputFile(fs::path path, Mode mode = Mode::replace);
+
+  void write(std::string_view bytes);
+  /// Returns once what was written would survive a power cut.
+  void sync();
+
+ private:
+  fs::path path_;
+  Fd fd_;
+};
+
+/// Writes a file, making its folders first.
+void write_file(const fs::path& path, std::string_view bytes);
+
+/// Like write_file, but a crash leaves either the old file or the whole new one.
+void write_file_atomically(const fs::path& path, std::string_view bytes);
+
+/// A new private folder, removed with its contents on destruction.
+class TempDir {
+ public:
+  explicit TempDir(const fs::path& parent = fs::temp_directory_path());
+  TempDir(const TempDir&) = delete;
+  TempDir& operator=(const TempDir&) = delete;
+  ~TempDir();
+
+  const fs::path& path() const { return path_; }
+  fs::path operator/(const fs::path& name) const { return path_ / name; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace stitch

@@ -1,0 +1,40 @@
+#include "common/hash.h"
+
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+
+#include <array>
+#include <span>
+
+#include "common/error.h"
+
+namespace stitch {
+namespace {
+
+std::string hex(std::span<const unsigned char> bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const unsigned byte : bytes) {
+    text += kDigits[byte >> 4U];
+    text += kDigits[byte & 15U];
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string digest(const std::vector<std::string_view>& parts) {
+  std::string message;
+  for (const std::string_view part : parts) message.append(std::to_string(part.size())).append(":").append(part);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
+  SHA256(reinterpret_cast<const unsigned char*>(message.data()), message.size(), sum.data());
+  return hex(sum);
+}
+
+std::string random_token() {
+  std::array<unsigned char, 16> bytes{};
+  if (RAND_bytes(bytes.data(), bytes.size()) != 1) throw Error("the system gave no random bytes");
+  return hex(bytes);
+}
+
+}  // namespace stitch

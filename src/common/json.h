@@ -1,0 +1,48 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/files.h"
+
+namespace stitch {
+
+/// Keeps keys in the order of insertion, so that rows read as they were written.
+using Json = nlohmann::ordered_json;
+
+/// One line of JSON, or an indented text. Bytes that are not UTF-8 become U+FFFD.
+std::string dump(const Json& value, int indent = -1);
+
+/// Throws UserError, naming the file, if it is missing or malformed.
+Json read_json(const fs::path& path);
+
+/// An object in a JSON Lines file.
+struct JsonRow {
+  Json value;
+  std::string where;  ///< "file:line", for messages.
+
+  /// A field that must be text. Throws UserError otherwise.
+  std::string text(const std::string& key) const;
+  /// A field that must be text if it is present and not null.
+  std::string text_or(const std::string& key, const std::string& fallback) const;
+};
+
+/// Blank lines are skipped. Throws UserError, naming file and line, at anything but an object.
+std::vector<JsonRow> read_json_lines(const fs::path& path);
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json(nullptr);
+}
+
+/// A field's value, or nothing if it is absent or null.
+template <typename T>
+std::optional<T> optional_field(const Json& object, const std::string& key) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->is_null()) return std::nullopt;
+  return found->get<T>();
+}
+
+}  // namespace stitch

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/fd.h"
+
+namespace stitch {
+
+/// A trusted helper program, spoken to in lines. It shares our standard error and environment.
+/// Its standard input closes when we end, however we end: that is its sign to leave.
+class Subprocess {
+ public:
+  /// Searches PATH for `argv[0]`. Throws Error if it cannot start.
+  explicit Subprocess(const std::vector<std::string>& argv);
+  Subprocess(const Subprocess&) = delete;
+  Subprocess& operator=(const Subprocess&) = delete;
+  ~Subprocess() { finish(); }
+
+  /// Throws Error if the program has ended.
+  void write_line(const std::string& line);
+  /// Its next line of output, or nothing once it has ended.
+  std::optional<std::string> read_line();
+
+  /// Closes its input and waits, killing it after `grace_s` seconds.
+  /// Returns its exit status, or 128 plus the signal that ended it.
+  int finish(double grace_s = 10);
+
+  pid_t pid() const { return pid_; }
+
+ private:
+  std::string name_;
+  Fd channel_;
+  pid_t pid_ = -1;
+  std::optional<int> status_;
+  std::string pending_;
+};
+
+}  // namespace stitch

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stitch {
+
+/// Joins whatever can be streamed into one string.
+template <typename... Parts>
+std::string cat(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+/// The pieces between separators, empty ones included.
+std::vector<std::string> split(std::string_view text, char separator);
+
+std::string_view trim(std::string_view text);
+
+/// `value` with a fixed number of decimals.
+std::string fixed(double value, int decimals);
+
+/// At most `max_bytes` from the start of `text`, never ending inside a UTF-8 character.
+std::string_view head(std::string_view text, size_t max_bytes);
+
+/// The member of `known` with the smallest edit distance to `word`; empty if there is none.
+std::string nearest(std::string_view word, const std::vector<std::string>& known);
+
+}  // namespace stitch

@@ -1,0 +1,64 @@
+#include "config/config.h"
+
+#include "common/error.h"
+
+namespace stitch {
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+Config resolve(Settings settings) {
+  if (const auto version = settings.extract("version");
+      version && version.mapped().items != std::vector{cat(kFormatVersion)}) {
+    throw UserError(version.mapped().where, ": this release reads configuration version ", kFormatVersion,
+                    ", not \"", join(version.mapped().items, ", "), "\"");
+  }
+  Config config{Section(std::move(settings))};
+  config.section.reject_unknown_keys();
+  return config;
+}
+
+}  // namespace
+
+Config load_config(const std::vector<std::string>& files, const std::vector<std::string>& overrides) {
+  Settings settings;
+  for (const std::string& file : files) add_yaml(settings, read_text(file), file);
+  for (const std::string& assignment : overrides) add_override(settings, assignment);
+  return resolve(std::move(settings));
+}
+
+Config parse_config(const std::string& yaml, const std::string& name) {
+  Settings settings;
+  add_yaml(settings, yaml, name);
+  return resolve(std::move(settings));
+}
+
+std::string to_yaml(const Config& config) {
+  std::string yaml = cat("version: ", kFormatVersion, "\n");
+  std::vector<std::string> previous;
+  for (const Key& key : config.section.keys()) {
+    const std::vector<std::string> path = split(key.name, '.');
+    const size_t shared = std::mismatch(path.begin(), path.end(), previous.begin(), previous.end()).first - path.begin();
+    for (size_t depth = shared; depth < path.size(); ++depth) {
+      yaml += cat(std::string(2 * depth, ' '), path[depth], ":", depth + 1 == path.size() ? " " + key.value : "", "\n");
+    }
+    previous = path;
+  }
+  return yaml;
+}
+
+std::string reference_tables() {
+  const Config defaults{};
+  std::string page;
+  std::string heading;
+  for (const Key& key : defaults.section.keys()) {
+    if (const std::string top = split(key.name, '.').front(); top != heading) {
+      heading = top;
+      page += cat("\n## ", heading, "\n\n| key | default | values | meaning |\n|---|---|---|---|\n");
+    }
+    page += cat("| `", key.name, "` | `", key.fallback, "` | ", key.allowed, " | ", key.help, " |\n");
+  }
+  return page;
+}
+
+}  // namespace stitch

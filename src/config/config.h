@@ -1,0 +1,32 @@
+#pragma once
+
+#include "config/data_options.h"
+#include "config/reward_options.h"
+#include "config/sandbox_options.h"
+#include "config/training_options.h"
+
+namespace stitch {
+
+/// The whole configuration. Every command reads the same keys, so that one file serves them all.
+struct Config {
+  Section section;
+  RunOptions run{section / "run"};
+  DataOptions data{section / "data"};
+  RewardOptions reward{section / "reward"};
+  SandboxOptions sandbox{section / "sandbox"};
+};
+
+/// Layers the files, then the "key=value" overrides, over the defaults; later ones win.
+/// Throws UserError at an unknown key or a bad value.
+Config load_config(const std::vector<std::string>& files, const std::vector<std::string>& overrides);
+
+/// The same from one YAML text, such as to_yaml gives. `name` stands for it in messages.
+Config parse_config(const std::string& yaml, const std::string& name);
+
+/// Every key with its value as loaded. Changes made to the members afterwards are not seen.
+std::string to_yaml(const Config& config);
+
+/// The reference page, in Markdown.
+std::string reference_tables();
+
+}  // namespace stitch

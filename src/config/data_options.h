@@ -1,0 +1,30 @@
+#pragma once
+
+#include "config/section.h"
+
+namespace stitch {
+
+struct SkillWeights {
+  Section section;
+  double generate = section.number("generate", 1, at_least(0), "The weight of writing from scratch in the mix.");
+  double optimize = section.number("optimize", 1, at_least(0), "The weight of improving from feedback.");
+};
+
+struct DataOptions {
+  Section section;
+  std::vector<std::string> tasks =
+      section.texts("tasks", "Task files, folders and JSON Lines files. Empty: Stitch's own tasks.");
+  std::vector<std::string> held_out =
+      section.texts("held_out", "More tasks that training must never see, in the same forms.");
+  std::vector<std::string> feedback =
+      section.texts("feedback", "JSON Lines files of earlier programs with their feedback, for optimize.");
+  int64_t samples_per_skill = section.integer("samples_per_skill", 0, at_least(0),
+                                              "Use only this many tasks, and feedback samples. 0: all.");
+  double own_share = section.number("own_share", 0.5, at_least(0).up_to(1),
+                                    "The share of optimize prompts made from the run's own earlier replies.");
+  int64_t pool_size = section.integer("pool_size", 1024, at_least(0), "How many earlier replies are kept for that.");
+  std::string prompts = section.text("prompts", "", "A folder of templates that replace Stitch's own by name.");
+  SkillWeights skills{section / "skills"};
+};
+
+}  // namespace stitch

@@ -1,0 +1,81 @@
+#include "config/layers.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include "common/error.h"
+
+namespace stitch {
+namespace {
+
+constexpr int kMaxDepth = 16;  // Also ends the descent into an alias that contains itself.
+
+Setting to_setting(const YAML::Node& node, const std::string& key, const std::string& where) {
+  if (node.IsNull()) return {Setting::Kind::null, {}, where};
+  if (node.IsScalar()) return {Setting::Kind::scalar, {node.Scalar()}, where};
+  Setting list{Setting::Kind::list, {}, where};
+  for (const YAML::Node& item : node) {
+    if (!item.IsScalar()) throw UserError(where, ": ", key, ": a list may hold only plain values");
+    list.items.push_back(item.Scalar());
+  }
+  return list;
+}
+
+Settings flatten(const YAML::Node& map, const std::string& prefix, const std::string& name, int depth) {
+  Settings own;
+  Settings merged;
+  for (const auto& entry : map) {
+    const std::string where = cat(name, ":", entry.first.Mark().line + 1);
+    const std::string key = prefix + entry.first.Scalar();
+    if (depth > kMaxDepth) throw UserError(where, ": nested too deeply");
+    if (entry.first.Scalar() == "<<" && entry.second.IsMap()) {
+      merged.merge(flatten(entry.second, prefix, name, depth + 1));
+      continue;
+    }
+    Settings leaves = entry.second.IsMap() ? flatten(entry.second, key + ".", name, depth + 1)
+                                           : Settings{{key, to_setting(entry.second, key, where)}};
+    own.merge(leaves);
+    if (!leaves.empty()) {
+      const auto& [twice, setting] = *leaves.begin();
+      throw UserError(setting.where, ": ", twice, " is already set at ", own[twice].where);
+    }
+  }
+  own.merge(merged);
+  return own;
+}
+
+}  // namespace
+
+void add_yaml(Settings& settings, const std::string& text, const std::string& name) {
+  std::vector<YAML::Node> documents;
+  try {
+    documents = YAML::LoadAll(text);
+  } catch (const YAML::Exception& error) {
+    throw UserError(name, ":", error.mark.line + 1, ": not valid YAML: ", error.msg);
+  }
+  for (const YAML::Node& document : documents) {
+    if (document.IsNull()) continue;
+    if (!document.IsMap()) throw UserError(name, ":", document.Mark().line + 1, ": expected `key: value` lines");
+    for (auto& [key, setting] : flatten(document, "", name, 0)) settings[key] = std::move(setting);
+  }
+}
+
+void add_override(Settings& settings, const std::string& assignment) {
+  const std::string where = "command line";
+  const size_t equals = assignment.find('=');
+  if (equals == std::string::npos || equals == 0) {
+    throw UserError(where, ": expected key=value, found \"", assignment, "\"");
+  }
+  const std::string key = assignment.substr(0, equals);
+  const std::string value = assignment.substr(equals + 1);
+  if (value != "null" && value.find_first_of("[\"'") != 0) {
+    settings[key] = {Setting::Kind::scalar, {value}, where};
+    return;
+  }
+  try {
+    settings[key] = to_setting(YAML::Load(value), key, where);
+  } catch (const YAML::Exception& error) {
+    throw UserError(where, ": ", key, ": cannot read ", value, ": ", error.msg);
+  }
+}
+
+}  // namespace stitch

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/files.h"
+
+namespace stitch {
+
+/// A value as the user wrote it, before its key gives it a type.
+struct Setting {
+  enum class Kind { null, scalar, list };
+  Kind kind = Kind::null;
+  std::vector<std::string> items;  ///< One for a scalar.
+  std::string where;               ///< "file:line" or "command line".
+};
+
+/// Settings by dotted key.
+using Settings = std::map<std::string, Setting>;
+
+/// Adds the leaves of a YAML document, replacing earlier settings of the same keys.
+/// `name` stands for the document in messages.
+void add_yaml(Settings& settings, const std::string& text, const std::string& name);
+
+/// Adds "key=value". The value is plain text, but for a [list], a "quoted" text and null.
+void add_override(Settings& settings, const std::string& assignment);
+
+}  // namespace stitch

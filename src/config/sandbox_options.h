@@ -1,0 +1,28 @@
+#pragma once
+
+#include "config/section.h"
+
+namespace stitch {
+
+enum class TargetChoice { automatic, cuda, cpu };
+enum class Profile { strict, kernelbench };
+
+struct SandboxOptions {
+  Section section;
+  TargetChoice target = section.choice<TargetChoice>(
+      "target", {"auto", "cuda", "cpu"}, "What candidates are built for; auto is cuda where there is a GPU.");
+  Profile profile =
+      section.choice<Profile>("profile", {"strict", "kernelbench"}, "The checks and the way of timing.");
+  std::vector<int64_t> devices =
+      section.integers("devices", at_least(0), "The GPUs that score. Empty: all that are visible.");
+  int64_t jobs = section.integer("jobs", 0, at_least(0), "Candidates in progress at once. 0: one a core.");
+  double build_timeout_s = section.number("build_timeout_s", 600, above(0), "Time for a candidate's builds.");
+  double run_timeout_s = section.number("run_timeout_s", 120, above(0),
+                                        "Time for a candidate to run, without its builds and its waits.");
+  int64_t memory_mb =
+      section.integer("memory_mb", 65536, at_least(64), "Host memory for a candidate, and for its compiler.");
+  std::string cache_dir =
+      section.text("cache_dir", "", "The build cache. Empty: stitch/ in the user's cache folder.");
+};
+
+}  // namespace stitch

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "config/layers.h"
+
+namespace stitch {
+
+/// The numbers that a key allows.
+struct Range {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+  bool low_excluded = false;
+  bool high_excluded = false;
+
+  constexpr Range up_to(double bound) const { return {low, bound, low_excluded, false}; }
+  constexpr Range below(double bound) const { return {low, bound, low_excluded, true}; }
+};
+constexpr Range at_least(double bound) { return {.low = bound}; }
+constexpr Range above(double bound) { return {.low = bound, .low_excluded = true}; }
+
+/// A key as it was declared and resolved. Values are YAML text.
+struct Key {
+  std::string name;
+  std::string allowed;
+  std::string fallback;
+  std::string value;
+  std::string help;
+};
+
+/// Where option structs read their members. Each is declared once, in its member's initialiser:
+///
+///   struct RunOptions {
+///     Section section;
+///     int64_t seed = section.integer("seed", 0, at_least(0), "Seeds everything.");
+///   };
+///
+/// The call parses and checks the user's setting, and records the key for `--dry-run`, for the
+/// reference page and for finding unknown keys. Without settings, `RunOptions{}` holds the defaults.
+/// A bad value throws UserError, naming file, line and key.
+class Section {
+ public:
+  Section() : Section(Settings{}) {}
+  explicit Section(Settings settings);
+
+  Section operator/(const std::string& name) const;
+
+  bool flag(const std::string& name, bool fallback, const std::string& help) const;
+  int64_t integer(const std::string& name, int64_t fallback, Range range, const std::string& help) const;
+  double number(const std::string& name, double fallback, Range range, const std::string& help) const;
+  std::optional<double> optional_number(const std::string& name, Range range, const std::string& help) const;
+  std::string text(const std::string& name, const std::string& fallback, const std::string& help) const;
+  /// Lists are empty by default. A single value counts as a list of one.
+  std::vector<std::string> texts(const std::string& name, const std::string& help) const;
+  std::vector<int64_t> integers(const std::string& name, Range range, const std::string& help) const;
+  /// Keys of the user's own under `name`, each with a single value, given as JSON text.
+  std::map<std::string, std::string> table(const std::string& name, const std::string& help) const;
+
+  /// `names` lists the enumerators in their order. The first is the default.
+  template <typename Enum>
+  Enum choice(const std::string& name, const std::vector<std::string>& names, const std::string& help) const {
+    return static_cast<Enum>(*choose(name, names, 0, help));
+  }
+  template <typename Enum>
+  std::optional<Enum> optional_choice(const std::string& name, const std::vector<std::string>& names,
+                                      const std::string& help) const {
+    const auto index = choose(name, names, std::nullopt, help);
+    return index ? std::optional(static_cast<Enum>(*index)) : std::nullopt;
+  }
+
+  /// Throws UserError about a key's value, naming where it was set. For rules that span keys.
+  [[noreturn]] void reject(const std::string& name, const std::string& reason) const;
+  /// Throws UserError if the user set a key that nothing has declared.
+  void reject_unknown_keys() const;
+
+  /// Every key of the whole configuration, in the order of declaration.
+  const std::vector<Key>& keys() const;
+
+ private:
+  struct State;
+
+  const Setting* find(const std::string& name) const;
+  std::optional<std::string> scalar(const std::string& name, const std::string& allowed, bool nullable) const;
+  double parse_number(const std::string& name, const std::string& text, Range range, bool whole) const;
+  std::optional<size_t> choose(const std::string& name, const std::vector<std::string>& names,
+                               std::optional<size_t> fallback, const std::string& help) const;
+  void declare(Key key) const;
+
+  std::shared_ptr<State> state_;
+  std::string prefix_;
+};
+
+}  // namespace stitch

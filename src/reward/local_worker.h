@@ -1,0 +1,21 @@
+#pragma once
+
+#include "config/config.h"
+#include "reward/worker_address.h"
+
+namespace stitch {
+
+/// A worker process on this machine, which ends with this object or with this process.
+class LocalWorker {
+ public:
+  /// Returns at once, so that the worker warms up while the caller loads a model.
+  explicit LocalWorker(const Config& config);
+
+  /// Waits until the worker listens. If it could not start, throws its reason.
+  WorkerAddress address();
+};
+
+/// The workers that reward.workers names; empty if it names none.
+std::vector<WorkerAddress> named_workers(const Config& config);
+
+}  // namespace stitch

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "config/config.h"
+#include "reward/worker_address.h"
+#include "sandbox/verdict.h"
+#include "tasks/prompt.h"
+
+namespace stitch {
+
+/// A program that answers a prompt.
+struct Submission {
+  std::string id;
+  Prompt prompt;
+  Program program;  ///< Empty if the reply held none.
+  uint64_t seed = 0;
+};
+
+/// Equal for programs that are identical.
+std::string program_id(const Program& program);
+
+/// Whether the judge gave no answer about this correct candidate, which then has no reward.
+bool judge_failed(const Verdict& verdict);
+
+/// Takes programs to finished verdicts: a worker runs each, the judge scores the correct ones, and the
+/// formula gives the reward.
+class Scorer {
+ public:
+  /// Throws UserError if the rubric is faulty, or if a worker or the judge cannot be reached.
+  Scorer(const Config& config, std::vector<WorkerAddress> workers);
+
+  const SandboxInfo& sandbox() const;
+
+  /// One verdict a submission, in order, worked out in parallel. Identical submissions get one verdict.
+  std::vector<Verdict> score(const std::vector<Submission>& submissions);
+};
+
+}  // namespace stitch

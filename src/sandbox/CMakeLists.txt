@@ -1,0 +1,1 @@
+stitch_library(sandbox stitch_config)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "common/json.h"
+
+namespace stitch {
+
+/// A candidate's source files by relative name. One of them is kEntryFile.
+using Program = std::map<std::string, std::string>;
+constexpr const char* kEntryFile = "model_new.py";
+
+/// One candidate to be built, checked and timed.
+struct Job {
+  std::string id;
+  std::string reference;  ///< The task's Python source.
+  Program program;
+  uint64_t seed = 0;  ///< Of the strict profile's weights and inputs.
+};
+
+/// What a sandbox scores on, for prompts and for checks before a run.
+struct SandboxInfo {
+  std::string target;    ///< "cuda" or "cpu".
+  std::string profile;   ///< "strict" or "kernelbench".
+  std::string hardware;  ///< One line, the same on every start on this machine.
+  int jobs = 1;          ///< How many candidates it works on at once.
+};
+
+}  // namespace stitch

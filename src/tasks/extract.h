@@ -1,0 +1,11 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace stitch {
+
+/// The last complete program outside the reply's reasoning; nothing if there is none.
+std::optional<std::string> extract_program(const std::string& reply);
+
+}  // namespace stitch

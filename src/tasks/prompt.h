@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "common/chat_model.h"
+#include "sandbox/job.h"
+#include "tasks/task.h"
+
+namespace stitch {
+
+enum class Skill { generate, optimize };
+
+std::string to_string(Skill skill);
+/// Throws UserError at an unknown name.
+Skill parse_skill(const std::string& name);
+
+/// An earlier program with what was said about it.
+struct Attempt {
+  std::string program;
+  std::string feedback;
+  std::optional<double> speedup;  ///< Known only if it was correct.
+};
+
+/// What the Coder is asked.
+struct Prompt {
+  Skill skill = Skill::generate;
+  Task task;
+  std::string subtask;  ///< Empty: the whole program.
+  /// For optimize, the program to improve. For generate, the program so far, if any.
+  std::optional<Attempt> earlier;
+};
+
+/// Turns prompts into chat messages.
+class PromptTemplates {
+ public:
+  /// Files in `folder`, if one is named, replace Stitch's own. Throws UserError at a faulty template.
+  PromptTemplates(const std::string& folder, SandboxInfo sandbox);
+
+  Chat render(const Prompt& prompt) const;
+
+ private:
+  SandboxInfo sandbox_;
+  std::map<std::string, std::string> templates_;
+};
+
+}  // namespace stitch

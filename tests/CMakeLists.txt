@@ -1,0 +1,21 @@
+find_package(GTest CONFIG REQUIRED)
+
+add_library(test_support STATIC support/support.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC stitch_config GTest::gmock GTest::gtest_main)
+
+# stitch_tests(NAME dependency...): the program test_NAME, from this folder's sources.
+# Each is one CTest test, since its cases share warm processes; scripts/test shows the skipped ones.
+function(stitch_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE test_support ${ARGN})
+  add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1)
+endfunction()
+
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/share/tests SYMBOLIC)
+foreach(layer IN LISTS STITCH_LAYERS)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()

@@ -1,0 +1,83 @@
+#include "common/random.h"
+#include "support/support.h"
+
+namespace stitch {
+namespace {
+
+auto parsing(const std::string& yaml) {
+  return [yaml] { parse_config(yaml, "a.yaml"); };
+}
+
+TEST(Config, LaterLayersWin) {
+  const TempDir dir;
+  write_file(dir / "a.yaml", "reward: {tau: 0.1, r_max: 2, lambda: 0.5}");
+  write_file(dir / "b.yaml", "reward.tau: 0.2\nreward:\n  r_max: 3\n");
+  const Config config = load_config({dir / "a.yaml", dir / "b.yaml"}, {"reward.r_max=4"});
+  EXPECT_EQ(config.reward.lambda, 0.5);
+  EXPECT_EQ(config.reward.tau, 0.2);
+  EXPECT_EQ(config.reward.r_max, 4);
+}
+
+TEST(Config, AMisspeltKeyNamesFileLineAndTheNearestKey) {
+  EXPECT_THAT(parsing("run:\n  seed: 1\nreward:\n  lamda: 1\n"),
+              ThrowsUserError("a.yaml:4: unknown key reward.lamda; did you mean reward.lambda?"));
+  EXPECT_THAT([] { config_with({"sandbox.traget=cpu"}); }, ThrowsUserError("did you mean sandbox.target?"));
+}
+
+TEST(Config, ABadValueNamesFileLineKeyAndWhatIsAllowed) {
+  EXPECT_THAT(parsing("\nreward.lambda: 2"),
+              ThrowsUserError("a.yaml:2: reward.lambda: expected a number from 0 to below 2, found \"2\""));
+  EXPECT_THAT(parsing("reward.tau: 0,3"), ThrowsUserError("found \"0,3\""));
+  EXPECT_THAT(parsing("reward.tau: nan"), ThrowsUserError("found \"nan\""));
+  EXPECT_THAT(parsing("reward.tau:"), ThrowsUserError("found nothing"));
+  EXPECT_THAT(parsing("reward.tau: [1]"), ThrowsUserError("found a list"));
+  EXPECT_THAT(parsing("run.seed: 1.5"), ThrowsUserError("expected a whole number"));
+  EXPECT_THAT(parsing("run.seed: 9007199254740993"), ThrowsUserError("not below 2^53"));
+  EXPECT_THAT(parsing("sandbox.target: gpu"), ThrowsUserError("one of auto, cuda, cpu"));
+  EXPECT_THAT(parsing("reward: 3"), ThrowsUserError("reward is a section"));
+}
+
+TEST(Config, MalformedFilesAreRefused) {
+  EXPECT_THAT(parsing("run:\n  seed: [1\n"), ThrowsUserError("not valid YAML"));
+  EXPECT_THAT(parsing("run.seed: 1\nrun:\n  seed: 2"), ThrowsUserError("a.yaml:3: run.seed is already set at a.yaml:1"));
+  EXPECT_THAT(parsing("- a"), ThrowsUserError("expected `key: value`"));
+  EXPECT_THAT(parsing("a: &a {b: *a}"), ThrowsUserError("nested too deeply"));
+  EXPECT_THAT(parsing("version: 2"), ThrowsUserError("reads configuration version 1"));
+  EXPECT_THAT([] { config_with({"run.seed"}); }, ThrowsUserError("expected key=value"));
+}
+
+TEST(Config, AcceptsYamlAsPeopleWriteIt) {
+  const Config config = parse_config(
+      "---\nrun:\n  # seed: 3\nsandbox:\n  <<: {jobs: 2, memory_mb: 100}\n  memory_mb: 8_192\n  devices: 3\n"
+      "reward: {tau: '1e-1'}\n...\n",
+      "a.yaml");
+  EXPECT_EQ(config.sandbox.jobs, 2);
+  EXPECT_EQ(config.sandbox.memory_mb, 8192);
+  EXPECT_THAT(config.sandbox.devices, testing::ElementsAre(3));
+  EXPECT_EQ(config.reward.tau, 0.1);
+}
+
+TEST(Config, OverridesAreTextButForListsAndQuotes) {
+  const Config config = config_with({"run.dir=runs/lr=1: a #2", "sandbox.devices=[6, 7]", "data.tasks='[a]'"});
+  EXPECT_EQ(config.run.dir, "runs/lr=1: a #2");
+  EXPECT_THAT(config.sandbox.devices, testing::ElementsAre(6, 7));
+  EXPECT_THAT(config.data.tasks, testing::ElementsAre("[a]"));
+}
+
+TEST(Config, TheResolvedTextReadsBackTheSame) {
+  Random random(7);
+  const std::vector<std::string> pieces{"a", " ", ":", "#", "\"", "'", "\\", "\n", "é", "null", "{", "- "};
+  for (int trial = 0; trial < 100; ++trial) {
+    std::string dir = "x";
+    for (int i = 0; i < 6; ++i) dir += pieces[random.below(pieces.size())];
+    const double tau = std::ldexp(random.uniform(), static_cast<int>(random.below(60)) - 40);
+    const Config config = config_with({"run.dir=" + dir, cat("reward.tau=", tau)});
+    const Config again = parse_config(to_yaml(config), "resolved");
+    EXPECT_EQ(again.run.dir, dir);
+    EXPECT_EQ(again.reward.tau, config.reward.tau);
+    EXPECT_EQ(to_yaml(again), to_yaml(config));
+  }
+}
+
+}  // namespace
+}  // namespace stitch
