@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/data_options.h"
+#include "config/model_options.h"
 #include "config/reward_options.h"
 #include "config/sandbox_options.h"
 #include "config/training_options.h"
@@ -11,9 +12,15 @@ namespace stitch {
 struct Config {
   Section section;
   RunOptions run{section / "run"};
+  ModelOptions model{section / "model"};
   DataOptions data{section / "data"};
+  RolloutOptions rollout{section / "rollout"};
   RewardOptions reward{section / "reward"};
   SandboxOptions sandbox{section / "sandbox"};
+  TrainOptions train{section / "train"};
+  SftOptions sft{section / "sft"};
+  CheckpointOptions checkpoint{section / "checkpoint"};
+  EvalOptions eval{section / "eval"};
 };
 
 /// Layers the files, then the "key=value" overrides, over the defaults; later ones win.
