@@ -6,6 +6,7 @@ namespace stitch {
 
 enum class TargetChoice { automatic, cuda, cpu };
 enum class Profile { strict, kernelbench };
+enum class Containment { automatic, namespaces, landlock, off };
 
 struct SandboxOptions {
   Section section;
@@ -23,6 +24,9 @@ struct SandboxOptions {
       section.integer("memory_mb", 65536, at_least(64), "Host memory for a candidate, and for its compiler.");
   std::string cache_dir =
       section.text("cache_dir", "", "The build cache. Empty: stitch/ in the user's cache folder.");
+  Containment containment = section.choice<Containment>(
+      "containment", {"auto", "namespaces", "landlock", "off"},
+      "What keeps candidates from files and network; auto is each of the two that the machine allows.");
 };
 
 }  // namespace stitch
