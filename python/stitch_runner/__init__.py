@@ -1,0 +1,1 @@
+"""Runs PyTorch modules and compilers for the sandbox, and reports facts. The worker decides."""

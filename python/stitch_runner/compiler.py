@@ -1,0 +1,38 @@
+"""The compiler process: runs the worker's commands on a copy of a build's files."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from stitch_runner.channel import Message
+
+MAX_LOG = 1 << 18  # bytes of a command's output
+
+
+class Compiler:
+    def write(self, directory: str, files: dict[str, str]) -> None:
+        Path(directory).mkdir(parents=True, exist_ok=True)
+        os.chdir(directory)
+        for name, text in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(text, encoding="utf-8")
+
+    def run(self, commands: list[str]) -> list[Message]:
+        """Runs shell commands side by side, as Ninja would."""
+        with ExitStack() as stack:
+            logs = [stack.enter_context(tempfile.TemporaryFile()) for _ in commands]
+            processes = [
+                subprocess.Popen(command, shell=True, stdout=log, stderr=log)
+                for command, log in zip(commands, logs, strict=True)
+            ]
+            return [
+                {"status": process.wait(), "log": os.pread(log.fileno(), MAX_LOG, 0).decode(errors="replace")}
+                for process, log in zip(processes, logs, strict=True)
+            ]
+
+    def store(self, file: int, name: str) -> None:
+        with open(name, "rb") as built, open(file, "wb", closefd=False) as copy:
+            shutil.copyfileobj(built, copy)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/json.h"
+
+namespace stitch {
+
+/// A tensor without its values.
+struct Layout {
+  std::string name;  ///< Such as "output[1]" or "input 0".
+  std::string dtype;
+  std::vector<int64_t> shape;
+  std::string device;
+  int64_t bytes = 0;  ///< In a memory file, padding included.
+};
+
+/// What one checked call left behind.
+struct Results {
+  std::string structure;  ///< Of the output, such as "(Tensor, [Tensor])".
+  std::vector<Layout> outputs;
+  std::vector<Layout> changed_inputs;
+};
+
+/// All calls of one of PyTorch's operators during a forward call.
+struct Operator {
+  std::string name;
+  double calls = 0;
+  double seconds = 0;
+  double flops = 0;
+};
+using Trace = std::vector<Operator>;
+
+void from_json(const Json& json, Layout& layout);
+void from_json(const Json& json, Results& results);
+void from_json(const Json& json, Operator& op);
+
+int64_t total_bytes(const std::vector<Layout>& layouts);
+
+}  // namespace stitch

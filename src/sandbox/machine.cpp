@@ -1,0 +1,150 @@
+#include "sandbox/machine.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <numeric>
+
+#include "common/error.h"
+#include "common/log.h"
+#include "common/resources.h"
+
+namespace stitch {
+namespace {
+
+constexpr double kProbeSeconds = 120;
+constexpr int64_t kProbeMemoryMb = 16384;
+constexpr int64_t kMaxScratchMb = 2048;
+
+std::vector<std::string> entries_of(const fs::path& folder, std::string_view prefix = "") {
+  std::vector<std::string> paths;
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(folder, absent)) {
+    if (entry.path().filename().string().starts_with(prefix)) paths.push_back(entry.path());
+  }
+  return paths;
+}
+
+/// The system, the toolchain, Python, and wherever the loader and the linker look for libraries.
+std::vector<std::string> readable_paths(const Installation& installation) {
+  std::vector<std::string> paths{"/usr",
+                                 "/bin",
+                                 "/sbin",
+                                 "/lib",
+                                 "/lib64",
+                                 "/sys",
+                                 "/etc/alternatives",
+                                 "/etc/ld.so.cache",
+                                 "/etc/ld.so.conf",
+                                 "/etc/ld.so.conf.d"};
+  const auto add = [&](const std::vector<std::string>& more) {
+    for (const std::string& text : more) {
+      fs::path path = fs::path(trim(text)).lexically_normal();
+      if (!path.has_filename()) path = path.parent_path();
+      if (path.is_absolute() && path.has_relative_path()) paths.push_back(path);
+    }
+  };
+  add(installation.folders);
+  add({installation.cuda_home});
+  for (const auto& [name, value] : inherited({"LD_LIBRARY_PATH", "LIBRARY_PATH"})) add(split(value, ':'));
+  for (const std::string& file : entries_of("/etc/ld.so.conf.d")) {
+    if (fs::is_regular_file(file)) add(split(read_file(file), '\n'));
+  }
+  return paths;
+}
+
+std::string processor_name() {
+  for (const std::string& line : split(read_file("/proc/cpuinfo"), '\n')) {
+    if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
+  }
+  return "CPU";
+}
+
+double least_seconds(const std::vector<double>& milliseconds) {
+  return *std::min_element(milliseconds.begin(), milliseconds.end()) / 1e3;
+}
+
+}  // namespace
+
+Machine::Machine(const SandboxOptions& options)
+    : options_(options), python_(options.containment), processor_(processor_name()) {
+  const Installation& installation = python_.installation();
+  jail_ = {.namespaces = python_.namespaces(),
+           .landlock = python_.landlock(),
+           .readable = readable_paths(installation),
+           .devices = {"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"},
+           .scratch_mb = std::min(options.memory_mb, kMaxScratchMb)};
+  environment_ = inherited({"LD_LIBRARY_PATH", "LIBRARY_PATH", "CUDA_DEVICE_ORDER"});
+  environment_.insert({{"PATH", "/usr/local/bin:/usr/bin:/bin"}, {"USER", "stitch"}, {"LC_ALL", "C"}});
+  if (!installation.cuda_home.empty()) {
+    environment_["CUDA_HOME"] = installation.cuda_home;
+    environment_["PATH"] += cat(":", installation.cuda_home, "/bin");
+  }
+  // PyTorch would otherwise ask a GPU what to build for. Without one, CUDA sources still get as far as a run.
+  environment_["TORCH_CUDA_ARCH_LIST"] = "9.0+PTX";
+  hardware_ = processor_ + ", one thread";
+  log::debug("containment: namespaces ", jail_.namespaces, ", Landlock ", jail_.landlock,
+             "; readable: ", join(jail_.readable, " "));
+  try {
+    if (options.target != TargetChoice::cpu) choose_gpus();
+    measure_rates();
+  } catch (const Failure& failure) {
+    throw UserError("PyTorch does not work on the ", target(), " target in the sandbox (SPDLOG_LEVEL=debug ",
+                    "shows more, and sandbox.containment chooses the layers): ", failure.feedback);
+  }
+}
+
+Launch Machine::launch(const std::string& role, const std::string& gpu, double seconds) const {
+  Launch launch{role, jail_, environment_, seconds, options_.memory_mb};
+  launch.environment["CUDA_VISIBLE_DEVICES"] = gpu;
+  if (!gpu.empty()) {
+    for (const std::string& device : entries_of("/dev", "nvidia")) launch.jail.devices.push_back(device);
+  }
+  return launch;
+}
+
+void Machine::choose_gpus() {
+  // Uncontained, since it runs only our code: a jail that broke CUDA must not pass for a machine without it.
+  Launch launch{
+      .role = "probe", .environment = environment_, .seconds = kProbeSeconds, .memory_mb = kProbeMemoryMb};
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");  // Empty differs from unset.
+  if (visible != nullptr) launch.environment["CUDA_VISIBLE_DEVICES"] = visible;
+  const Json found = Process(python_, launch).call("gpus");
+  if (found.empty()) {
+    if (options_.target == TargetChoice::automatic) return;
+    throw UserError(
+        "sandbox.target is cuda, but PyTorch sees no GPU; set sandbox.target=cpu to run without one");
+  }
+
+  std::vector<int64_t> indices(found.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  if (!options_.devices.empty()) indices = options_.devices;
+  for (const int64_t index : indices) {
+    if (index >= std::ssize(found)) {
+      throw UserError("sandbox.devices names GPU ", index, ", but only ", found.size(), " are visible");
+    }
+    const std::string name =
+        visible == nullptr ? cat(index) : std::string(trim(split(visible, ',').at(index)));
+    if (std::find(gpus_.begin(), gpus_.end(), name) == gpus_.end()) gpus_.push_back(name);
+  }
+  const Json& gpu = found.at(indices.front());
+  const std::string architecture = gpu.at("architecture");
+  environment_["TORCH_CUDA_ARCH_LIST"] = architecture + "+PTX";
+  hardware_ = cat(gpu.at("name").get<std::string>(), ", compute capability ", architecture, ", ",
+                  gpu.at("multiprocessors"), " SMs, ", gpu.at("bytes").get<int64_t>() >> 30U, " GiB");
+}
+
+void Machine::measure_rates() {
+  const int64_t bytes = cuda() ? 256U << 20U : 8U << 20U;
+  const int side = cuda() ? 4096 : 384;
+  Launch probe = launch("probe", cuda() ? gpus_.front() : "", kProbeSeconds);
+  probe.memory_mb = kProbeMemoryMb;
+  Process process(python_, probe);
+  const Json copies = process.call("time_copy", {{"device", target()}, {"size", bytes}});
+  const Json products = process.call("time_product", {{"device", target()}, {"side", side}});
+  rates_ = {.bytes_per_s = 2 * static_cast<double>(bytes) / least_seconds(copies),
+            .flops_per_s = 2 * std::pow(side, 3) / least_seconds(products)};
+  log::debug(hardware_, ": ", rates_.bytes_per_s / 1e9, " GB/s, ", rates_.flops_per_s / 1e9, " GFLOP/s");
+}
+
+}  // namespace stitch

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sandbox/process.h"
+
+namespace stitch {
+
+/// The most that a device was seen to do.
+struct Rates {
+  double bytes_per_s = 0;
+  double flops_per_s = 0;
+};
+
+/// The target, its devices, and what a process needs in order to work on them.
+class Machine {
+ public:
+  /// Throws UserError if the options cannot work here.
+  explicit Machine(const SandboxOptions& options);
+
+  const SandboxOptions& options() const { return options_; }
+  WarmPython& python() { return python_; }
+
+  bool cuda() const { return !gpus_.empty(); }
+  /// "cuda" or "cpu", which is also PyTorch's name for the device.
+  std::string target() const { return cuda() ? "cuda" : "cpu"; }
+  /// As CUDA_VISIBLE_DEVICES names them.
+  const std::vector<std::string>& gpus() const { return gpus_; }
+  const std::string& hardware() const { return hardware_; }
+  const std::string& processor() const { return processor_; }
+  const Rates& rates() const { return rates_; }
+
+  /// How to start a process that sees the GPU `gpu`, or none if that is empty.
+  Launch launch(const std::string& role, const std::string& gpu, double seconds) const;
+
+ private:
+  void choose_gpus();
+  void measure_rates();
+
+  SandboxOptions options_;
+  WarmPython python_;
+  Jail jail_;
+  Environment environment_;
+  std::vector<std::string> gpus_;
+  std::string processor_;
+  std::string hardware_;
+  Rates rates_;
+};
+
+}  // namespace stitch

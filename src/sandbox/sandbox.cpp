@@ -1,0 +1,115 @@
+#include "sandbox/sandbox.h"
+
+#include <sched.h>
+
+#include "common/error.h"
+#include "common/hash.h"
+#include "common/log.h"
+#include "sandbox/evaluation.h"
+#include "sandbox/feedback.h"
+
+namespace stitch {
+namespace {
+
+constexpr size_t kRememberedVerdicts = 1024;
+
+int job_count(const SandboxOptions& options) {
+  if (options.jobs > 0) return static_cast<int>(options.jobs);
+  cpu_set_t cores;
+  checked(sched_getaffinity(0, sizeof(cores), &cores), "count the cores");
+  return CPU_COUNT(&cores);
+}
+
+/// The verdict of a program that cannot even be written into a folder.
+std::optional<Verdict> refusal(const Program& program) {
+  for (const auto& [name, text] : program) {
+    const fs::path path = fs::path(name).lexically_normal();
+    if (path.is_absolute() || !path.has_filename() || *path.begin() == ".." || path == ".") {
+      return Verdict{.status = Status::violation,
+                     .feedback = cat("The file name \"", name, "\" is not within the program's folder.")};
+    }
+  }
+  if (!program.contains(kEntryFile) || trim(program.at(kEntryFile)).empty()) {
+    return Verdict{.status = Status::no_code, .feedback = cat("There is no code in ", kEntryFile, ".")};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+struct Sandbox::Parts {
+  explicit Parts(const SandboxOptions& options) : jobs(job_count(options)), machine(options) {}
+
+  Verdict remembered_or_run(const Job& job);
+  Verdict run(const Job& job, const Rules& rules);
+
+  int jobs;
+  Machine machine;
+  Builder builder{machine};
+  Devices devices{machine.gpus()};
+  References references{machine, jobs};
+  Slots slots{jobs};
+  KeyLocks running;
+  Lru<Verdict> verdicts{kRememberedVerdicts};
+};
+
+Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
+  if (auto verdict = refusal(job.program)) return *verdict;
+  const Rules rules(machine.options().profile, machine.cuda(), job.seed);
+  const std::string key =
+      digest({job.reference, dump(job.program), cat(rules.weight_seed, " ", rules.input_seed)});
+  const KeyLocks::Guard guard(running, key);
+  if (auto verdict = verdicts.find(key)) {
+    verdict->evidence.update({{"builds_cached", verdict->evidence.at("builds")}, {"build_seconds", 0.0}});
+    return *verdict;
+  }
+  const std::lock_guard slot(slots);
+  Verdict verdict;
+  try {
+    verdict = run(job, rules);
+  } catch (const Error& error) {
+    // A warm Python or a reference process that has died is replaced on the next try.
+    log::warning("scoring ", job.id, " again: ", error.what());
+    verdict = run(job, rules);
+  }
+  if (earns_reward(verdict.status) && verdict.status != Status::timeout) verdicts.put(key, verdict);
+  return verdict;
+}
+
+Verdict Sandbox::Parts::run(const Job& job, const Rules& rules) {
+  const auto reference = references.get(job.reference, rules);
+  Verdict verdict = Evaluation(machine, builder, devices, *reference, job.program).run();
+  references.weigh(reference);
+  return verdict;
+}
+
+Sandbox::Sandbox(const SandboxOptions& options) try : parts_(std::make_unique<Parts>(options)) {
+} catch (const Failure& failure) {
+  throw Error("cannot start the sandbox: ", failure.feedback);
+}
+
+Sandbox::~Sandbox() = default;
+
+SandboxInfo Sandbox::info() const {
+  return {.target = parts_->machine.target(),
+          .profile = parts_->machine.options().profile == Profile::strict ? "strict" : "kernelbench",
+          .hardware = parts_->machine.hardware(),
+          .jobs = parts_->jobs};
+}
+
+Verdict Sandbox::evaluate(const Job& job) {
+  const Stopwatch watch;
+  Verdict verdict;
+  try {
+    verdict = parts_->remembered_or_run(job);
+  } catch (const std::exception& error) {
+    log::error("cannot score ", job.id, ": ", error.what());
+    verdict = {.status = Status::infra_error, .feedback = error.what()};
+  }
+  verdict.id = job.id;
+  verdict.feedback = presentable(verdict.feedback);
+  verdict.seconds = watch.seconds();
+  return verdict;
+}
+
+}  // namespace stitch

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+
+namespace stitch {
+
+struct Usage {
+  int64_t bytes = 0;  ///< Resident, and backed by no file on disk.
+  int processes = 0;
+  int64_t threads = 0;
+};
+
+/// Zeros if the process has gone.
+Usage process_usage(pid_t pid);
+
+/// Of all processes in a session.
+Usage session_usage(pid_t session);
+
+}  // namespace stitch

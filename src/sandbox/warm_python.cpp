@@ -1,0 +1,147 @@
+#include "sandbox/warm_python.h"
+
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "common/error.h"
+#include "common/log.h"
+#include "common/resources.h"
+#include "sandbox/wire.h"
+
+namespace stitch {
+namespace {
+
+/// Earlier versions let any file be truncated, so they serve only beside namespaces.
+constexpr long kSufficientLandlock = 3;
+
+std::vector<std::string> warm_environment() {
+  Environment variables = inherited({"PATH", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH"});
+  variables.insert({
+      {"PYTHONPATH", resource("python")},
+      {"PYTHONHASHSEED", "0"},
+      {"PYTHONUTF8", "1"},
+      {"OMP_NUM_THREADS", "1"},
+      {"OPENBLAS_NUM_THREADS", "1"},
+      // Freed memory is kept, or the times of small programs would be those of page faults.
+      {"GLIBC_TUNABLES", "glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456"},
+  });
+  std::vector<std::string> lines;
+  lines.reserve(variables.size());
+  for (const auto& [name, value] : variables) lines.push_back(cat(name, "=", value));
+  return lines;
+}
+
+std::vector<char*> pointers(std::vector<std::string>& texts) {
+  std::vector<char*> result(texts.size() + 1);
+  for (size_t i = 0; i < texts.size(); ++i) result[i] = texts[i].data();
+  return result;
+}
+
+/// In a session of its own, so that Ctrl-C reaches only the worker.
+pid_t spawn(std::vector<std::string> arguments, std::vector<std::string> variables, int input) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+  pid_t pid = -1;
+  const int failure = posix_spawnp(&pid, arguments[0].c_str(), &actions, &attributes,
+                                   pointers(arguments).data(), pointers(variables).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) {
+    throw UserError("cannot start ", arguments[0], ": ", std::generic_category().message(failure));
+  }
+  return pid;
+}
+
+[[noreturn]] void refuse(const std::string& reason) {
+  throw UserError("cannot keep candidates from files and network: ", reason,
+                  ". Allow user namespaces, use Linux 6.2 or later with Landlock, or run untrusted code "
+                  "uncontained with sandbox.containment=off");
+}
+
+}  // namespace
+
+Environment inherited(const std::vector<std::string>& names) {
+  Environment variables;
+  for (const std::string& name : names) {
+    if (const auto value = environment(name)) variables[name] = *value;
+  }
+  return variables;
+}
+
+WarmPython::WarmPython(Containment containment)
+    : namespaces_(containment == Containment::automatic || containment == Containment::namespaces),
+      landlock_((containment == Containment::automatic || containment == Containment::landlock) &&
+                landlock_version() > 0) {
+  const bool landlock_suffices = landlock_ && landlock_version() >= kSufficientLandlock;
+  if (containment == Containment::landlock && !landlock_suffices) refuse("Landlock is missing or too old");
+  if (containment == Containment::off)
+    log::warning("sandbox.containment is off: candidates run with your rights");
+  Json greeting = start();
+  if (const auto problem = optional_field<std::string>(greeting, "no_namespaces")) {
+    stop();
+    if (!landlock_suffices) refuse(*problem);
+    log::info("containing with Landlock and without namespaces: ", *problem);
+    namespaces_ = false;
+    greeting = start();
+  }
+  installation_ = {greeting.at("folders"), greeting.at("cuda_home"), greeting.at("versions")};
+}
+
+void WarmPython::fork(const Json& launch, const std::vector<int>& descriptors) {
+  const std::lock_guard lock(mutex_);
+  if (request(launch, descriptors)) return;
+  log::warning("the sandbox's Python has died; starting another");
+  stop();
+  start();
+  if (!request(launch, descriptors)) throw Error("the sandbox's Python cannot fork");
+}
+
+Json WarmPython::start() {
+  const Jail trial{
+      .namespaces = true, .landlock = landlock_, .readable = {"/usr", "/sys"}, .home = kPrivateHome};
+  auto [ours, theirs] = socket_pair();
+  pid_ = spawn({python_path(), "-s", "-P", "-m", "stitch_runner", program_dir() / "libstitch_jail.so",
+                dump(namespaces_ ? Json(trial) : Json())},
+               warm_environment(), theirs.get());
+  theirs.close();
+  control_ = std::move(ours);
+  if (auto greeting = receive()) return *greeting;
+  stop();
+  throw UserError(python_path().string(), " cannot run candidates; it needs Python 3.11, PyTorch and NumPy");
+}
+
+void WarmPython::stop() {
+  control_.close();
+  if (pid_ > 0) TEMP_FAILURE_RETRY(waitpid(std::exchange(pid_, -1), nullptr, 0));
+}
+
+std::optional<Json> WarmPython::receive() {
+  std::string line;
+  while (!line.ends_with('\n')) {
+    std::array<char, 4096> block{};
+    const ssize_t count = TEMP_FAILURE_RETRY(read(control_.get(), block.data(), block.size()));
+    if (count <= 0) return std::nullopt;
+    line.append(block.data(), count);
+  }
+  return Json::parse(line);
+}
+
+bool WarmPython::request(const Json& launch, const std::vector<int>& descriptors) {
+  const std::string line = dump(launch) + '\n';
+  return send_some(control_.get(), line, descriptors) == std::ssize(line) && receive();
+}
+
+}  // namespace stitch
