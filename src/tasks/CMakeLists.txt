@@ -1,0 +1,1 @@
+stitch_library(tasks stitch_config)

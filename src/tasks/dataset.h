@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "config/data_options.h"
+#include "tasks/held_out.h"
 #include "tasks/prompt.h"
 
 namespace stitch {
@@ -12,9 +13,10 @@ struct Dataset {
   /// One generate prompt a task and one optimize prompt a feedback sample.
   std::vector<Prompt> train;
   std::vector<Prompt> held_out;
+  HeldOutIndex index;
 
   /// Whether `task` is, or is a copy of, a held-out task.
-  bool is_held_out(const Task& task) const;
+  bool is_held_out(const Task& task) const { return index.contains(task); }
 };
 
 /// Logs how many tasks and samples were set apart. `seed` picks those that samples_per_skill keeps.

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 
 #include "common/chat_model.h"
 #include "sandbox/job.h"
 #include "tasks/task.h"
+#include "tasks/template.h"
 
 namespace stitch {
 
@@ -41,8 +41,11 @@ class PromptTemplates {
   Chat render(const Prompt& prompt) const;
 
  private:
-  SandboxInfo sandbox_;
-  std::map<std::string, std::string> templates_;
+  Template generate_;
+  Template optimize_;
+  Template so_far_;
+  std::string whole_program_;
+  Template::Values constants_;
 };
 
 }  // namespace stitch

@@ -1,7 +1,9 @@
 #pragma once
 
-#include <memory>
+#include <deque>
+#include <set>
 
+#include "common/random.h"
 #include "tasks/dataset.h"
 
 namespace stitch {
@@ -24,6 +26,30 @@ class PromptStream {
   /// Position, pool and exclusions, for a checkpoint.
   Json state() const;
   void restore(const Json& state);
+
+ private:
+  /// Deals prompts in epochs, each shuffled anew.
+  struct Deck {
+    std::vector<Prompt> prompts;
+    uint64_t dealt = 0;
+  };
+  struct Remembered {
+    Prompt prompt;
+    std::string key;  ///< Of task and program.
+  };
+
+  static Prompt deal(Deck& deck, const Random& shuffler);
+  void drop_excluded();
+  bool can_start() const;
+
+  DataOptions options_;
+  Random random_;
+  std::vector<Prompt> all_;
+  Deck tasks_;
+  Deck samples_;
+  std::deque<Remembered> pool_;     ///< Oldest first.
+  std::set<std::string> excluded_;  ///< Digests of sources, since ids need not be unique.
+  uint64_t drawn_ = 0;
 };
 
 }  // namespace stitch

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "common/files.h"
+#include "common/json.h"
 
 namespace stitch {
 
@@ -18,5 +18,12 @@ struct Task {
 /// The tasks in a Python file, a folder tree or a JSON Lines file, in a stable order.
 /// Throws UserError if the path is missing, malformed or holds no task.
 std::vector<Task> load_tasks(const fs::path& path);
+
+/// The task of a row with `reference` or `code`, named by `task`, by `level` with `name` or `problem_id`,
+/// or by `id`. Throws UserError, naming the row.
+Task parse_task(const JsonRow& row);
+
+/// A field that is text or a number, as text; empty if it is absent. Throws UserError, naming the row.
+std::string label(const JsonRow& row, const std::string& key);
 
 }  // namespace stitch

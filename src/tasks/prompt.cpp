@@ -1,0 +1,77 @@
+#include "tasks/prompt.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/resources.h"
+
+namespace stitch {
+namespace {
+
+/// A misnamed file would silently leave Stitch's own template in use.
+const std::string& checked_folder(const std::string& folder) {
+  if (folder.empty()) return folder;
+  if (!fs::is_directory(folder)) throw UserError("data.prompts: ", folder, " is not a folder");
+  std::vector<std::string> known;
+  for (const auto& file : fs::directory_iterator(resource("data/prompts")))
+    known.push_back(file.path().filename());
+  bool replaces_any = false;
+  for (const auto& file : fs::directory_iterator(folder)) {
+    const std::string name = file.path().filename();
+    if (std::ranges::find(known, name) != known.end()) {
+      replaces_any = true;
+    } else if (file.path().extension() == ".md" && name != "README.md") {
+      throw UserError(file.path().string(), " replaces no template; did you mean ", nearest(name, known),
+                      "?");
+    }
+  }
+  if (!replaces_any) throw UserError("data.prompts: ", folder, " holds no template, such as generate.md");
+  return folder;
+}
+
+Template load_template(const std::string& folder, const std::string& name) {
+  std::vector<std::string> known{"reference", "subtask", "program",      "feedback", "hardware",
+                                 "rules",     "guide",   "example_task", "example"};
+  if (name == "generate.md") known.emplace_back("so_far");
+  return {prompt_file(folder, name), known};
+}
+
+std::string load_text(const std::string& folder, const std::string& name) {
+  return std::string(trim(read_text(prompt_file(folder, name))));
+}
+
+}  // namespace
+
+std::string to_string(Skill skill) { return skill == Skill::generate ? "generate" : "optimize"; }
+
+Skill parse_skill(const std::string& name) {
+  for (const Skill skill : {Skill::generate, Skill::optimize}) {
+    if (name == to_string(skill)) return skill;
+  }
+  throw UserError("unknown skill \"", head(name, 40), "\"; expected generate or optimize");
+}
+
+PromptTemplates::PromptTemplates(const std::string& folder, SandboxInfo sandbox)
+    : generate_(load_template(checked_folder(folder), "generate.md")),
+      optimize_(load_template(folder, "optimize.md")),
+      so_far_(load_template(folder, "so-far.md")),
+      whole_program_(load_text(folder, "whole-program.md")),
+      constants_{{"hardware", std::move(sandbox.hardware)},
+                 {"rules", load_text(folder, "rules-" + sandbox.profile + ".md")},
+                 {"guide", load_text(folder, "guide-" + sandbox.target + ".md")},
+                 {"example_task", load_text(folder, "example_task.py")},
+                 {"example", load_text(folder, "example_" + sandbox.target + ".py")}} {}
+
+Chat PromptTemplates::render(const Prompt& prompt) const {
+  const Attempt earlier = prompt.earlier.value_or(Attempt{});
+  Template::Values values = constants_;
+  values["reference"] = trim(prompt.task.source);
+  values["subtask"] = prompt.subtask.empty() ? whole_program_ : prompt.subtask;
+  values["program"] = trim(earlier.program);
+  values["feedback"] = trim(earlier.feedback);
+  if (prompt.skill == Skill::optimize) return {{"user", optimize_.fill(values)}};
+  values["so_far"] = prompt.earlier ? "\n" + so_far_.fill(values) + "\n" : "";
+  return {{"user", generate_.fill(values)}};
+}
+
+}  // namespace stitch

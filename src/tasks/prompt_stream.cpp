@@ -1,0 +1,125 @@
+#include "tasks/prompt_stream.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/hash.h"
+#include "tasks/python_source.h"
+
+namespace stitch {
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+std::string task_key(const Task& task) { return digest({task.source}); }
+
+/// A reply may hold bytes that are not UTF-8, which a checkpoint would not give back as they were.
+std::string as_stored(const std::string& text) { return Json::parse(dump(text)); }
+
+std::string attempt_key(const Task& task, const Attempt& attempt) {
+  return digest({task.source, code_digest(attempt.program)});
+}
+
+}  // namespace
+
+PromptStream::PromptStream(std::vector<Prompt> prompts, const DataOptions& options, uint64_t seed)
+    : options_(options), random_(Random(seed).fork("prompts")), all_(std::move(prompts)) {
+  if (options.skills.generate + options.skills.optimize <= 0) {
+    throw UserError("data.skills.generate and data.skills.optimize are both 0; give one a weight");
+  }
+  if (all_.empty()) throw UserError("nothing to train on: every task in data.tasks is held out");
+  drop_excluded();
+  if (!can_start()) {
+    throw UserError(
+        "nothing to train on: data.skills.generate is 0 and optimize has no samples; name some in ",
+        "data.feedback, or set data.own_share and data.pool_size above 0");
+  }
+}
+
+bool PromptStream::can_start() const {
+  if (!samples_.prompts.empty()) return true;
+  const bool fills_pool = options_.own_share > 0 && options_.pool_size > 0;
+  return !tasks_.prompts.empty() && (options_.skills.generate > 0 || fills_pool);
+}
+
+void PromptStream::drop_excluded() {
+  const auto is_excluded = [&](const Prompt& prompt) { return excluded_.contains(task_key(prompt.task)); };
+  tasks_.prompts.clear();
+  samples_.prompts.clear();
+  for (const Prompt& prompt : all_) {
+    if (!is_excluded(prompt)) (prompt.skill == Skill::generate ? tasks_ : samples_).prompts.push_back(prompt);
+  }
+  std::erase_if(pool_, [&](const Remembered& entry) { return is_excluded(entry.prompt); });
+}
+
+Prompt PromptStream::deal(Deck& deck, const Random& shuffler) {
+  const size_t size = deck.prompts.size();
+  const uint64_t position = deck.dealt++;
+  return deck.prompts[shuffler.fork(position / size).permutation(size)[position % size]];
+}
+
+Prompt PromptStream::next() {
+  Random random = random_.fork(drawn_++);
+  const SkillWeights& weights = options_.skills;
+  const bool wants_optimize = random.uniform() * (weights.generate + weights.optimize) < weights.optimize;
+  if (wants_optimize || tasks_.prompts.empty()) {
+    const bool wants_own = random.uniform() < options_.own_share;
+    if (!pool_.empty() && (wants_own || samples_.prompts.empty()))
+      return pool_[random.below(pool_.size())].prompt;
+    if (!samples_.prompts.empty()) return deal(samples_, random_.fork("samples"));
+  }
+  return deal(tasks_, random_.fork("tasks"));
+}
+
+void PromptStream::remember(const Task& task, Attempt attempt) {
+  if (options_.own_share == 0 || options_.skills.optimize == 0) return;
+  if (task.held_out || trim(attempt.program).empty() || excluded_.contains(task_key(task))) return;
+  attempt.program = as_stored(attempt.program);
+  attempt.feedback = as_stored(attempt.feedback);
+  std::string key = attempt_key(task, attempt);
+  if (std::ranges::find(pool_, key, &Remembered::key) != pool_.end()) return;
+  pool_.push_back({{.skill = Skill::optimize, .task = task, .earlier = std::move(attempt)}, std::move(key)});
+  while (std::ssize(pool_) > options_.pool_size) pool_.pop_front();
+}
+
+void PromptStream::exclude(const Task& task) {
+  if (!excluded_.insert(task_key(task)).second) return;
+  drop_excluded();
+  if (!can_start()) throw UserError("nothing is left to train on after leaving out the task ", task.id);
+}
+
+Json PromptStream::state() const {
+  Json pool = Json::array();
+  for (const Remembered& entry : pool_) {
+    const Task& task = entry.prompt.task;
+    const Attempt attempt = entry.prompt.earlier.value_or(Attempt{});
+    pool.push_back({{"task", task.id},
+                    {"level", task.level},
+                    {"reference", task.source},
+                    {"program", attempt.program},
+                    {"feedback", attempt.feedback},
+                    {"speedup", or_null(attempt.speedup)}});
+  }
+  return {{"version", kFormatVersion},       {"drawn", drawn_},       {"tasks_dealt", tasks_.dealt},
+          {"samples_dealt", samples_.dealt}, {"excluded", excluded_}, {"pool", std::move(pool)}};
+}
+
+void PromptStream::restore(const Json& state) {
+  if (state.at("version") != kFormatVersion) {
+    throw UserError("the checkpoint's prompt state has version ", dump(state.at("version")),
+                    "; this release reads version ", kFormatVersion);
+  }
+  drawn_ = state.at("drawn");
+  tasks_.dealt = state.at("tasks_dealt");
+  samples_.dealt = state.at("samples_dealt");
+  excluded_ = state.at("excluded").get<std::set<std::string>>();
+  pool_.clear();
+  drop_excluded();
+  if (!can_start()) throw UserError("nothing is left to train on: the checkpoint leaves out every task");
+  for (const Json& entry : state.at("pool")) {
+    remember({.id = entry.at("task"), .source = entry.at("reference"), .level = entry.at("level")},
+             {entry.at("program"), entry.at("feedback"), optional_field<double>(entry, "speedup")});
+  }
+}
+
+}  // namespace stitch

@@ -1,0 +1,177 @@
+#include "tasks/python_source.h"
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "common/hash.h"
+#include "common/text.h"
+
+namespace stitch {
+namespace {
+
+/// A logical line.
+struct Statement {
+  size_t depth = 0;  ///< How many blocks enclose it.
+  std::vector<std::string> tokens;
+};
+
+struct Bracket {
+  bool may_be_tuple = false;
+  int commas = 0;
+};
+
+bool is_word(char letter) {
+  const auto byte = static_cast<unsigned char>(letter);
+  return std::isalnum(byte) != 0 || letter == '_' || byte >= 0x80;
+}
+
+bool is_space(char letter) { return std::isspace(static_cast<unsigned char>(letter)) != 0; }
+
+/// Removes `count` bytes, or all that are left, from the front of `text`, and returns them.
+std::string_view take(std::string_view& text, size_t count) {
+  const std::string_view front = text.substr(0, count);
+  text.remove_prefix(front.size());
+  return front;
+}
+
+/// Removes a quoted literal from the front of `text`, and returns what is between its quotes.
+std::string_view take_literal(std::string_view& text, size_t quote_size) {
+  const std::string_view quote = take(text, quote_size);
+  size_t end = 0;
+  while (end < text.size() && !text.substr(end).starts_with(quote) && (quote_size > 1 || text[end] != '\n')) {
+    end += text[end] == '\\' ? 2 : 1;
+  }
+  const std::string_view content = take(text, end);
+  if (text.starts_with(quote)) take(text, quote_size);
+  return content;
+}
+
+/// C++ without comments, and with white space only where it parts two words or ends a directive.
+std::string compact_native(std::string_view text) {
+  std::string code;
+  bool parted = false;
+  bool in_directive = false;
+  while (!text.empty()) {
+    if (text.starts_with("//")) {
+      take(text, text.find('\n'));
+    } else if (text.starts_with("/*")) {
+      take(text, text.find("*/", 2));
+      take(text, 2);
+      parted = true;
+    } else if (is_space(text.front())) {
+      if (take(text, 1) == "\n" && std::exchange(in_directive, false)) code += '\n';
+      parted = true;
+    } else if (text.front() == '"') {
+      code.append("\"").append(take_literal(text, 1)).append("\"");
+    } else {
+      if (std::exchange(parted, false) && !code.empty() && is_word(code.back()) && is_word(text.front())) {
+        code += ' ';
+      }
+      in_directive = in_directive || text.front() == '#';
+      code += take(text, 1);
+    }
+  }
+  return std::string(trim(code));
+}
+
+/// Strings of every kind of quote begin with a double quote.
+std::string take_token(std::string_view& text) {
+  if (text.starts_with(R"(""")") || text.starts_with("'''"))
+    return '"' + compact_native(take_literal(text, 3));
+  if (text.front() == '"' || text.front() == '\'') return '"' + std::string(take_literal(text, 1));
+  const size_t word = std::find_if_not(text.begin(), text.end(), is_word) - text.begin();
+  return std::string(take(text, std::max<size_t>(word, 1)));
+}
+
+std::vector<std::string> take_statement(std::string_view& text) {
+  std::vector<std::string> tokens;
+  std::vector<Bracket> brackets;
+  while (!text.empty() && (text.front() != '\n' || !brackets.empty())) {
+    if (text.front() == '#') {
+      take(text, text.find('\n'));
+    } else if (text.front() == '\\') {
+      take(text, text.find('\n'));
+      take(text, 1);
+    } else if (is_space(text.front())) {
+      take(text, 1);
+    } else {
+      std::string token = take_token(text);
+      if (token == "(" || token == "[" || token == "{") {
+        const bool follows_name =
+            !tokens.empty() && is_word(tokens.back().front()) && tokens.back() != "return";
+        brackets.push_back({.may_be_tuple = token == "(" && !follows_name});
+      } else if (!brackets.empty() && token == ",") {
+        ++brackets.back().commas;
+      } else if (!brackets.empty() && (token == ")" || token == "]" || token == "}")) {
+        // A trailing comma is layout, unless it is what makes a tuple of one.
+        if (tokens.back() == "," && !(brackets.back().may_be_tuple && brackets.back().commas == 1))
+          tokens.pop_back();
+        brackets.pop_back();
+      }
+      tokens.push_back(std::move(token));
+    }
+  }
+  take(text, 1);
+  return tokens;
+}
+
+bool is_docstring(const std::vector<std::string>& tokens) {
+  return tokens.back().front() == '"' && (tokens.size() == 1 || (tokens.size() == 2 && tokens[0] == "r"));
+}
+
+std::vector<Statement> parse(std::string_view text) {
+  std::vector<Statement> statements;
+  std::vector<size_t> indents;
+  while (!text.empty()) {
+    const size_t indent = take(text, text.find_first_not_of(" \t")).size();
+    std::vector<std::string> tokens = take_statement(text);
+    if (tokens.empty() || is_docstring(tokens)) continue;
+    while (!indents.empty() && indents.back() >= indent) indents.pop_back();
+    statements.push_back({indents.size(), std::move(tokens)});
+    indents.push_back(indent);
+  }
+  return statements;
+}
+
+/// The name of the class or function that the statement opens; empty if it opens none.
+std::string_view declared_name(const Statement& statement) {
+  const std::vector<std::string>& tokens = statement.tokens;
+  if (tokens.size() < 2 || (tokens[0] != "class" && tokens[0] != "def")) return {};
+  return tokens[1];
+}
+
+std::string digest_of(const std::vector<Statement>& statements) {
+  std::string text;
+  for (const Statement& statement : statements) {
+    text.append(statement.depth, '\t').append(join(statement.tokens, "\x1f")).append("\n");
+  }
+  return digest({text});
+}
+
+}  // namespace
+
+bool defines(std::string_view source, std::string_view name) {
+  return std::ranges::any_of(parse(source), [&](const Statement& statement) {
+    const std::vector<std::string>& tokens = statement.tokens;
+    return statement.depth == 0 &&
+           (declared_name(statement) == name || (tokens.size() > 2 && tokens[0] == name && tokens[1] == "="));
+  });
+}
+
+std::string code_digest(std::string_view source) { return digest_of(parse(source)); }
+
+std::string model_digest(std::string_view source) {
+  std::vector<Statement> model;
+  bool in_model = false;
+  for (Statement& statement : parse(source)) {
+    if (statement.depth == 0) {
+      const std::string_view name = declared_name(statement);
+      in_model = !name.empty() && name != "get_inputs" && name != "get_init_inputs";
+    }
+    if (in_model) model.push_back(std::move(statement));
+  }
+  return model.empty() ? "" : digest_of(model);
+}
+
+}  // namespace stitch

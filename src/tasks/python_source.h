@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+/// Reads Python text without running it. Any text is accepted, valid Python or not.
+namespace stitch {
+
+/// Whether `source` binds `name` at its top level, as a class, a function or by assignment.
+bool defines(std::string_view source, std::string_view name);
+
+/// Equal for sources that differ only in comments, docstrings and layout, those of the C++ in their
+/// triple-quoted strings included.
+std::string code_digest(std::string_view source);
+
+/// Like code_digest, but of a task's classes and functions alone, without its sizes and inputs.
+/// Empty if it has none.
+std::string model_digest(std::string_view source);
+
+}  // namespace stitch
