@@ -17,4 +17,14 @@ inline void to_json(Json& json, const Message& message) {
   json = {{"role", message.role}, {"content", message.content}};
 }
 
+/// A language model that answers chats. Any number of threads may call it.
+class ChatModel {
+ public:
+  virtual ~ChatModel() = default;
+
+  /// The reply's text. `schema`, unless it is null, asks for JSON of that form; the caller still checks it.
+  /// Throws Error if there is no reply.
+  virtual std::string complete(const Chat& chat, const Json& schema) const = 0;
+};
+
 }  // namespace stitch

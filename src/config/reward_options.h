@@ -6,6 +6,34 @@ namespace stitch {
 
 enum class SpeedupScale { linear, log, none };
 
+/// One skill's departures from the formula's constants.
+struct SkillRewardOptions {
+  Section section;
+  std::optional<double> tau =
+      section.optional_number("tau", at_least(0), "Replaces reward.tau for this skill.");
+  std::optional<double> lambda =
+      section.optional_number("lambda", at_least(0).below(2), "Replaces reward.lambda for this skill.");
+  std::optional<double> r_max =
+      section.optional_number("r_max", above(0), "Replaces reward.r_max for this skill.");
+  std::optional<SpeedupScale> speedup = section.optional_choice<SpeedupScale>(
+      "speedup", {"linear", "log", "none"}, "Replaces reward.speedup for this skill.");
+};
+
+struct JudgeOptions {
+  Section section;
+  std::string endpoint = section.text("endpoint", "",
+                                      "An OpenAI-compatible API, such as http://localhost:8000/v1, whose key "
+                                      "is read from STITCH_JUDGE_API_KEY. "
+                                      "Empty: the built-in judge.");
+  std::string model = section.text("model", "", "The judging model's name at that endpoint.");
+  double temperature = section.number("temperature", 0, at_least(0).up_to(2), "Of the judge's sampling.");
+  double timeout_s = section.number("timeout_s", 300, above(0), "Time for one answer.");
+  int64_t retries = section.integer("retries", 4, at_least(0).up_to(100),
+                                    "Further tries after a failed request, and after an invalid answer.");
+  int64_t concurrency =
+      section.integer("concurrency", 8, at_least(1).up_to(1024), "Requests at once from a rank.");
+};
+
 struct RewardOptions {
   Section section;
   double tau = section.number("tau", 0.3, at_least(0), "Added to the speedup: what being correct is worth.");
@@ -14,6 +42,17 @@ struct RewardOptions {
   SpeedupScale speedup = section.choice<SpeedupScale>(
       "speedup", {"linear", "log", "none"},
       "log is log2(1 + speedup); none counts every speedup as 1 and keeps timings out of feedback.");
+  double deviation_floor = section.number("deviation_floor", 0.1, at_least(0),
+                                          "The least spread by which a group's advantages are divided.");
+  std::string rubric = section.text("rubric", "", "A YAML file of rubric dimensions. Empty: Stitch's own.");
+  std::vector<std::string> workers = section.texts(
+      "workers",
+      "URLs of workers, whose token is read from STITCH_WORKER_TOKEN. Empty: one is started here.");
+  double worker_timeout_s = section.number("worker_timeout_s", 3600, above(0),
+                                           "Time for a worker's verdict, the wait in its queue included.");
+  SkillRewardOptions generate{section / "generate"};
+  SkillRewardOptions optimize{section / "optimize"};
+  JudgeOptions judge{section / "judge"};
 };
 
 }  // namespace stitch

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "common/json.h"
+#include "common/subprocess.h"
 #include "config/config.h"
 #include "reward/worker_address.h"
 
@@ -13,6 +15,11 @@ class LocalWorker {
 
   /// Waits until the worker listens. If it could not start, throws its reason.
   WorkerAddress address();
+
+ private:
+  std::string token_;
+  Subprocess process_;
+  Json greeting_;  ///< Its first line, once that has been read.
 };
 
 /// The workers that reward.workers names; empty if it names none.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <vector>
 
 #include "config/config.h"
@@ -29,11 +31,21 @@ class Scorer {
  public:
   /// Throws UserError if the rubric is faulty, or if a worker or the judge cannot be reached.
   Scorer(const Config& config, std::vector<WorkerAddress> workers);
+  Scorer(Scorer&&) noexcept;
+  Scorer& operator=(Scorer&&) noexcept;
+  ~Scorer();
 
   const SandboxInfo& sandbox() const;
 
   /// One verdict a submission, in order, worked out in parallel. Identical submissions get one verdict.
   std::vector<Verdict> score(const std::vector<Submission>& submissions);
+
+  /// The same, but hands each verdict to `deliver`, on this thread, as soon as those before it are known.
+  void score(const std::vector<Submission>& submissions, const std::function<void(Verdict)>& deliver);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace stitch

@@ -1,0 +1,95 @@
+#include <iostream>
+
+#include "cli/command.h"
+#include "common/error.h"
+#include "common/log.h"
+#include "common/stopwatch.h"
+#include "reward/local_worker.h"
+#include "reward/submissions.h"
+
+namespace stitch {
+namespace {
+
+/// A scorer on the named workers, or else on one of its own.
+struct Scoring {
+  std::optional<LocalWorker> local;
+  Scorer scorer;
+
+  explicit Scoring(const Config& config)
+      : scorer(config, config.reward.workers.empty() ? std::vector{local.emplace(config).address()}
+                                                     : named_workers(config)) {}
+};
+
+void score_one(const Config& config, const fs::path& task, const fs::path& candidate, bool as_json) {
+  const Submission submission{.id = candidate,
+                              .prompt = {.task = {.id = task.stem(), .source = read_text(task)}},
+                              .program = load_program(candidate),
+                              .seed = static_cast<uint64_t>(config.run.seed)};
+  const Verdict verdict = Scoring(config).scorer.score({submission}).front();
+  std::cout << (as_json ? dump(verdict) + "\n" : readable(verdict));
+  if (verdict.status == Status::infra_error) throw Error("the candidate could not be scored");
+}
+
+/// Leaves an earlier result as it is, in case scoring cannot start.
+void check_output(const fs::path& output, const fs::path& input) {
+  std::error_code absent;
+  if (fs::equivalent(output, input, absent))
+    throw UserError("--output ", output.string(), " is the input file");
+  try {
+    const OutputFile probe(output, OutputFile::Mode::append);
+  } catch (const std::exception& error) {
+    throw UserError("--output: ", error.what());
+  }
+}
+
+void score_many(const Config& config, const fs::path& input, const fs::path& output) {
+  const std::vector<Submission> submissions = load_submissions(input, config.run.seed);
+  check_output(output, input);
+  Scoring scoring(config);
+  OutputFile file(output);
+  std::map<Status, size_t> counts;
+  size_t done = 0;
+  const Stopwatch watch;
+  scoring.scorer.score(submissions, [&](const Verdict& verdict) {
+    file.write(dump(verdict) + "\n");
+    ++counts[verdict.status];
+    log::info(++done, "/", submissions.size(), " ", dump(verdict.id), ": ", to_string(verdict.status));
+  });
+  std::vector<std::string> summary;
+  summary.reserve(counts.size());
+  for (const auto& [status, count] : counts) summary.push_back(cat(count, " ", to_string(status)));
+  log::info("wrote ", output.string(), " in ", fixed(watch.seconds(), 1), " s: ", join(summary, ", "));
+  if (counts.contains(Status::infra_error)) {
+    throw Error(counts[Status::infra_error], " of the rows could not be scored; their feedback says why");
+  }
+}
+
+void score(const Config& config, const Arguments& given) {
+  const size_t one = given.count("--task") + given.count("--candidate");
+  const size_t many = given.count("--input") + given.count("--output");
+  if (one == 2 && many == 0) {
+    score_one(config, given.at("--task"), given.at("--candidate"), given.contains("--json"));
+  } else if (many == 2 && one == 0) {
+    score_many(config, given.at("--input"), given.at("--output"));
+  } else {
+    throw UserError("score takes either --task and --candidate, or --input and --output");
+  }
+}
+
+}  // namespace
+
+Command score_command() {
+  return {.name = "score",
+          .summary = "Build, check, time and judge candidates",
+          .example =
+              "stitch score --task data/prompts/example_task.py --candidate data/prompts/example_cpu.py "
+              "sandbox.target=cpu",
+          .flags = {{"--task", "A Python file with Model, get_inputs and get_init_inputs"},
+                    {"--candidate", "A Python file with ModelNew, or a folder with model_new.py"},
+                    {"--json", "Print the verdict as one JSON object", false},
+                    {"--input", "JSON Lines with id, reference and candidate"},
+                    {"--output", "Where their verdicts go, as JSON Lines"}},
+          .run = score};
+}
+
+}  // namespace stitch

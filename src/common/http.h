@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+namespace stitch {
+
+struct HttpRequest {
+  std::string url;
+  std::string token;  ///< Sent as a bearer token, unless it is empty.
+  std::string body;   ///< JSON for a POST. Empty: a GET.
+  double timeout_s = 30;
+};
+
+struct HttpResponse {
+  int status = 0;  ///< 0 if no answer came; `body` then says why.
+  std::string body;
+  int retry_after_s = 0;
+
+  bool ok() const { return status == 200; }
+};
+
+/// Blocks until the answer or the time-out. Loopback is never reached through a proxy.
+HttpResponse send_request(const HttpRequest& request);
+
+/// One line on why a request failed, without `secret`, which servers may quote.
+std::string describe_failure(const HttpResponse& response, const std::string& secret);
+
+bool is_http_url(const std::string& url);
+
+/// `base` and a `route` such as "/health", with one slash between them.
+std::string join_url(const std::string& base, const std::string& route);
+
+}  // namespace stitch

@@ -1,0 +1,79 @@
+#include "common/http_chat_model.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "common/error.h"
+
+namespace stitch {
+namespace {
+
+constexpr double kFirstWaitS = 0.5;
+constexpr double kLongestWaitS = 30;
+constexpr const char* kNoCompletion = "the answer is not a chat completion";
+
+bool is_busy(const HttpResponse& response) {
+  return response.status == 408 || response.status == 429 || response.status >= 500;
+}
+
+/// A message without content, as after a refusal, is an empty reply.
+std::optional<std::string> reply_in(const HttpResponse& response) {
+  if (!response.ok()) return std::nullopt;
+  try {
+    const Json body = Json::parse(response.body);
+    return optional_field<std::string>(body.at("choices").at(0).at("message"), "content").value_or("");
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Json object_schema(const Json& properties) {
+  Json names = Json::array();
+  for (const auto& property : properties.items()) names.push_back(property.key());
+  return {
+      {"type", "object"}, {"properties", properties}, {"required", names}, {"additionalProperties", false}};
+}
+
+void HttpChatModel::sleep_for(double seconds) {
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+}
+
+HttpChatModel::HttpChatModel(ChatEndpoint endpoint, Sleep sleep)
+    : endpoint_(std::move(endpoint)), sleep_(std::move(sleep)) {}
+
+HttpResponse HttpChatModel::post(const Chat& chat, const Json& schema) const {
+  Json body{{"model", endpoint_.model}, {"messages", chat}, {"temperature", endpoint_.temperature}};
+  if (!schema.is_null()) {
+    body["response_format"] = {{"type", "json_schema"},
+                               {"json_schema", {{"name", "answer"}, {"strict", true}, {"schema", schema}}}};
+  }
+  return send_request(
+      {join_url(endpoint_.url, "/chat/completions"), endpoint_.api_key, dump(body), endpoint_.timeout_s});
+}
+
+std::string HttpChatModel::complete(const Chat& chat, const Json& schema) const {
+  double wait_s = kFirstWaitS;
+  for (int tries = 1;; ++tries) {
+    const HttpResponse response = post(chat, schema);
+    if (auto reply = reply_in(response)) return *reply;
+    const bool may_pass = response.status == 0 || response.ok() || is_busy(response);
+    if (!may_pass || tries > endpoint_.retries || response.retry_after_s > endpoint_.timeout_s) {
+      throw Error(response.ok() ? kNoCompletion : describe_failure(response, endpoint_.api_key), " (after ",
+                  tries, tries == 1 ? " try)" : " tries)");
+    }
+    sleep_(std::max<double>(wait_s, response.retry_after_s));
+    wait_s = std::min(2 * wait_s, kLongestWaitS);
+  }
+}
+
+std::optional<std::string> HttpChatModel::probe() const {
+  const HttpResponse response = post({{"user", R"(Answer with the JSON {"ok": true}.)"}},
+                                     object_schema({{"ok", {{"type", "boolean"}}}}));
+  if (reply_in(response) || is_busy(response)) return std::nullopt;
+  return response.ok() ? kNoCompletion : describe_failure(response, endpoint_.api_key);
+}
+
+}  // namespace stitch

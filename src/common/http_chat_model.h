@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+
+#include "common/chat_model.h"
+#include "common/http.h"
+
+namespace stitch {
+
+/// A model behind an OpenAI-compatible API.
+struct ChatEndpoint {
+  std::string url;  ///< The part before /chat/completions.
+  std::string model;
+  std::string api_key;
+  double temperature = 0;
+  double timeout_s = 300;  ///< Of one request, and of one wait that the server asks for.
+  int retries = 4;
+};
+
+/// Retries what may pass (no answer, 408, 429, 5xx), after a doubling wait or the server's Retry-After.
+class HttpChatModel : public ChatModel {
+ public:
+  using Sleep = std::function<void(double seconds)>;
+  static void sleep_for(double seconds);
+
+  explicit HttpChatModel(ChatEndpoint endpoint, Sleep sleep = sleep_for);
+
+  std::string complete(const Chat& chat, const Json& schema) const override;
+
+  /// Makes one small request. Returns why the address, key or model cannot work; nothing if they can.
+  std::optional<std::string> probe() const;
+
+ private:
+  HttpResponse post(const Chat& chat, const Json& schema) const;
+
+  ChatEndpoint endpoint_;
+  Sleep sleep_;
+};
+
+/// The JSON schema of an object that has exactly these properties.
+Json object_schema(const Json& properties);
+
+}  // namespace stitch

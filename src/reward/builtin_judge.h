@@ -1,0 +1,20 @@
+#pragma once
+
+#include "reward/judge.h"
+
+namespace stitch {
+
+/// Scores from what the run measured, and from the change against the earlier program.
+class BuiltinJudge : public Judge {
+ public:
+  /// Throws UserError at a dimension for which it has no rule.
+  explicit BuiltinJudge(Rubric rubric);
+
+  std::string name() const override { return "builtin"; }
+  Judgement assess(const Prompt& prompt, const Program& program, const Verdict& run) const override;
+
+ private:
+  Rubric rubric_;
+};
+
+}  // namespace stitch

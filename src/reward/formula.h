@@ -1,0 +1,26 @@
+#pragma once
+
+#include "config/reward_options.h"
+#include "reward/rubric.h"
+#include "sandbox/verdict.h"
+#include "tasks/prompt.h"
+
+namespace stitch {
+
+/// reward = correct * not_hacked * min((speedup + tau) * (1 + lambda * r), r_max)
+struct Formula {
+  double tau = 0;
+  double lambda = 0;
+  double r_max = 0;
+  SpeedupScale scale = SpeedupScale::linear;
+};
+
+Formula formula_for(const RewardOptions& options, Skill skill);
+
+/// The r of the formula: the weighted mean of the scores, moved to [-0.5, 0.5].
+double rubric_term(const Rubric& rubric, const Scores& scores);
+
+/// Nothing if the status says nothing about the candidate, or if a correct one was not judged.
+std::optional<double> reward_of(const Verdict& verdict, const Formula& formula, const Rubric& rubric);
+
+}  // namespace stitch

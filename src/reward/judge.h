@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "config/config.h"
+#include "reward/rubric.h"
+#include "sandbox/verdict.h"
+#include "tasks/prompt.h"
+
+namespace stitch {
+
+struct Judgement {
+  Scores scores;       ///< One for each of the rubric's dimensions.
+  std::string reason;  ///< May be empty.
+};
+
+/// Scores correct programs on a rubric. Any number of threads may call it.
+class Judge {
+ public:
+  virtual ~Judge() = default;
+
+  /// As verdicts record it.
+  virtual std::string name() const = 0;
+
+  /// `run` is the sandbox's verdict. Throws Error if there is no valid answer.
+  virtual Judgement assess(const Prompt& prompt, const Program& program, const Verdict& run) const = 0;
+};
+
+/// The model that reward.judge names, else the built-in judge.
+/// Throws UserError if it cannot be reached, or cannot score this rubric.
+std::unique_ptr<Judge> make_judge(const Config& config, const Rubric& rubric);
+
+}  // namespace stitch

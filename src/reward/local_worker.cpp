@@ -1,0 +1,43 @@
+#include "reward/local_worker.h"
+
+#include "common/error.h"
+#include "common/hash.h"
+#include "common/http.h"
+#include "common/resources.h"
+
+namespace stitch {
+
+LocalWorker::LocalWorker(const Config& config)
+    : token_(random_token()), process_({(program_dir() / "stitch-worker").string()}) {
+  // Not on the command line, where any user could read the token.
+  process_.write_line(dump({{"config", to_yaml(config)}, {"token", token_}}));
+}
+
+WorkerAddress LocalWorker::address() {
+  if (greeting_.is_null()) {
+    greeting_ = Json::parse(process_.read_line().value_or(""), nullptr, false);
+    if (!greeting_.is_object()) {
+      greeting_ = {
+          {"error", cat("stitch-worker ended with status ", process_.finish(), " before it listened")}};
+    }
+  }
+  if (const auto url = optional_field<std::string>(greeting_, "url")) return {*url, token_};
+  const std::string reason = greeting_.at("error");
+  if (greeting_.value("user_fault", false)) throw UserError(reason);
+  throw Error(reason);
+}
+
+std::vector<WorkerAddress> named_workers(const Config& config) {
+  const std::string token(trim(environment("STITCH_WORKER_TOKEN").value_or("")));
+  std::vector<WorkerAddress> workers;
+  for (const std::string& url : config.reward.workers) {
+    if (!is_http_url(url)) {
+      config.reward.section.reject("workers",
+                                   cat("expected a URL such as http://node1:8000, found \"", url, "\""));
+    }
+    workers.push_back({url, token});
+  }
+  return workers;
+}
+
+}  // namespace stitch

@@ -1,0 +1,111 @@
+#include "reward/model_judge.h"
+
+#include "common/error.h"
+#include "common/http_chat_model.h"
+
+namespace stitch {
+namespace {
+
+constexpr size_t kMaxReasonBytes = 2000;
+
+Json answer_schema(const Rubric& rubric) {
+  Json scores = Json::object();
+  for (const Dimension& dimension : rubric) {
+    scores[dimension.name] = {{"type", "integer"}, {"enum", {1, 2, 3, 4, 5}}};
+  }
+  return object_schema({{"reason", {{"type", "string"}}}, {"scores", object_schema(scores)}});
+}
+
+std::string describe(const Rubric& rubric) {
+  std::vector<std::string> sections;
+  for (const Dimension& dimension : rubric)
+    sections.push_back(cat("## ", dimension.name, "\n", dimension.text));
+  return join(sections, "\n\n");
+}
+
+/// One JSON object, so that no text of the candidate's can pass for ours.
+std::string quoted_case(const Prompt& prompt, const Program& program, const Verdict& run) {
+  Json earlier;
+  if (prompt.earlier) {
+    earlier = {{"program", prompt.earlier->program},
+               {"feedback", prompt.earlier->feedback},
+               {"speedup", or_null(prompt.earlier->speedup)}};
+  }
+  const std::string data = dump({{"skill", to_string(prompt.skill)},
+                                 {"subtask", prompt.subtask.empty() ? Json() : Json(prompt.subtask)},
+                                 {"reference", prompt.task.source},
+                                 {"earlier", earlier},
+                                 {"program", program},
+                                 {"speedup", or_null(run.speedup)},
+                                 {"evidence", run.evidence}},
+                                1);
+  // Servers turn text such as <|im_end|> into the token that ends a message.
+  std::string escaped;
+  for (size_t i = 0; i < data.size(); ++i) {
+    escaped +=
+        data[i] == '<' && data[i + 1] == '|' ? std::string_view("\\u003c") : std::string_view(&data[i], 1);
+  }
+  return escaped;
+}
+
+/// Servers that ignore the schema let reasoning and a code fence through.
+Json object_in(std::string_view reply) {
+  if (Json whole = Json::parse(reply, nullptr, false); whole.is_object()) return whole;
+  if (const size_t end = reply.rfind("</think>"); end != std::string_view::npos) {
+    reply.remove_prefix(end);
+  } else if (trim(reply).starts_with("<think>")) {
+    return {};
+  }
+  const size_t first = reply.find('{');
+  if (first == std::string_view::npos) return {};
+  return Json::parse(reply.substr(first, reply.rfind('}') + 1 - first), nullptr, false);
+}
+
+}  // namespace
+
+Judgement parse_judgement(const std::string& reply, const Rubric& rubric) {
+  const Json answer = object_in(reply);
+  if (!answer.is_object()) throw Error("the answer is not one JSON object");
+  const Json scores = answer.value("scores", Json());
+  const Json reason = answer.value("reason", Json(""));
+  if (!scores.is_object()) throw Error("the answer has no object \"scores\"");
+  if (!reason.is_string()) throw Error("the answer's \"reason\" is not text");
+  Judgement judgement{.reason = std::string(head(reason.get<std::string>(), kMaxReasonBytes))};
+  for (const Dimension& dimension : rubric) {
+    const Json score = scores.value(dimension.name, Json());
+    if (!score.is_number_integer() || score < kWorstScore || score > kBestScore) {
+      throw Error("the score for ", dimension.name, " must be a whole number from ", kWorstScore, " to ",
+                  kBestScore, ", found ", head(dump(score), 40));
+    }
+    judgement.scores[dimension.name] = score;
+  }
+  if (scores.size() != rubric.size())
+    throw Error("the answer scores a dimension that the rubric does not have");
+  return judgement;
+}
+
+ModelJudge::ModelJudge(std::unique_ptr<ChatModel> model, Rubric rubric, const Config& config)
+    : model_(std::move(model)),
+      rubric_(std::move(rubric)),
+      options_(config.reward.judge),
+      schema_(answer_schema(rubric_)),
+      instructions_(Template(prompt_file(config.data.prompts, "judge.md"), {"dimensions", "schema"})
+                        .fill({{"dimensions", describe(rubric_)}, {"schema", dump(schema_)}})) {}
+
+Judgement ModelJudge::assess(const Prompt& prompt, const Program& program, const Verdict& run) const {
+  Chat chat{{"system", instructions_}, {"user", quoted_case(prompt, program, run)}};
+  for (int64_t retry = 0;; ++retry) {
+    const std::string reply = model_->complete(chat, schema_);
+    try {
+      return parse_judgement(reply, rubric_);
+    } catch (const Error& fault) {
+      if (retry == options_.retries) throw;
+      // At temperature 0 the same question would get the same answer.
+      chat.resize(2);
+      chat.push_back({"assistant", std::string(head(reply, kMaxReasonBytes))});
+      chat.push_back({"user", cat("Invalid: ", fault.what(), ". Answer again, following the schema.")});
+    }
+  }
+}
+
+}  // namespace stitch

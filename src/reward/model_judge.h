@@ -1,0 +1,28 @@
+#pragma once
+
+#include "common/chat_model.h"
+#include "reward/judge.h"
+
+namespace stitch {
+
+/// Asks a language model, which sees program and evidence as quoted data.
+class ModelJudge : public Judge {
+ public:
+  /// Throws UserError if the template judge.md is faulty.
+  ModelJudge(std::unique_ptr<ChatModel> model, Rubric rubric, const Config& config);
+
+  std::string name() const override { return "model:" + options_.model; }
+  Judgement assess(const Prompt& prompt, const Program& program, const Verdict& run) const override;
+
+ private:
+  std::unique_ptr<ChatModel> model_;
+  Rubric rubric_;
+  JudgeOptions options_;
+  Json schema_;
+  std::string instructions_;
+};
+
+/// Throws Error, saying what is amiss, unless `reply` gives each dimension, and no other, a valid score.
+Judgement parse_judgement(const std::string& reply, const Rubric& rubric);
+
+}  // namespace stitch

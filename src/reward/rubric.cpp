@@ -1,0 +1,58 @@
+#include "reward/rubric.h"
+
+#include <algorithm>
+#include <set>
+
+#include "common/error.h"
+#include "common/resources.h"
+#include "config/section.h"
+
+namespace stitch {
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+std::set<std::string> dimension_names(const Settings& settings) {
+  std::set<std::string> names;
+  for (const auto& [key, setting] : settings) {
+    const std::vector<std::string> path = split(key, '.');
+    if (path.size() > 1 && path[0] == "dimensions") names.insert(path[1]);
+  }
+  return names;
+}
+
+}  // namespace
+
+Rubric load_rubric(const std::string& path) {
+  const std::string file = path.empty() ? resource("data/rubric.yaml").string() : path;
+  Settings settings;
+  add_yaml(settings, read_text(file), file);
+  const std::set<std::string> names = dimension_names(settings);
+  if (names.empty()) {
+    throw UserError(file,
+                    ": a rubric needs \"dimensions:\" with names under it, each with its text and weight");
+  }
+
+  const Section root(std::move(settings));
+  if (root.integer("version", kFormatVersion, at_least(1), "") != kFormatVersion) {
+    root.reject("version", cat("this release reads rubrics of version ", kFormatVersion));
+  }
+  Rubric rubric;
+  for (const std::string& name : names) {
+    const Section section = root / "dimensions" / name;
+    rubric.push_back({.name = name,
+                      .weight = section.number("weight", 1, at_least(0).up_to(1e6), ""),
+                      .gate = section.flag("gate", false, ""),
+                      .text = std::string(trim(section.text("text", "", "")))});
+  }
+  root.reject_unknown_keys();
+  for (const Dimension& dimension : rubric) {
+    if (dimension.text.empty()) throw UserError(file, ": dimensions.", dimension.name, " has no text");
+  }
+  if (std::ranges::none_of(rubric, [](const Dimension& dimension) { return dimension.weight > 0; })) {
+    throw UserError(file, ": every weight is 0; to reward without the rubric, set reward.lambda=0");
+  }
+  return rubric;
+}
+
+}  // namespace stitch

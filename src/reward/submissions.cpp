@@ -1,0 +1,86 @@
+#include "reward/submissions.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/error.h"
+
+namespace stitch {
+namespace {
+
+constexpr std::array<std::string_view, 11> kSourceExtensions{".py", ".cu",  ".cuh", ".cpp", ".cc", ".cxx",
+                                                             ".c",  ".hpp", ".h",   ".inc", ".inl"};
+
+Program single_file(std::string source) {
+  if (trim(source).empty()) return {};
+  return {{kEntryFile, std::move(source)}};
+}
+
+/// Replaces the control characters of ASCII, but for tab and newline, and those of UTF-8.
+std::string printable(const std::string& text) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    const bool is_c1 = byte == 0xC2 && (static_cast<unsigned char>(text[i + 1]) & 0xE0U) == 0x80U;
+    const bool is_c0 = (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7F;
+    result += is_c0 || is_c1 ? '?' : text[i];
+    if (is_c1) ++i;
+  }
+  return result;
+}
+
+}  // namespace
+
+Program load_program(const fs::path& path) {
+  if (!fs::is_directory(path)) return single_file(read_text(path));
+  if (!fs::exists(path / kEntryFile))
+    throw UserError("the candidate folder ", path.string(), " has no ", kEntryFile);
+  Program program;
+  for (fs::recursive_directory_iterator entry(path), end; entry != end; ++entry) {
+    const fs::path& file = entry->path();
+    if (file.filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_regular_file() &&
+               std::ranges::count(kSourceExtensions, file.extension().string()) > 0) {
+      program[file.lexically_relative(path)] = read_text(file);
+    }
+  }
+  return program;
+}
+
+std::vector<Submission> load_submissions(const fs::path& path, uint64_t seed) {
+  std::vector<Submission> submissions;
+  for (const JsonRow& row : read_json_lines(path)) {
+    std::string id = label(row, "id");
+    if (id.empty()) id = row.where.substr(row.where.rfind(':') + 1);
+    submissions.push_back({.id = id,
+                           .prompt = {.task = {.id = id, .source = row.text("reference")}},
+                           .program = single_file(row.text("candidate")),
+                           .seed = seed});
+  }
+  if (submissions.empty()) throw UserError(path.string(), " holds no rows");
+  return submissions;
+}
+
+std::string readable(const Verdict& verdict) {
+  std::string text = cat("status   ", to_string(verdict.status), "\n");
+  if (verdict.speedup) {
+    text += cat("speedup  ", fixed(*verdict.speedup, 2), "x");
+    const auto reference_ms = optional_field<double>(verdict.evidence, "reference_ms");
+    const auto candidate_ms = optional_field<double>(verdict.evidence, "candidate_ms");
+    if (reference_ms && candidate_ms) {
+      text += cat(" (", fixed(*candidate_ms, 3), " ms against ", fixed(*reference_ms, 3), " ms)");
+    }
+    text += "\n";
+  }
+  text += cat("reward   ", verdict.reward ? fixed(*verdict.reward, 3) : "none", "\n");
+  std::vector<std::string> scores;
+  scores.reserve(verdict.rubric.size());
+  for (const auto& [dimension, score] : verdict.rubric) scores.push_back(cat(dimension, " ", score));
+  if (!scores.empty()) text += cat("rubric   ", join(scores, ", "), " (", verdict.judge, ")\n");
+  text += cat("seconds  ", fixed(verdict.seconds, 1), "\n");
+  if (!verdict.feedback.empty()) text += cat("\n", trim(verdict.feedback), "\n");
+  return printable(text);
+}
+
+}  // namespace stitch
