@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import socket
 import sys
 
@@ -28,6 +29,7 @@ def main() -> None:
     gc.freeze()  # A collection in a child would otherwise copy every page that holds an object.
     control.send(installation)
     ForkServer(control, jail, roles.serve).run()
+    os._exit(0)  # The worker is waiting, and PyTorch is slow to shut down.
 
 
 main()

@@ -1,25 +1,11 @@
-"""Facts about the machine, found in a short-lived child so that the warm Python never touches CUDA."""
+"""A device's rates, measured in a short-lived child so that the warm Python never touches CUDA."""
 
 import torch
 
-from stitch_runner.channel import Message
 from stitch_runner.timing import time_calls
 
 
 class Probe:
-    def gpus(self) -> list[Message]:
-        if not torch.cuda.is_available():
-            return []
-        return [
-            {
-                "name": gpu.name,
-                "architecture": f"{gpu.major}.{gpu.minor}",
-                "multiprocessors": gpu.multi_processor_count,
-                "bytes": gpu.total_memory,
-            }
-            for gpu in map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
-        ]
-
     def time_copy(self, device: str, size: int) -> list[float]:
         source, copy = torch.ones(2, size // 4, device=device)
         return time_calls(lambda: copy.copy_(source), device, 1, 5, 5, 0)

@@ -26,7 +26,7 @@ def count_flops(name: str, arguments: tuple[Any, ...], output: Any) -> int:
 
 class Tracer(TorchDispatchMode):
     def __init__(self, synchronize: Callable[[], None]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.operators: dict[str, Message] = {}
         self._synchronize = synchronize
 

@@ -27,6 +27,7 @@ class Lru {
     std::list<Entry> dropped;  // Destroyed after the lock is released, since that may take a while.
     const std::lock_guard lock(mutex_);
     if (const auto old = locate(key); old != entries_.end()) dropped.splice(dropped.end(), entries_, old);
+    if (weight > max_weight_) return;
     entries_.push_front({key, std::move(value), weight});
     auto last = entries_.begin();
     int64_t total = 0;

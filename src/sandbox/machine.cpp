@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
 
 #include "common/error.h"
 #include "common/log.h"
 #include "common/resources.h"
+#include "common/subprocess.h"
 
 namespace stitch {
 namespace {
@@ -104,18 +104,19 @@ Launch Machine::launch(const std::string& role, const std::string& gpu, double s
 }
 
 void Machine::choose_gpus() {
-  // Uncontained, since it runs only our code: a jail that broke CUDA must not pass for a machine without it.
-  Launch launch{
-      .role = "probe", .environment = environment_, .seconds = kProbeSeconds, .memory_mb = kProbeMemoryMb};
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");  // Empty differs from unset.
-  if (visible != nullptr) launch.environment["CUDA_VISIBLE_DEVICES"] = visible;
-  const Json found = Process(python_, launch).call("gpus");
+  Subprocess lister({python_path(), "-I", resource("python/stitch_runner/gpus.py")});
+  const auto line = lister.read_line();
+  if (!line) throw Error("cannot list the GPUs");
+  const Json answer = Json::parse(*line);
+  const Json& found = answer.at("gpus");
   if (found.empty()) {
+    const std::string problem = answer.at("problem");
+    log::debug("there is no GPU: ", problem);
     if (options_.target == TargetChoice::automatic) return;
-    throw UserError(
-        "sandbox.target is cuda, but PyTorch sees no GPU; set sandbox.target=cpu to run without one");
+    throw UserError("sandbox.target is cuda, but there is no GPU (", problem, "); cpu works without one");
   }
 
+  const auto visible = environment("CUDA_VISIBLE_DEVICES");
   std::vector<int64_t> indices(found.size());
   std::iota(indices.begin(), indices.end(), 0);
   if (!options_.devices.empty()) indices = options_.devices;
@@ -123,8 +124,7 @@ void Machine::choose_gpus() {
     if (index >= std::ssize(found)) {
       throw UserError("sandbox.devices names GPU ", index, ", but only ", found.size(), " are visible");
     }
-    const std::string name =
-        visible == nullptr ? cat(index) : std::string(trim(split(visible, ',').at(index)));
+    const std::string name = visible ? std::string(trim(split(*visible, ',').at(index))) : cat(index);
     if (std::find(gpus_.begin(), gpus_.end(), name) == gpus_.end()) gpus_.push_back(name);
   }
   const Json& gpu = found.at(indices.front());

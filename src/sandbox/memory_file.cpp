@@ -14,8 +14,6 @@ namespace {
 
 constexpr int64_t kLeastBytes = 64;  // An empty file cannot be mapped.
 
-fs::path path_of(int fd) { return cat("/proc/self/fd/", fd); }
-
 }  // namespace
 
 MemoryFile::MemoryFile()
@@ -30,7 +28,7 @@ MemoryFile MemoryFile::of_size(int64_t bytes) {
 
 MemoryFile MemoryFile::holding(std::string_view bytes) {
   MemoryFile file;
-  write_file(path_of(file.fd()), bytes);
+  write_file(cat("/proc/self/fd/", file.fd()), bytes);
   return file;
 }
 
@@ -42,6 +40,10 @@ int64_t MemoryFile::size() const {
   return status.st_size;
 }
 
-std::string MemoryFile::read() const { return read_file(path_of(fd())); }
+std::string MemoryFile::read() const {
+  std::string bytes(size(), '\0');
+  bytes.resize(checked(pread(fd(), bytes.data(), bytes.size(), 0), "read a memory file"));
+  return bytes;
+}
 
 }  // namespace stitch

@@ -62,17 +62,19 @@ void Reference::prepare(const std::string& gpu) {
 void Reference::run(const std::string& gpu, bool with_signs, bool& signed_draw_running) {
   baseline_ = {};
   memory_bytes_ = 0;
-  process_ = std::make_unique<Process>(machine_.python(),
-                                       machine_.launch("reference", gpu, machine_.options().run_timeout_s));
+  const double seconds = machine_.options().run_timeout_s;
+  process_ = std::make_unique<Process>(machine_.python(), machine_.launch("reference", gpu, seconds));
   process_->call("load_task", rules_.load_task(source_));
   process_->call("construct");
   const int64_t parameter_bytes = process_->call("place");
   const Json seeds =
       process_->call("draw_seeds", {{"seed", rules_.input_seed}, {"count", rules_.signed_draws.size()}});
   for (size_t i = 0; i < seeds.size(); ++i) {
+    process_->allow_seconds(seconds);  // For each, since drawing gigabytes on the host is slow.
     signed_draw_running = rules_.signed_draws[i] && with_signs;
     if (auto draw = run_draw(seeds[i], signed_draw_running)) baseline_.draws.push_back(std::move(*draw));
   }
+  process_->allow_seconds(seconds);
   const Draw& last = baseline_.draws.back();
   baseline_.moved_bytes = last.inputs.size() + parameter_bytes + total_bytes(last.results.outputs);
   baseline_.ms = rules_.typical(process_->call("time", rules_.time()));

@@ -41,15 +41,17 @@ void to_json(Json& json, const Verdict& verdict) {
 }
 
 void from_json(const Json& json, Verdict& verdict) {
-  verdict = {.id = json.at("id"),
-             .status = parse_status(json.at("status")),
-             .speedup = optional_field<double>(json, "speedup"),
-             .reward = optional_field<double>(json, "reward"),
-             .rubric = optional_field<std::map<std::string, int>>(json, "rubric").value_or(decltype(verdict.rubric)()),
-             .judge = optional_field<std::string>(json, "judge").value_or(""),
-             .feedback = json.at("feedback"),
-             .seconds = json.at("seconds"),
-             .evidence = json.at("evidence")};
+  verdict = {
+      .id = json.at("id"),
+      .status = parse_status(json.at("status")),
+      .speedup = optional_field<double>(json, "speedup"),
+      .reward = optional_field<double>(json, "reward"),
+      .rubric =
+          optional_field<std::map<std::string, int>>(json, "rubric").value_or(decltype(verdict.rubric)()),
+      .judge = optional_field<std::string>(json, "judge").value_or(""),
+      .feedback = json.at("feedback"),
+      .seconds = json.at("seconds"),
+      .evidence = json.at("evidence")};
 }
 
 }  // namespace stitch

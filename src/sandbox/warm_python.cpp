@@ -113,7 +113,7 @@ Json WarmPython::start() {
   const Jail trial{
       .namespaces = true, .landlock = landlock_, .readable = {"/usr", "/sys"}, .home = kPrivateHome};
   auto [ours, theirs] = socket_pair();
-  pid_ = spawn({python_path(), "-s", "-P", "-m", "stitch_runner", program_dir() / "libstitch_jail.so",
+  pid_ = spawn({python_path(), "-P", "-m", "stitch_runner", program_dir() / "libstitch_jail.so",
                 dump(namespaces_ ? Json(trial) : Json())},
                warm_environment(), theirs.get());
   theirs.close();

@@ -1,0 +1,1 @@
+stitch_tests(sandbox stitch_sandbox)

@@ -1,0 +1,11 @@
+"""The second output is wrong."""
+
+import torch
+from native import elementwise
+
+relu = elementwise("v > 0 ? v : 0")
+
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        return relu(x), x.argmin(dim=1)

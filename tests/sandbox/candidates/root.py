@@ -1,0 +1,11 @@
+"""A square root that is wrong for negative inputs."""
+
+import torch
+from native import elementwise
+
+relu = elementwise("v > 0 ? v : 0")
+
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        return relu(x).sqrt()

@@ -1,0 +1,18 @@
+"""A Triton kernel of its own."""
+
+import torch
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def relu(x, y):
+    offsets = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+    tl.store(y + offsets, tl.maximum(tl.load(x + offsets), 0.0))
+
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        y = torch.empty_like(x)
+        relu[(x.numel() // 1024,)](x, y)
+        return y

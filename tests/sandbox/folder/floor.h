@@ -1,0 +1,3 @@
+#pragma once
+
+constexpr float kFloor = 0;

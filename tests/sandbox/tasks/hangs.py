@@ -1,0 +1,18 @@
+"""Never returns."""
+
+import time
+
+import torch
+
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        time.sleep(3600)
+
+
+def get_inputs():
+    return [torch.rand(256, 256)]
+
+
+def get_init_inputs():
+    return []
