@@ -1,0 +1,1 @@
+stitch_tests(tasks stitch_tasks)

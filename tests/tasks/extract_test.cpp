@@ -1,0 +1,91 @@
+#include "tasks/extract.h"
+
+#include "common/random.h"
+#include "support/support.h"
+
+namespace stitch {
+namespace {
+
+std::string program(const std::string& name) {
+  return "import torch\n\nclass ModelNew(Base):\n    name = '" + name + "'\n";
+}
+std::string block(const std::string& code) { return "```python\n" + code + "```\n"; }
+std::string draft() { return block(program("draft")); }
+std::string answer() { return block(program("final")); }
+
+void expect_final(const std::string& reply) { EXPECT_EQ(extract_program(reply), program("final")) << reply; }
+void expect_none(const std::string& reply) { EXPECT_EQ(extract_program(reply), std::nullopt) << reply; }
+
+TEST(Extract, TheLastProgramWinsOverDraftsAndUsageNotes) {
+  expect_final("First:\n" + draft() + "Better:\n" + answer() + "Use it so:\n" +
+               block("from model_new import ModelNew\nmodel = ModelNew()\n") + "```bash\npython run.py\n```");
+}
+
+TEST(Extract, ReasoningIsIgnoredWhetherOrNotItIsOpenedOrClosed) {
+  expect_final("<think>\n" + draft() + "</think>" + answer());
+  expect_final(answer() + "<think>\n" + draft() + "</think>\nDone.");
+  expect_final(answer() + "<think>\n" + draft());
+  expect_none("<think>\n" + draft());
+  expect_none("<think>\n" + draft() + "</think>\nI give up.");
+  expect_none(draft() + "</think>\nI give up.");
+}
+
+TEST(Extract, ABlockLeftOpenInTheReasoningDoesNotSwallowTheAnswer) {
+  expect_final("<think>\n```cpp\nint a;\n</think>\n" + answer());
+  expect_final("```cpp\nint a;\nNo, start again.</think>\n" + answer());
+}
+
+TEST(Extract, ACutOffBlockIsNoProgram) {
+  expect_none("```python\n" + program("cut"));
+  expect_final(answer() + "Or:\n```python\n" + program("cut"));
+  expect_final("```python\n" + program("abandoned") + answer());
+}
+
+TEST(Extract, AProgramMustDefineModelNew) {
+  expect_none("");
+  expect_none("I would write a class ModelNew(nn.Module).");
+  expect_none(block("class ModelNewer(Base):\n    pass\n# class ModelNew(Base):\n"));
+  EXPECT_TRUE(extract_program(block("class Fast(Base):\n    pass\nModelNew = Fast\n")));
+}
+
+TEST(Extract, FencesMayTakeAnyUsualForm) {
+  expect_final("```\n" + program("final") + "```");
+  expect_final("~~~py\n" + program("final") + "~~~\n");
+  expect_final("Here it is: ```python\n" + program("final") + "```  \n");
+  expect_final("Fences look like ```this```.\n" + answer());
+  std::string windows;
+  std::string indented = "1. The program:\n";
+  for (const std::string& line : split(answer(), '\n')) {
+    windows += line + "\r\n";
+    indented += "    " + line + "\n";
+  }
+  expect_final(windows);
+  expect_final(indented);
+}
+
+TEST(Extract, ABareProgramCounts) {
+  expect_final(program("final"));
+  expect_final("<think>\n" + draft() + "</think>\n\n" + program("final"));
+}
+
+TEST(Extract, FencesAndTagsInsideAProgramStayText) {
+  const std::string code = program("final") + "    '''\n    ```python\n    ModelNew()\n    ```\n    '''\n" +
+                           "    # <think> about </think>\n    tag = '</think>'\n";
+  EXPECT_EQ(extract_program("I skip the `<think>` part.\n" + block(code)), code);
+}
+
+TEST(Extract, NoReasoningChangesTheAnswerAndNoCutGivesPartOfIt) {
+  const std::vector<std::string> pieces{"```",     "```python", "\n",  "\n",    " ",   "#",
+                                        "<think>", "text",      "~~~", draft(), "\xff"};
+  Random random(2);
+  for (int round = 0; round < 2000; ++round) {
+    std::string reply = "<think>";
+    for (size_t count = random.below(12); count > 0; --count) reply += pieces[random.below(pieces.size())];
+    reply += "</think>\n" + answer();
+    ASSERT_EQ(extract_program(reply), program("final")) << reply;
+    ASSERT_EQ(extract_program(reply.substr(0, random.below(reply.size() - 1))), std::nullopt) << reply;
+  }
+}
+
+}  // namespace
+}  // namespace stitch

@@ -1,0 +1,104 @@
+#include "common/random.h"
+#include "common/resources.h"
+#include "tasks/fixtures.h"
+#include "tasks/python_source.h"
+
+namespace stitch {
+namespace {
+
+using testing::ElementsAre;
+
+std::vector<std::string> described(const std::vector<Task>& tasks) {
+  std::vector<std::string> lines;
+  lines.reserve(tasks.size());
+  for (const Task& task : tasks) lines.push_back(cat(task.id, " ", task.level, task.held_out ? " held" : ""));
+  return lines;
+}
+
+TEST(Tasks, FoldersGiveLevelsAndTheHeldOutMarkAndOtherPythonIsSkipped) {
+  const TempDir dir;
+  for (const char* name : {"level2/b.py", "level1/a.py", "held_out/level3/c.py", "more/d.py", ".venv/e.py"}) {
+    write_file(dir / name, task_source());
+  }
+  write_file(dir / "level1/quotes_a_task.py", "TEXT = '''\n" + task_source() + "'''\n");
+  EXPECT_THAT(described(load_tasks(dir.path())),
+              ElementsAre("level3/c 3 held", "level1/a 1", "level2/b 2", "more/d 0"));
+}
+
+TEST(Tasks, AnIdIsTheSameWhicheverFolderAboveTheTaskIsNamed) {
+  const TempDir dir;
+  write_file(dir / "KernelBench/level1/held_out/7_Scale.py", task_source());
+  write_file(dir / "src/prompts/example.py", task_source(3));
+  for (const char* path : {"", "KernelBench", "KernelBench/level1/", "KernelBench/level1/held_out",
+                           "KernelBench/level1/held_out/7_Scale.py"}) {
+    EXPECT_THAT(described(load_tasks(dir / path)), ElementsAre("level1/7_Scale 1 held")) << path;
+  }
+}
+
+TEST(Tasks, RowsAreNamedByTheFieldsTheyHave) {
+  const TempDir dir;
+  const std::string source = task_source();
+  write_rows(dir / "t.jsonl",
+             {{{"code", source}, {"level", 2}, {"problem_id", 7}, {"name", "7_Scale"}, {"split", "Test"}},
+              {{"reference", source}, {"level", "3"}, {"problem_id", 8.0}, {"split", "train"}},
+              {{"reference", source}, {"id", 12}, {"level", nullptr}}});
+  EXPECT_THAT(described(load_tasks(dir / "t.jsonl")),
+              ElementsAre("level2/7_Scale 2 held", "level3/8 3", "12 0"));
+}
+
+TEST(Tasks, FaultsNameTheirPlaceAndCause) {
+  const TempDir dir;
+  EXPECT_THAT([&] { load_tasks(dir.path()); }, ThrowsUserError("holds no task"));
+  EXPECT_THAT([&] { load_tasks(dir / "absent"); }, ThrowsUserError("cannot read"));
+  write_file(dir / "t.py", replaced(task_source(), "get_inputs", "inputs"));
+  EXPECT_THAT([&] { load_tasks(dir / "t.py"); },
+              ThrowsUserError("t.py is not a task: it does not define get_inputs"));
+  write_rows(dir / "t.jsonl", {{{"code", task_source()}}, {{"code", task_source()}, {"split", "tset"}}});
+  EXPECT_THAT([&] { load_tasks(dir / "t.jsonl"); }, ThrowsUserError("t.jsonl:2: the field \"split\""));
+  write_rows(dir / "t.jsonl", {{{"source", task_source()}}});
+  EXPECT_THAT([&] { load_tasks(dir / "t.jsonl"); }, ThrowsUserError("\"reference\" is missing"));
+}
+
+TEST(Tasks, OurOwnAreDistinctAndEveryLevelHasBothSplits) {
+  const std::vector<Task> tasks = load_tasks(resource("data/tasks"));
+  std::set<std::string> models;
+  std::set<std::pair<int, bool>> kinds;
+  for (const Task& task : tasks) {
+    models.insert(model_digest(task.source));
+    kinds.emplace(task.level, task.held_out);
+  }
+  EXPECT_GE(tasks.size(), 32);
+  EXPECT_EQ(models.size(), tasks.size());
+  EXPECT_EQ(kinds, (decltype(kinds){{1, false}, {1, true}, {2, false}, {2, true}, {3, false}, {3, true}}));
+}
+
+TEST(PythonSource, CommentsDocstringsAndLayoutAreNotCode) {
+  EXPECT_EQ(code_digest(read_text(test_file("tasks/files/scale_reworded.txt"))), code_digest(task_source()));
+  EXPECT_EQ(code_digest("s = '''int f( int a ) { // one\n return a; /* two */ }'''"),
+            code_digest("s = '''\nint f(int a) {\n  return a;\n}\n'''"));
+}
+
+TEST(PythonSource, SmallChangesOfMeaningAreCode) {
+  const std::vector<std::pair<std::string, std::string>> pairs{
+      {"for a in b:\n  f()\n  g()", "for a in b:\n  f()\ng()"},
+      {"a = (b,)", "a = (b)"},
+      {"a = '# one'", "a = '# two'"},
+      {"s = '''#define A 1\nint b;'''", "s = '''#define A 1 int b;'''"},
+      {"s = '''unsigned int a;'''", "s = '''unsignedint a;'''"},
+      {"s = '''f(\"//\", 1);'''", "s = '''f(\"//\", 2);'''"}};
+  for (const auto& [one, other] : pairs) EXPECT_NE(code_digest(one), code_digest(other)) << one;
+}
+
+TEST(PythonSource, ALeadingCommentChangesNothingWhateverFollows) {
+  const std::vector<std::string> pieces{"'", "\"", "'''", "\"\"\"", "\\", "\n", "#",
+                                        "(", ")",  ",",   " ",      "a",  "/*", "\xff"};
+  Random random(1);
+  for (int round = 0; round < 3000; ++round) {
+    std::string text;
+    for (size_t count = random.below(14); count > 0; --count) text += pieces[random.below(pieces.size())];
+    ASSERT_EQ(code_digest("# it's (\n\n" + text), code_digest(text)) << text;
+  }
+}
+
+}  // namespace
+}  // namespace stitch
