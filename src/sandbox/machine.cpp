@@ -135,7 +135,8 @@ void Machine::choose_gpus() {
 }
 
 void Machine::measure_rates() {
-  const int64_t bytes = cuda() ? 256U << 20U : 8U << 20U;
+  // Only a GPU is timed with a cold cache, so only its copy must miss the cache.
+  const int64_t bytes = cuda() ? 256U << 20U : 256U << 10U;
   const int side = cuda() ? 4096 : 384;
   Launch probe = launch("probe", cuda() ? gpus_.front() : "", kProbeSeconds);
   probe.memory_mb = kProbeMemoryMb;
