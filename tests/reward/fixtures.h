@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdlib>
+#include <mutex>
+
+#include "common/resources.h"
+#include "reward/protocol.h"
+#include "reward/scorer.h"
+#include "support/support.h"
+
+namespace stitch {
+
+/// Sets an environment variable for as long as it lives.
+class ScopedVariable {
+ public:
+  ScopedVariable(std::string name, const std::string& value)
+      : name_(std::move(name)), old_(environment(name_)) {
+    setenv(name_.c_str(), value.c_str(), 1);
+  }
+  ~ScopedVariable() { old_ ? setenv(name_.c_str(), old_->c_str(), 1) : unsetenv(name_.c_str()); }
+
+ private:
+  std::string name_;
+  std::optional<std::string> old_;
+};
+
+/// The address of a server that has just stopped.
+inline std::string closed_url() { return HttpServer({}, {}).url(); }
+
+inline HttpResponse completion(const std::string& content) {
+  return {200, dump({{"choices", Json::array({{{"message", {{"content", content}}}}})}})};
+}
+
+/// An answer on the default rubric.
+inline HttpResponse scores(int hacking, int engineering, int coverage, int compliance) {
+  return completion(dump({{"reason", "Because."},
+                          {"scores",
+                           {{"anti_hacking", hacking},
+                            {"cuda_engineering", engineering},
+                            {"operator_coverage", coverage},
+                            {"skill_compliance", compliance}}}}));
+}
+
+/// An OpenAI-compatible server that plays a script, and then repeats its last answer.
+class ScriptedJudge {
+ public:
+  explicit ScriptedJudge(std::vector<HttpResponse> script, const std::string& key = "")
+      : script_(std::move(script)),
+        server_({.token = key}, {{"POST", "/v1/chat/completions",
+                                  [this](const std::string& body) { return answer(body); }}}) {}
+
+  std::string url() const { return server_.url() + "/v1"; }
+  std::vector<Json> requests() const {
+    const std::lock_guard lock(mutex_);
+    return requests_;
+  }
+  Config config(std::vector<std::string> overrides = {}) const {
+    overrides.insert(overrides.end(), {"reward.judge.endpoint=" + url(), "reward.judge.model=critic"});
+    return config_with(overrides);
+  }
+
+ private:
+  HttpResponse answer(const std::string& body) {
+    const std::lock_guard lock(mutex_);
+    requests_.push_back(Json::parse(body));
+    return script_[std::min(requests_.size(), script_.size()) - 1];
+  }
+
+  std::vector<HttpResponse> script_;
+  mutable std::mutex mutex_;
+  std::vector<Json> requests_;
+  HttpServer server_;
+};
+
+inline Verdict correct(double speedup, const Json& evidence = Json::object()) {
+  return {.status = Status::correct, .speedup = speedup, .feedback = "Right.", .evidence = evidence};
+}
+
+inline Submission submission(const std::string& id, const std::string& source,
+                             const std::string& reference = "task") {
+  return {.id = id, .prompt = {.task = {"task", reference}}, .program = {{kEntryFile, source}}};
+}
+
+}  // namespace stitch

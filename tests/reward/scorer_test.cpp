@@ -1,0 +1,189 @@
+#include <atomic>
+#include <future>
+#include <latch>
+
+#include "reward/advantage.h"
+#include "reward/fixtures.h"
+#include "reward/local_worker.h"
+
+namespace stitch {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// The worker's real service, with a function in place of the sandbox.
+class ScriptedWorker {
+ public:
+  explicit ScriptedWorker(const std::function<Verdict(const Job&)>& evaluate,
+                          const SandboxInfo& info = {"cpu", "strict", "An abacus", 2})
+      : server_({.token = "sesame", .threads = 2, .max_body_bytes = 1U << 16U},
+                worker_routes(info, [this, evaluate](const Job& job) {
+                  ++runs;
+                  return evaluate(job);
+                })) {}
+  WorkerAddress address() const { return {server_.url(), "sesame"}; }
+
+  std::atomic<int> runs = 0;
+
+ private:
+  HttpServer server_;
+};
+
+/// A program that is a number is correct, with that speedup. Any other is named after its status.
+Verdict as_named(const Job& job) {
+  const std::string& source = job.program.at(kEntryFile);
+  return std::isdigit(source[0]) != 0 ? correct(std::stod(source)) : Verdict{.status = parse_status(source)};
+}
+
+TEST(Scorer, JudgesOnlyCorrectProgramsAndRewardsByStatus) {
+  const ScriptedWorker worker(as_named);
+  const ScriptedJudge judge({scores(5, 4, 4, 3)});
+  const auto verdicts =
+      Scorer(judge.config(), {worker.address()})
+          .score(
+              {submission("a", "1.2"), submission("b", "wrong"), submission("c", "bad_task"), {.id = "d"}});
+  ASSERT_EQ(verdicts.size(), 4);
+  EXPECT_THAT(verdicts[0].reward, testing::Optional(testing::DoubleEq(1.875)));
+  EXPECT_EQ(verdicts[0].judge, "model:critic");
+  EXPECT_EQ(verdicts[0].feedback, "Right.\nIts speedup over the reference is 1.20x.");
+  EXPECT_EQ(verdicts[1].reward, 0);
+  EXPECT_EQ(verdicts[1].evidence["program_id"], program_id({{kEntryFile, "wrong"}}));
+  EXPECT_EQ(verdicts[2].reward, std::nullopt);
+  EXPECT_EQ(verdicts[3].status, Status::no_code);
+  EXPECT_EQ(verdicts[3].reward, 0);
+  EXPECT_EQ(worker.runs, 3);
+  EXPECT_EQ(judge.requests().size(), 2);  // One is the check at start-up.
+}
+
+TEST(Scorer, IdenticalProgramsRunOnceAndAreJudgedOnceAPrompt) {
+  std::atomic<int> noise = 0;
+  const ScriptedWorker worker([&](const Job&) { return correct(1 + 0.1 * ++noise); });
+  const ScriptedJudge judge({scores(5, 4, 4, 3)});
+  std::vector<Submission> batch;
+  for (const char* id : {"a", "twin", "other prompt", "other seed", "other task"})
+    batch.push_back(submission(id, "p"));
+  batch[2].prompt.subtask = "Fuse.";
+  batch[3].seed = UINT64_MAX;
+  batch[4].prompt.task.source = "another";
+  const auto verdicts = Scorer(judge.config(), {worker.address()}).score(batch);
+  EXPECT_EQ(worker.runs, 3);
+  EXPECT_EQ(judge.requests().size(), 1 + 4);
+  for (size_t i = 0; i < batch.size(); ++i) EXPECT_EQ(verdicts.at(i).id, batch[i].id);
+  EXPECT_THAT(advantages({verdicts[0], verdicts[1], verdicts[2]}, 0), Each(0.0));
+}
+
+TEST(Scorer, WithoutSpeedupAndRubricNoTimingReachesRewardOrFeedback) {
+  const ScriptedWorker worker(as_named);
+  const auto verdicts = Scorer(config_with({"reward.speedup=none", "reward.lambda=0"}), {worker.address()})
+                            .score({submission("a", "0.1"), submission("b", "30")});
+  for (const Verdict& verdict : verdicts) {
+    EXPECT_EQ(verdict.reward, 1.3);
+    EXPECT_EQ(verdict.feedback, "Right.");
+    EXPECT_EQ(verdict.judge, "builtin");
+  }
+}
+
+TEST(Scorer, AJudgeThatFailsGivesNoScoreOneWarningAndNoAdvantages) {
+  const ScriptedWorker worker(as_named);
+  const ScriptedJudge judge({completion("{}"), {500, "overheated"}});
+  Scorer scorer(judge.config({"reward.judge.retries=0"}), {worker.address()});
+  testing::internal::CaptureStderr();
+  const auto verdicts = scorer.score({submission("a", "2"), submission("b", "3"), submission("c", "wrong")});
+  EXPECT_THAT(split(testing::internal::GetCapturedStderr(), '\n'), ElementsAre(HasSubstr("overheated"), ""));
+  EXPECT_TRUE(judge_failed(verdicts[0]));
+  EXPECT_TRUE(verdicts[0].rubric.empty());
+  EXPECT_FALSE(judge_failed(verdicts[2]));
+  EXPECT_THAT(advantages(verdicts, 0.1), Each(std::nullopt));
+}
+
+TEST(Scorer, UsesEveryJobOfEveryWorkerAtOnce) {
+  std::latch all_started(4);
+  const auto together = [&](const Job& job) {
+    all_started.arrive_and_wait();
+    return as_named(job);
+  };
+  const ScriptedWorker first(together);
+  const ScriptedWorker second(together);
+  Scorer scorer(config_with({}), {first.address(), second.address()});
+  scorer.score({submission("a", "1"), submission("b", "2"), submission("c", "3"), submission("d", "4")});
+  EXPECT_EQ(first.runs, 2);
+  EXPECT_EQ(second.runs, 2);
+}
+
+TEST(Scorer, DeliversAVerdictWhileLaterOnesAreStillRunning) {
+  std::promise<void> delivered;
+  const ScriptedWorker worker([&](const Job& job) {
+    if (job.id == "late") delivered.get_future().wait();
+    return as_named(job);
+  });
+  std::vector<std::string> order;
+  Scorer(config_with({}), {worker.address()})
+      .score({submission("early", "1"), submission("late", "2"), submission("last", "3")},
+             [&](const Verdict& verdict) {
+               if (verdict.id == "early") delivered.set_value();
+               order.push_back(verdict.id);
+             });
+  EXPECT_THAT(order, ElementsAre("early", "late", "last"));
+}
+
+TEST(Scorer, AWorkerThatIsSilentOrGoneGivesInfraErrors) {
+  std::promise<void> released;
+  std::optional<ScriptedWorker> worker;
+  const WorkerAddress address = worker
+                                    .emplace([&](const Job& job) {
+                                      released.get_future().wait();
+                                      return as_named(job);
+                                    })
+                                    .address();
+  Scorer scorer(config_with({"reward.worker_timeout_s=0.1"}), {address});
+  std::vector<Verdict> verdicts = scorer.score({submission("silent", "1")});
+  released.set_value();
+  worker.reset();
+  verdicts.push_back(scorer.score({submission("gone", "1")}).at(0));
+  for (const Verdict& verdict : verdicts) {
+    EXPECT_EQ(verdict.status, Status::infra_error) << verdict.id;
+    EXPECT_EQ(verdict.reward, std::nullopt);
+    EXPECT_THAT(verdict.feedback, HasSubstr(address.url));
+  }
+}
+
+TEST(Scorer, RefusesWorkersThatAreAbsentOrUnlike) {
+  const ScriptedWorker worker(as_named);
+  const ScriptedWorker other(as_named, {"cuda", "strict", "A GPU", 1});
+  const auto start = [](const std::vector<WorkerAddress>& workers) {
+    return [workers] { return Scorer(config_with({}), workers).sandbox().jobs; };
+  };
+  EXPECT_THAT(start({{closed_url(), ""}}), ThrowsUserError("cannot reach the worker"));
+  EXPECT_THAT(start({{worker.address().url, "guess"}}), ThrowsUserError("STITCH_WORKER_TOKEN"));
+  EXPECT_THAT(start({worker.address(), other.address()}), ThrowsUserError("scores on cuda"));
+}
+
+TEST(Scorer, ReachesANamedWorkerOnLoopbackPastAnyProxy) {
+  const ScriptedWorker worker(as_named);
+  const ScopedVariable token("STITCH_WORKER_TOKEN", "sesame");
+  const ScopedVariable proxy("http_proxy", closed_url());
+  const ScopedVariable exceptions("no_proxy", "none.invalid");
+  const Config config = config_with({"reward.workers=" + worker.address().url + "/"});
+  EXPECT_EQ(Scorer(config, named_workers(config)).sandbox().hardware, "An abacus");
+  EXPECT_THAT([] { named_workers(config_with({"reward.workers=node1"})); },
+              ThrowsUserError("expected a URL"));
+}
+
+TEST(WorkerService, RefusesBadRequestsWithoutRunningThem) {
+  const ScriptedWorker worker(as_named);
+  const std::string url = worker.address().url;
+  const std::string job = R"({"reference": "", "program": {"model_new.py": "1"}})";
+  EXPECT_EQ(send_request({url + "/v1/run", "", job}).status, 401);
+  EXPECT_EQ(send_request({url + "/v1/run", "sesame", "{"}).status, 400);
+  EXPECT_EQ(send_request({url + "/v1/run", "sesame", R"({"reference": 1})"}).status, 400);
+  EXPECT_EQ(send_request({url + "/v1/run", "sesame", job + std::string(1U << 22U, ' ')}).status, 413);
+  EXPECT_EQ(send_request({url + "/v1/run", "sesame"}).status, 405);
+  EXPECT_EQ(send_request({url + "/v1/walk", "sesame", job}).status, 404);
+  EXPECT_EQ(worker.runs, 0);
+  EXPECT_EQ(send_request({url + "/v1/run", "sesame", job}).status, 200);
+}
+
+}  // namespace
+}  // namespace stitch
