@@ -21,4 +21,5 @@ target_precompile_headers(stitch_torch_pch PRIVATE <ATen/ATen.h> <nlohmann/json.
 function(stitch_use_torch target)
   target_link_libraries(${target} PRIVATE torch)
   target_precompile_headers(${target} REUSE_FROM stitch_torch_pch)
+  target_compile_options(${target} PRIVATE $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-fPIC>)
 endfunction()

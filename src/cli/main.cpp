@@ -1,9 +1,11 @@
 #include <CLI/CLI.hpp>
+
 #include <iostream>
 
 #include "cli/command.h"
 #include "common/error.h"
 #include "common/log.h"
+#include "distributed/launch.h"
 
 namespace stitch {
 namespace {
@@ -27,20 +29,25 @@ void add_command(CLI::App& app, const Command& command, Invocation& given) {
   parser->add_option("overrides", given.overrides, "key=value, applied after the files");
   parser->add_flag("--dry-run", given.dry_run, "Print the resolved configuration and stop");
   for (const Flag& flag : command.flags) {
-    const auto store = [&given, name = flag.name](const std::string& value) { given.arguments[name] = value; };
+    const auto store = [&given, name = flag.name](const std::string& value) {
+      given.arguments[name] = value;
+    };
     if (flag.takes_value) {
       parser->add_option_function<std::string>(flag.name, store, flag.help);
     } else {
-      parser->add_flag_callback(flag.name, [store] { store(""); }, flag.help);
+      parser->add_flag_callback(
+          flag.name, [store] { store(""); }, flag.help);
     }
   }
 }
 
 int run(int argc, char** argv) {
-  const std::vector<Command> commands{score_command()};
+  const std::vector<Command> commands{train_command(), sft_command(), score_command(), eval_command()};
   CLI::App app("Trains a language model to write fast and correct CUDA.", "stitch");
   app.set_version_flag("--version", "stitch " STITCH_VERSION);
   app.require_subcommand(0, 1);
+  bool list_keys = false;
+  app.add_flag("--keys", list_keys, "Print every configuration key, with its default and meaning");
   Invocation given;
   for (const Command& command : commands) add_command(app, command, given);
   try {
@@ -50,12 +57,17 @@ int run(int argc, char** argv) {
   }
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
+    if (detect_launch().rank > 0) log::set_level(log::Level::warning);
     const Config config = load_config(given.files, given.overrides);
     if (given.dry_run) {
       std::cout << to_yaml(config);
     } else {
       command.run(config, given.arguments);
     }
+    return 0;
+  }
+  if (list_keys) {
+    std::cout << "# Configuration keys\n\nThis page is the output of `stitch --keys`.\n" << reference_tables();
     return 0;
   }
   std::cerr << app.help();

@@ -1,10 +1,10 @@
 #include "common/files.h"
 
 #include <fcntl.h>
+#include <nlohmann/json.hpp>
 
 #include <array>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 
 #include "common/error.h"
 
@@ -66,6 +66,14 @@ void write_file_atomically(const fs::path& path, std::string_view bytes) {
   file.write(bytes);
   file.sync();
   fs::rename(partial, path);
+}
+
+void require_writable(const std::string& flag, const fs::path& path) {
+  try {
+    const OutputFile probe(path, OutputFile::Mode::append);
+  } catch (const std::exception& error) {
+    throw UserError(flag, ": ", error.what());
+  }
 }
 
 TempDir::TempDir(const fs::path& parent) {

@@ -38,6 +38,9 @@ void write_file(const fs::path& path, std::string_view bytes);
 /// Like write_file, but a crash leaves either the old file or the whole new one.
 void write_file_atomically(const fs::path& path, std::string_view bytes);
 
+/// Throws UserError, naming `flag`, unless the file can be written. One that exists stays as it is.
+void require_writable(const std::string& flag, const fs::path& path);
+
 /// A new private folder, removed with its contents on destruction.
 class TempDir {
  public:

@@ -25,7 +25,8 @@ std::string hex(std::span<const unsigned char> bytes) {
 
 std::string digest(const std::vector<std::string_view>& parts) {
   std::string message;
-  for (const std::string_view part : parts) message.append(std::to_string(part.size())).append(":").append(part);
+  for (const std::string_view part : parts)
+    message.append(std::to_string(part.size())).append(":").append(part);
   std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
   SHA256(reinterpret_cast<const unsigned char*>(message.data()), message.size(), sum.data());
   return hex(sum);

@@ -6,7 +6,9 @@ namespace stitch {
 
 fs::path program_dir() { return fs::read_symlink("/proc/self/exe").parent_path(); }
 
-fs::path resource(const fs::path& relative) { return fs::weakly_canonical(program_dir() / "share" / relative); }
+fs::path resource(const fs::path& relative) {
+  return fs::weakly_canonical(program_dir() / "share" / relative);
+}
 
 fs::path python_path() { return environment("STITCH_PYTHON").value_or(STITCH_PYTHON); }
 

@@ -38,9 +38,11 @@ std::string to_yaml(const Config& config) {
   std::vector<std::string> previous;
   for (const Key& key : config.section.keys()) {
     const std::vector<std::string> path = split(key.name, '.');
-    const size_t shared = std::mismatch(path.begin(), path.end(), previous.begin(), previous.end()).first - path.begin();
+    const size_t shared =
+        std::mismatch(path.begin(), path.end(), previous.begin(), previous.end()).first - path.begin();
     for (size_t depth = shared; depth < path.size(); ++depth) {
-      yaml += cat(std::string(2 * depth, ' '), path[depth], ":", depth + 1 == path.size() ? " " + key.value : "", "\n");
+      yaml += cat(std::string(2 * depth, ' '), path[depth], ":",
+                  depth + 1 == path.size() ? " " + key.value : "", "\n");
     }
     previous = path;
   }

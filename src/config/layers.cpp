@@ -54,7 +54,8 @@ void add_yaml(Settings& settings, const std::string& text, const std::string& na
   }
   for (const YAML::Node& document : documents) {
     if (document.IsNull()) continue;
-    if (!document.IsMap()) throw UserError(name, ":", document.Mark().line + 1, ": expected `key: value` lines");
+    if (!document.IsMap())
+      throw UserError(name, ":", document.Mark().line + 1, ": expected `key: value` lines");
     for (auto& [key, setting] : flatten(document, "", name, 0)) settings[key] = std::move(setting);
   }
 }

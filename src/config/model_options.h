@@ -9,22 +9,25 @@ enum class DtypeChoice { automatic, bf16, fp32 };
 
 struct LoraOptions {
   Section section;
-  int64_t rank = section.integer("rank", 16, at_least(0), "The rank of a new adapter. 0: train every weight.");
+  int64_t rank =
+      section.integer("rank", 16, at_least(0), "The rank of a new adapter. 0: train every weight.");
   double alpha = section.number("alpha", 16, above(0), "A new adapter's output is scaled by alpha / rank.");
-  std::vector<std::string> targets =
-      section.texts("targets", "The layers that a new adapter covers, such as q_proj. Empty: all linear layers.");
+  std::vector<std::string> targets = section.texts(
+      "targets", "The layers that a new adapter covers, such as q_proj. Empty: all linear layers.");
 };
 
 struct ModelOptions {
   Section section;
   std::string path = section.text("path", "", "A Hugging Face folder or hub name.");
   std::string shape = section.text(
-      "shape", "", "Instead of a path: random weights of a named shape, such as qwen3-8b, or of a config.json.");
+      "shape", "",
+      "Instead of a path: random weights of a named shape, such as qwen3-8b, or of a config.json.");
   std::string tokenizer = section.text("tokenizer", "", "A folder or hub name. Empty: the model's own.");
   std::map<std::string, std::string> chat_template_args =
       section.table("chat_template_args", "Passed to the chat template, such as enable_thinking: false.");
-  std::string adapter = section.text(
-      "adapter", "", "A PEFT LoRA adapter to start from, as a folder or hub name. It keeps its own settings.");
+  std::string adapter =
+      section.text("adapter", "",
+                   "A PEFT LoRA adapter to start from, as a folder or hub name. It keeps its own settings.");
   DeviceChoice device = section.choice<DeviceChoice>(
       "device", {"auto", "cuda", "cpu"}, "Where the policy runs; auto is cuda where there is a GPU.");
   DtypeChoice dtype = section.choice<DtypeChoice>(

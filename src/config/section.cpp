@@ -74,12 +74,14 @@ std::optional<std::string> Section::scalar(const std::string& name, const std::s
   const Setting* setting = find(name);
   if (setting == nullptr || (nullable && setting->kind == Setting::Kind::null)) return std::nullopt;
   if (setting->kind != Setting::Kind::scalar) {
-    reject(name, cat("expected ", allowed, ", found ", setting->kind == Setting::Kind::list ? "a list" : "nothing"));
+    reject(name, cat("expected ", allowed, ", found ",
+                     setting->kind == Setting::Kind::list ? "a list" : "nothing"));
   }
   return setting->items.front();
 }
 
-double Section::parse_number(const std::string& name, const std::string& text, Range range, bool whole) const {
+double Section::parse_number(const std::string& name, const std::string& text, Range range,
+                             bool whole) const {
   std::string digits(text.starts_with('+') ? text.substr(1) : text);
   std::erase(digits, '_');
   double value = 0;
@@ -104,7 +106,8 @@ bool Section::flag(const std::string& name, bool fallback, const std::string& he
   return value;
 }
 
-int64_t Section::integer(const std::string& name, int64_t fallback, Range range, const std::string& help) const {
+int64_t Section::integer(const std::string& name, int64_t fallback, Range range,
+                         const std::string& help) const {
   const std::string allowed = describe(range, true);
   const auto given = scalar(name, allowed, false);
   const int64_t value = given ? static_cast<int64_t>(parse_number(name, *given, range, true)) : fallback;
@@ -129,7 +132,8 @@ std::optional<double> Section::optional_number(const std::string& name, Range ra
   return value;
 }
 
-std::string Section::text(const std::string& name, const std::string& fallback, const std::string& help) const {
+std::string Section::text(const std::string& name, const std::string& fallback,
+                          const std::string& help) const {
   std::string value = find(name) != nullptr ? scalar(name, "text", true).value_or("") : fallback;
   declare({name, "text", dump(fallback), dump(value), help});
   return value;
@@ -196,14 +200,15 @@ void Section::reject_unknown_keys() const {
   for (const auto& [name, setting] : state_->settings) {
     if (std::find(known.begin(), known.end(), name) != known.end()) continue;
     const std::string start = name + ".";
-    const auto inside =
-        std::find_if(known.begin(), known.end(), [&](const std::string& key) { return key.starts_with(start); });
+    const auto inside = std::find_if(known.begin(), known.end(),
+                                     [&](const std::string& key) { return key.starts_with(start); });
     if (inside == known.end()) {
       throw UserError(setting.where, ": unknown key ", name, "; did you mean ", nearest(name, known), "?");
     }
     // A heading whose keys are all commented out is harmless.
     if (setting.kind != Setting::Kind::null) {
-      throw UserError(setting.where, ": ", name, " is a section, not a key; set a key in it, such as ", *inside);
+      throw UserError(setting.where, ": ", name, " is a section, not a key; set a key in it, such as ",
+                      *inside);
     }
   }
 }

@@ -6,7 +6,8 @@ namespace stitch {
 
 struct RunOptions {
   Section section;
-  std::string dir = section.text("dir", "runs/default", "The run folder. A run resumes from its last checkpoint.");
+  std::string dir =
+      section.text("dir", "runs/default", "The run folder. A run resumes from its last checkpoint.");
   int64_t seed = section.integer("seed", 0, at_least(0), "Seeds weights, prompts, replies and checks.");
   double timeout_s =
       section.number("timeout_s", 14400, above(0).up_to(1e6), "How long a rank waits for the others.");
@@ -16,10 +17,12 @@ enum class CutOffRule { no_code, mask };
 
 struct RolloutOptions {
   Section section;
-  int64_t replies = section.integer("replies", 8, at_least(1), "Replies to each prompt: the size of a group.");
-  int64_t max_prompt_tokens = section.integer(
-      "max_prompt_tokens", 4096, at_least(1), "A longer prompt is shortened in its feedback, or skipped.");
-  int64_t max_reply_tokens = section.integer("max_reply_tokens", 4096, at_least(1), "A longer reply is cut off.");
+  int64_t replies =
+      section.integer("replies", 8, at_least(1), "Replies to each prompt: the size of a group.");
+  int64_t max_prompt_tokens = section.integer("max_prompt_tokens", 4096, at_least(1),
+                                              "A longer prompt is shortened in its feedback, or skipped.");
+  int64_t max_reply_tokens =
+      section.integer("max_reply_tokens", 4096, at_least(1), "A longer reply is cut off.");
   double temperature = section.number("temperature", 0.9, above(0), "Divides the logits, in training too.");
   int64_t top_k = section.integer("top_k", 20, at_least(0), "Draw among this many tokens. 0: all.");
   double top_p = section.number("top_p", 0.95, above(0).up_to(1),
@@ -38,7 +41,8 @@ struct TrainOptions {
   Section section;
   int64_t steps = section.integer("steps", 100, at_least(0), "Where train and sft stop.");
   int64_t prompts = section.integer("prompts", 16, at_least(1), "Prompts a step, over all ranks.");
-  int64_t mini_batch = section.integer("mini_batch", 0, at_least(0), "Prompts an update. 0: all of a step's.");
+  int64_t mini_batch =
+      section.integer("mini_batch", 0, at_least(0), "Prompts an update. 0: all of a step's.");
   int64_t micro_batch_tokens =
       section.integer("micro_batch_tokens", 16384, at_least(1),
                       "Tokens in one forward and backward pass. A longer sequence goes alone.");
@@ -46,14 +50,17 @@ struct TrainOptions {
       section.integer("logit_chunk_tokens", 1024, at_least(1), "Tokens whose logits are in memory at once.");
   bool activation_checkpointing = section.flag("activation_checkpointing", true,
                                                "Recompute each layer in the backward pass, to save memory.");
-  double clip_low = section.number("clip_low", 0.2, at_least(0).below(1), "The ratio is clipped at 1 minus this.");
+  double clip_low =
+      section.number("clip_low", 0.2, at_least(0).below(1), "The ratio is clipped at 1 minus this.");
   double clip_high = section.number("clip_high", 0.28, at_least(0), "The ratio is clipped at 1 plus this.");
-  double kl = section.number("kl", 0.03, at_least(0), "The weight of the k3 estimate against the starting policy.");
+  double kl =
+      section.number("kl", 0.03, at_least(0), "The weight of the k3 estimate against the starting policy.");
   int64_t reseed_every = section.integer("reseed_every", 1, at_least(1),
                                          "Steps that share the checks' inputs, and so can reuse verdicts.");
   double learning_rate = section.number("learning_rate", 1e-6, at_least(0), "Of AdamW.");
   double beta1 = section.number("beta1", 0.9, at_least(0).below(1), "AdamW's decay of the mean gradient.");
-  double beta2 = section.number("beta2", 0.999, at_least(0).below(1), "AdamW's decay of the squared gradient.");
+  double beta2 =
+      section.number("beta2", 0.999, at_least(0).below(1), "AdamW's decay of the squared gradient.");
   double epsilon = section.number("epsilon", 1e-8, above(0), "Added to AdamW's denominator.");
   double weight_decay = section.number("weight_decay", 0, at_least(0), "Of every trained weight.");
   double max_grad_norm =
@@ -69,7 +76,8 @@ struct SftOptions {
 struct CheckpointOptions {
   Section section;
   int64_t every = section.integer("every", 10, at_least(0), "Steps between checkpoints. 0: only at the end.");
-  int64_t keep = section.integer("keep", 0, at_least(0), "Delete all but this many of the newest. 0: keep all.");
+  int64_t keep =
+      section.integer("keep", 0, at_least(0), "Delete all but this many of the newest. 0: keep all.");
 };
 
 enum class Split { held_out, train };

@@ -1,0 +1,2 @@
+stitch_library(experiments stitch_rollout)
+stitch_use_torch(stitch_experiments)

@@ -39,7 +39,8 @@ TEST(Config, ABadValueNamesFileLineKeyAndWhatIsAllowed) {
 
 TEST(Config, MalformedFilesAreRefused) {
   EXPECT_THAT(parsing("run:\n  seed: [1\n"), ThrowsUserError("not valid YAML"));
-  EXPECT_THAT(parsing("run.seed: 1\nrun:\n  seed: 2"), ThrowsUserError("a.yaml:3: run.seed is already set at a.yaml:1"));
+  EXPECT_THAT(parsing("run.seed: 1\nrun:\n  seed: 2"),
+              ThrowsUserError("a.yaml:3: run.seed is already set at a.yaml:1"));
   EXPECT_THAT(parsing("- a"), ThrowsUserError("expected `key: value`"));
   EXPECT_THAT(parsing("a: &a {b: *a}"), ThrowsUserError("nested too deeply"));
   EXPECT_THAT(parsing("version: 2"), ThrowsUserError("reads configuration version 1"));
@@ -58,7 +59,8 @@ TEST(Config, AcceptsYamlAsPeopleWriteIt) {
 }
 
 TEST(Config, OverridesAreTextButForListsAndQuotes) {
-  const Config config = config_with({"run.dir=runs/lr=1: a #2", "sandbox.devices=[6, 7]", "data.tasks='[a]'"});
+  const Config config =
+      config_with({"run.dir=runs/lr=1: a #2", "sandbox.devices=[6, 7]", "data.tasks='[a]'"});
   EXPECT_EQ(config.run.dir, "runs/lr=1: a #2");
   EXPECT_THAT(config.sandbox.devices, testing::ElementsAre(6, 7));
   EXPECT_THAT(config.data.tasks, testing::ElementsAre("[a]"));

@@ -1,0 +1,28 @@
+#include <iostream>
+
+#include "cli/command.h"
+#include "experiments/evaluation.h"
+
+namespace stitch {
+namespace {
+
+void eval(const Config& config, const Arguments& given) {
+  const auto output = given.find("--output");
+  if (output != given.end()) require_writable("--output", output->second);
+  const std::optional<Evaluation> evaluation = evaluate_policy(config);
+  if (!evaluation) return;
+  if (output != given.end()) write_file(output->second, evaluation->sample_rows);
+  std::cout << dump(evaluation->summary, 2) << '\n';
+}
+
+}  // namespace
+
+Command eval_command() {
+  return {.name = "eval",
+          .summary = "Measure a policy on fresh samples, and print the figures as JSON",
+          .example = "stitch eval -c configs/quickstart.yaml model.path=runs/quickstart/final",
+          .flags = {{"--output", "Also write every sample to this JSON Lines file"}},
+          .run = eval};
+}
+
+}  // namespace stitch

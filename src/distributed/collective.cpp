@@ -1,0 +1,38 @@
+#include "distributed/collective.h"
+
+#include "distributed/backends.h"
+
+namespace stitch {
+namespace {
+
+class Alone : public Collective {
+ public:
+  using Collective::Collective;
+  std::vector<std::string> gather_bytes(const std::string& bytes) override { return {bytes}; }
+  void sum(const at::Tensor& /*values*/) override {}
+  void finish() override {}
+};
+
+}  // namespace
+
+std::vector<Json> Collective::gather(const Json& value) {
+  // CBOR keeps NaN, infinity and every byte of a text, which JSON's own spelling does not.
+  std::string bytes;
+  Json::to_cbor(value, bytes);
+  std::vector<Json> values;
+  for (const std::string& theirs : gather_bytes(bytes)) values.push_back(Json::from_cbor(theirs));
+  return values;
+}
+
+std::unique_ptr<Collective> join_job(const Launch& launch, at::Device device, double timeout_s) {
+  if (launch.launcher == Launcher::none) return std::make_unique<Alone>(launch);
+  const Timeout timeout(std::llround(timeout_s * 1000));
+  StorePtr store = launch.launcher == Launcher::mpirun ? nullptr : open_store(launch, timeout);
+  std::unique_ptr<Collective> host =
+      store ? store_collective(launch, store) : mpi_collective(launch, timeout);
+  if (!device.is_cuda()) return host;
+  if (!store) store = start_store(*host, timeout);
+  return nccl_collective(std::move(host), store, device, timeout);
+}
+
+}  // namespace stitch

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/json.h"
+#include "distributed/launch.h"
+
+namespace stitch {
+
+/// What the ranks of a job do together. Every rank must make the same calls in the same order.
+class Collective {
+ public:
+  explicit Collective(Launch launch) : launch_(std::move(launch)) {}
+  Collective(const Collective&) = delete;
+  Collective& operator=(const Collective&) = delete;
+  virtual ~Collective() = default;
+
+  const Launch& launch() const { return launch_; }
+  bool is_first() const { return launch_.rank == 0; }
+
+  /// Every rank's bytes, by rank. This runs on the host, so a long wait here occupies no GPU.
+  virtual std::vector<std::string> gather_bytes(const std::string& bytes) = 0;
+  /// Replaces a contiguous float32 tensor with its sum over the ranks, bit for bit the same on each.
+  virtual void sum(const at::Tensor& values) = 0;
+  /// Ends the job in order. A rank that fails just exits instead, and its launcher stops the others.
+  virtual void finish() = 0;
+
+  std::vector<Json> gather(const Json& value);
+  void barrier() { gather_bytes(""); }
+
+ private:
+  Launch launch_;
+};
+
+/// Joins the job: NCCL for tensors on a GPU, and MPI or the launcher's store for the rest.
+std::unique_ptr<Collective> join_job(const Launch& launch, at::Device device, double timeout_s);
+
+}  // namespace stitch

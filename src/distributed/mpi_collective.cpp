@@ -1,0 +1,78 @@
+#include <mpi.h>
+
+#include <climits>
+#include <thread>
+
+#include "common/error.h"
+#include "common/log.h"
+#include "common/stopwatch.h"
+#include "distributed/backends.h"
+
+namespace stitch {
+namespace {
+
+constexpr int64_t kSumElements = 1 << 28;  // MPI counts in ints.
+
+/// A failing MPI call ends the job itself, so no result is checked here.
+class MpiCollective : public Collective {
+ public:
+  MpiCollective(const Launch& launch, Timeout timeout) : Collective(launch), timeout_(timeout) {
+    int provided = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+    if (is_first() && environment("OMPI_MCA_orte_bound_at_launch")) {
+      log::warning("mpirun has bound each rank, and so its builds, to a few cores; pass --bind-to none");
+    }
+  }
+
+  std::vector<std::string> gather_bytes(const std::string& bytes) override {
+    const int64_t own_size = std::ssize(bytes);
+    std::vector<int64_t> sizes(launch().size);
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Iallgather(&own_size, 1, MPI_INT64_T, sizes.data(), 1, MPI_INT64_T, MPI_COMM_WORLD, &request);
+    wait_asleep(request);
+
+    std::vector<std::string> all(launch().size);
+    all[launch().rank] = bytes;
+    for (int rank = 0; rank < launch().size; ++rank) {
+      if (sizes[rank] > INT_MAX) throw Error("rank ", rank, " has over 2 GB to send");
+      all[rank].resize(sizes[rank]);
+      MPI_Bcast(all[rank].data(), static_cast<int>(sizes[rank]), MPI_BYTE, rank, MPI_COMM_WORLD);
+    }
+    return all;
+  }
+
+  void sum(const at::Tensor& values) override {
+    barrier();
+    for (const at::Tensor& part : values.view(-1).split(kSumElements)) {
+      MPI_Allreduce(MPI_IN_PLACE, part.data_ptr(), static_cast<int>(part.numel()), MPI_FLOAT, MPI_SUM,
+                    MPI_COMM_WORLD);
+    }
+  }
+
+  void finish() override {
+    barrier();
+    MPI_Finalize();
+  }
+
+ private:
+  /// MPI's own wait spins, on a core that the other ranks' candidates need.
+  void wait_asleep(MPI_Request& request) const {
+    const Stopwatch watch;
+    for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
+      if (std::chrono::duration<double>(watch.seconds()) > timeout_) {
+        throw Error("no word from another rank within run.timeout_s");
+      }
+      std::this_thread::sleep_for(std::chrono::microseconds(500));
+    }
+  }
+
+  Timeout timeout_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collective> mpi_collective(const Launch& launch, Timeout timeout) {
+  return std::make_unique<MpiCollective>(launch, timeout);
+}
+
+}  // namespace stitch

@@ -1,0 +1,70 @@
+#include <ATen/cuda/CUDAContextLight.h>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+
+#include <set>
+
+#include "common/log.h"
+#include "distributed/backends.h"
+
+namespace stitch {
+namespace {
+
+/// NCCL refuses two ranks on one GPU, unless it takes them for two hosts. They then talk over sockets.
+void allow_shared_gpus(Collective& ranks, at::Device device) {
+  const auto& id = at::cuda::getDeviceProperties(device.index())->uuid.bytes;
+  const std::vector<std::string> gpus = ranks.gather_bytes({id, sizeof id});
+  if (std::set(gpus.begin(), gpus.end()).size() == gpus.size()) return;
+  if (ranks.is_first()) log::warning("several ranks share a GPU, which is good only for trying things out");
+  setenv("NCCL_HOSTID", cat("stitch-", ranks.launch().rank).c_str(), /*replace=*/0);
+  const std::vector<std::string> hosts = ranks.gather_bytes(host_name());
+  if (std::set(hosts.begin(), hosts.end()).size() == 1) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
+}
+
+class NcclCollective : public Collective {
+ public:
+  NcclCollective(std::unique_ptr<Collective> host, const StorePtr& store, at::Device device, Timeout timeout)
+      : Collective(host->launch()), host_(std::move(host)) {
+    allow_shared_gpus(*host_, device);
+    auto options = c10d::ProcessGroupNCCL::Options::create();
+    options->timeout = timeout;
+    // A connection of its own, since NCCL's watchdog polls the store while this thread waits on it.
+    group_ = c10::make_intrusive<c10d::ProcessGroupNCCL>(
+        c10::make_intrusive<c10d::PrefixStore>("nccl", store->clone()), launch().rank, launch().size,
+        options);
+    sum(at::zeros({1}, device));  // Connects now, so that a faulty network shows before the first step.
+    if (is_first()) log::info("NCCL joins ", launch().size, " ranks");
+  }
+
+  ~NcclCollective() override {
+    if (group_) group_->abort();
+  }
+
+  std::vector<std::string> gather_bytes(const std::string& bytes) override {
+    return host_->gather_bytes(bytes);
+  }
+
+  void sum(const at::Tensor& values) final {
+    std::vector<at::Tensor> tensors{values};
+    group_->allreduce(tensors)->wait();
+  }
+
+  void finish() override {
+    group_->shutdown();
+    group_.reset();
+    host_->finish();
+  }
+
+ private:
+  std::unique_ptr<Collective> host_;
+  c10::intrusive_ptr<c10d::ProcessGroupNCCL> group_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collective> nccl_collective(std::unique_ptr<Collective> host, const StorePtr& store,
+                                            at::Device device, Timeout timeout) {
+  return std::make_unique<NcclCollective>(std::move(host), store, device, timeout);
+}
+
+}  // namespace stitch

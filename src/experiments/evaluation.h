@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+#include "common/json.h"
+#include "config/config.h"
+
+namespace stitch {
+
+struct Evaluation {
+  Json summary;
+  std::string sample_rows;
+};
+
+/// Samples rollout.replies fresh replies to each prompt of eval.split, and scores them.
+/// Only rank 0 gets the result.
+std::optional<Evaluation> evaluate_policy(const Config& config);
+
+}  // namespace stitch

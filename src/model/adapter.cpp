@@ -1,0 +1,115 @@
+#include "model/adapter.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+
+#include <set>
+
+#include "common/error.h"
+#include "common/log.h"
+
+namespace stitch {
+namespace {
+
+constexpr const char* kConfigFile = "adapter_config.json";
+constexpr const char* kTensorFile = "adapter_model.safetensors";
+constexpr const char* kPeftPrefix = "base_model.model.";
+
+/// PEFT's settings that change what an adapter computes, and are off in plain LoRA.
+constexpr std::array kUnsupported{"use_dora",      "use_qalora",        "rank_pattern",
+                                  "alpha_pattern", "modules_to_save",   "layer_replication",
+                                  "lora_bias",     "target_parameters", "alora_invocation_tokens"};
+
+void check_config(const Json& config, const fs::path& file) {
+  if (config.value("peft_type", Json()) != "LORA") throw UserError(file.string(), ": peft_type must be LORA");
+  for (const char* key : {"r", "lora_alpha"}) {
+    if (const Json value = config.value(key, Json()); !value.is_number() || value <= 0) {
+      throw UserError(file.string(), ": ", key, " must be a positive number");
+    }
+  }
+  for (const char* key : kUnsupported) {
+    if (const Json value = config.value(key, Json()); !value.empty() && value != false) {
+      throw UserError(file.string(), ": adapters with ", key, " are not supported");
+    }
+  }
+  // PiSSA, OLoRA and their like rewrite the base weights as the adapter loads.
+  if (const Json start = config.value("init_lora_weights", Json(true));
+      start.is_string() && start != "gaussian") {
+    throw UserError(file.string(), ": convert this ", dump(start), " adapter to plain LoRA first");
+  }
+  if (config.value("lora_dropout", Json(0)) > 0) {
+    log::warning(file.string(), ": lora_dropout is ignored, since sampler and trainer must agree");
+  }
+}
+
+}  // namespace
+
+double Adapter::scale() const {
+  const auto rank = config.at("r").get<double>();
+  return config.at("lora_alpha").get<double>() /
+         (config.value("use_rslora", Json()) == true ? std::sqrt(rank) : rank);
+}
+
+Adapter new_adapter(const Architecture& architecture, const LoraOptions& options, const Random& random) {
+  Adapter adapter;
+  std::set<std::string> kinds;
+  std::set<std::string> covered;
+  for (const auto& [name, shape] : linear_layers(architecture)) {
+    const std::string kind = split(name, '.').back();
+    kinds.insert(kind);
+    if (!options.targets.empty() && std::ranges::count(options.targets, kind) == 0) continue;
+    covered.insert(kind);
+    const double bound = 1 / std::sqrt(shape[1]);  // As PEFT starts it.
+    adapter.tensors[name + kLoraDown] =
+        at::empty({options.rank, shape[1]})
+            .uniform_(-bound, bound, at::detail::createCPUGenerator(random.fork(name).next()));
+    adapter.tensors[name + kLoraUp] = at::zeros({shape[0], options.rank});
+  }
+  for (const std::string& target : options.targets) {
+    if (!kinds.contains(target)) {
+      options.section.reject("targets",
+                             cat(target, " is none of ", join({kinds.begin(), kinds.end()}, ", ")));
+    }
+  }
+  adapter.config = {{"peft_type", "LORA"},
+                    {"task_type", "CAUSAL_LM"},
+                    {"r", options.rank},
+                    {"lora_alpha", options.alpha},
+                    {"target_modules", covered},
+                    {"lora_dropout", 0.0},
+                    {"bias", "none"}};
+  return adapter;
+}
+
+Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {
+  Adapter adapter{.config = read_json(folder / kConfigFile)};
+  check_config(adapter.config, folder / kConfigFile);
+  const auto rank = adapter.config["r"].get<int64_t>();
+
+  Tensors stored = read_safetensors(folder / kTensorFile);
+  Shapes needed;
+  for (const auto& [name, shape] : linear_layers(architecture)) {
+    for (const std::string& matrix : {name + kLoraDown, name + kLoraUp}) {
+      if (auto found = stored.extract(kPeftPrefix + matrix)) {
+        adapter.tensors[matrix] = std::move(found.mapped());
+        needed[name + kLoraDown] = {rank, shape[1]};
+        needed[name + kLoraUp] = {shape[0], rank};
+      }
+    }
+  }
+  if (!stored.empty()) {
+    throw UserError((folder / kTensorFile).string(), ": ", stored.begin()->first,
+                    " is no LoRA matrix of a linear layer of this model's blocks");
+  }
+  if (needed.empty()) throw UserError((folder / kTensorFile).string(), " holds no tensors");
+  require_shapes(adapter.tensors, needed, folder / kTensorFile);
+  return adapter;
+}
+
+void write_adapter(const fs::path& folder, const Adapter& adapter) {
+  Tensors stored;
+  for (const auto& [name, tensor] : adapter.tensors) stored[kPeftPrefix + name] = tensor;
+  write_safetensors(folder / kTensorFile, stored);
+  write_file_atomically(folder / kConfigFile, dump(adapter.config, 2) + "\n");
+}
+
+}  // namespace stitch

@@ -1,0 +1,47 @@
+#include "model/device.h"
+
+#include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAFunctions.h>
+
+namespace stitch {
+
+int gpu_count() { return c10::cuda::device_count(); }
+
+at::Device select_device(const ModelOptions& options, int local_rank) {
+  if (options.device == DeviceChoice::cpu) return at::kCPU;
+  if (gpu_count() == 0) {
+    if (options.device == DeviceChoice::cuda) options.section.reject("device", "no GPU is visible");
+    return at::kCPU;
+  }
+  const auto index = static_cast<c10::DeviceIndex>(local_rank % gpu_count());
+  c10::cuda::set_device(index);
+  at::globalContext().lazyInitDevice(at::kCUDA);
+  return {at::kCUDA, index};
+}
+
+at::ScalarType compute_type(const ModelOptions& options, at::Device device) {
+  const bool half =
+      options.dtype == DtypeChoice::automatic ? device.is_cuda() : options.dtype == DtypeChoice::bf16;
+  return half ? at::kBFloat16 : at::kFloat;
+}
+
+void release_memory(at::Device device) {
+  if (!device.is_cuda()) return;
+  c10::cuda::device_synchronize();
+  c10::cuda::CUDACachingAllocator::emptyCache();
+}
+
+double free_memory(at::Device device) {
+  release_memory(device);
+  size_t free = 0;
+  size_t total = 0;
+  C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  return static_cast<double>(free);
+}
+
+double peak_memory(at::Device device) {
+  return static_cast<double>(
+      c10::cuda::CUDACachingAllocator::getDeviceStats(device.index()).allocated_bytes[0].peak);
+}
+
+}  // namespace stitch

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include "config/model_options.h"
+
+namespace stitch {
+
+/// The device of the rank with this index on its node, made current. Ranks beyond the GPUs share them.
+at::Device select_device(const ModelOptions& options, int local_rank);
+
+int gpu_count();
+
+/// The type of activations and frozen weights.
+at::ScalarType compute_type(const ModelOptions& options, at::Device device);
+
+/// Waits for the device's work, and hands its unused memory back, so that other processes can have it.
+void release_memory(at::Device device);
+
+/// Bytes that a GPU can still give.
+double free_memory(at::Device device);
+
+/// The most bytes that this process has held on a GPU.
+double peak_memory(at::Device device);
+
+}  // namespace stitch

@@ -1,0 +1,63 @@
+#include "model/model_files.h"
+
+#include "common/error.h"
+#include "common/resources.h"
+
+namespace stitch {
+namespace {
+
+fs::path shape_file(const ModelOptions& options) {
+  if (fs::is_regular_file(options.shape)) return options.shape;
+  std::set<std::string> names;
+  for (const auto& entry : fs::directory_iterator(resource("data/shapes"))) {
+    const fs::path& file = entry.path();
+    if (file.stem() == options.shape) return file;
+    names.insert(file.stem());
+  }
+  options.section.reject(
+      "shape", cat(options.shape, " is no file, and none of ", join({names.begin(), names.end()}, ", ")));
+}
+
+}  // namespace
+
+std::set<int64_t> ModelFiles::end_tokens() const {
+  std::set<int64_t> tokens;
+  for (const Json* config : {&architecture.config, &generation_config}) {
+    // Iterating over one number yields that number, and over null nothing.
+    for (const Json& token : config->value("eos_token_id", Json())) {
+      if (!token.is_number_integer()) throw UserError(name, ": eos_token_id cannot be ", dump(token));
+      tokens.insert(token.get<int64_t>());
+    }
+  }
+  return tokens;
+}
+
+ModelFiles locate_model(HubBridge& bridge, const ModelOptions& options) {
+  if (options.path.empty() == options.shape.empty()) {
+    options.section.reject("path", "set either this, to a Hugging Face folder or hub name, or model.shape");
+  }
+  ModelFiles files{.generation_config = Json::object()};
+  if (options.path.empty()) {
+    files.architecture = read_architecture(shape_file(options));
+  } else {
+    const fs::path folder = bridge.locate("model.path", options.path, {"*config.json"});
+    if (!fs::exists(folder / "config.json") && fs::exists(folder / "adapter_config.json")) {
+      options.section.reject(
+          "path", cat(options.path, " is an adapter; give it as model.adapter, and its base here"));
+    }
+    files.architecture = read_architecture(folder / "config.json");
+    files.folder = bridge.locate("model.path", options.path, {"*config.json", "model*.safetensors*"});
+    files.name = fs::is_directory(options.path) ? fs::canonical(options.path).string() : options.path;
+    if (const fs::path file = files.folder / "generation_config.json"; fs::exists(file)) {
+      files.generation_config = read_json(file);
+    }
+  }
+  if (!options.adapter.empty()) {
+    if (options.lora.rank == 0) options.section.reject("adapter", "cannot be trained with model.lora.rank=0");
+    files.adapter =
+        bridge.locate("model.adapter", options.adapter, {"adapter_*.json", "adapter_*.safetensors"});
+  }
+  return files;
+}
+
+}  // namespace stitch

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+
+#include "config/model_options.h"
+#include "model/architecture.h"
+#include "model/hub_bridge.h"
+
+namespace stitch {
+
+/// What model.* names, found on this machine.
+struct ModelFiles {
+  Architecture architecture;
+  fs::path folder;         ///< Empty for random weights.
+  fs::path adapter;        ///< Empty without one.
+  std::string name;        ///< What an adapter calls its base: a hub name or an absolute path.
+  Json generation_config;  ///< Empty if the model has none.
+
+  /// Those of config.json and of generation_config.json.
+  std::set<int64_t> end_tokens() const;
+};
+
+/// Downloads what is no folder, the weights only once the architecture is known to be supported.
+ModelFiles locate_model(HubBridge& bridge, const ModelOptions& options);
+
+}  // namespace stitch

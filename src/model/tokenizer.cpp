@@ -1,0 +1,43 @@
+#include "model/tokenizer.h"
+
+#include "common/error.h"
+
+namespace stitch {
+
+Tokenizer::Tokenizer(HubBridge& bridge, const ModelOptions& options) : bridge_(bridge) {
+  const bool own = options.tokenizer.empty();
+  if (own && options.path.empty()) options.section.reject("tokenizer", "random weights need a tokenizer");
+  const fs::path folder =
+      bridge.locate(own ? "model.path" : "model.tokenizer", own ? options.path : options.tokenizer,
+                    {"*.json", "*.jinja", "merges.txt", "tokenizer.model"});
+  Json template_arguments = Json::object();
+  for (const auto& [name, value] : options.chat_template_args) template_arguments[name] = Json::parse(value);
+  const Json facts =
+      bridge.call("open", {{"folder", folder.string()}, {"template_arguments", template_arguments}},
+                  cat("cannot use the tokenizer in ", folder.string()));
+  end_token_ = facts.at("end_token");
+  size_ = facts.at("size");
+}
+
+Tokens Tokenizer::encode_chat(const Chat& chat) const {
+  return bridge_.call("encode_chat", {{"messages", chat}}, "the chat template failed").get<Tokens>();
+}
+
+Tokens Tokenizer::encode(const std::string& text) const {
+  return bridge_.call("encode", {{"text", text}}, "cannot tokenise").get<Tokens>();
+}
+
+std::string Tokenizer::decode(const Tokens& tokens) const {
+  return bridge_.call("decode", {{"tokens", tokens}}, "cannot decode").get<std::string>();
+}
+
+std::optional<int64_t> Tokenizer::single_token(const std::string& text) const {
+  const Tokens tokens = encode(text);
+  return tokens.size() == 1 ? std::optional(tokens[0]) : std::nullopt;
+}
+
+void Tokenizer::save(const fs::path& folder) const {
+  bridge_.call("save", {{"folder", folder.string()}}, "cannot save the tokenizer");
+}
+
+}  // namespace stitch

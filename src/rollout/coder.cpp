@@ -1,0 +1,47 @@
+#include "rollout/coder.h"
+
+#include "common/error.h"
+#include "common/log.h"
+#include "model/device.h"
+
+namespace stitch {
+
+Coder::Coder(const Config& config) : Coder(config, detect_launch()) {}
+
+Coder::Coder(const Config& config, const Launch& launch)
+    : device_(select_device(config.model, launch.local_rank)),
+      ranks_(join_job(launch, device_, config.run.timeout_s)),
+      policy_(locate_model(bridge_, config.model), config.model, device_,
+              Random(config.run.seed).fork("weights")),
+      tokenizer_(bridge_, config.model) {
+  const ModelFiles& files = policy_.files();
+  if (const int64_t vocabulary = files.architecture.vocabulary; tokenizer_.size() > vocabulary) {
+    throw UserError("the tokenizer has ", tokenizer_.size(), " tokens, but the model only ", vocabulary);
+  }
+  log::info("policy: ", files.name.empty() ? "random weights" : files.name, " with ",
+            policy_.parameters().numel(), " trained parameters, on ", device_, ", ", launch.size,
+            launch.size == 1 ? " rank" : " ranks");
+}
+
+ReplyRules Coder::reply_rules(const RolloutOptions& options) const {
+  if (const int64_t limit = policy_.files().architecture.max_positions;
+      options.max_prompt_tokens + options.max_reply_tokens > limit) {
+    options.section.reject("max_reply_tokens",
+                           cat(options.max_reply_tokens, " and rollout.max_prompt_tokens, ",
+                               options.max_prompt_tokens, ", exceed the model's ", limit, " positions"));
+  }
+  ReplyRules rules{.max_tokens = options.max_reply_tokens,
+                   .end_tokens = policy_.files().end_tokens(),
+                   .thinking_budget = options.thinking_budget};
+  rules.end_tokens.insert(tokenizer_.end_token());
+  const auto open = tokenizer_.single_token("<think>");
+  const auto close = tokenizer_.single_token("</think>");
+  if (open && close) {
+    rules.thinking = {*open, *close, tokenizer_.encode("\n</think>\n\n")};
+  } else if (options.thinking_budget > 0) {
+    options.section.reject("thinking_budget", "this tokenizer has no tokens for <think> and </think>");
+  }
+  return rules;
+}
+
+}  // namespace stitch

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "config/config.h"
+#include "distributed/collective.h"
+#include "model/policy.h"
+#include "model/tokenizer.h"
+#include "rollout/reply.h"
+
+namespace stitch {
+
+/// The policy with its tokenizer, loaded on this rank's device. Every command that runs a model starts here.
+class Coder {
+ public:
+  explicit Coder(const Config& config);
+
+  Collective& ranks() const { return *ranks_; }
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  Policy& policy() { return policy_; }
+  const Policy& policy() const { return policy_; }
+  at::Device device() const { return device_; }
+
+  /// When a reply ends. Throws UserError if the options ask more than the model can do.
+  ReplyRules reply_rules(const RolloutOptions& options) const;
+
+ private:
+  Coder(const Config& config, const Launch& launch);
+
+  HubBridge bridge_;
+  at::Device device_;
+  std::unique_ptr<Collective> ranks_;
+  Policy policy_;
+  Tokenizer tokenizer_;
+};
+
+}  // namespace stitch

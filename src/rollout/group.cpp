@@ -1,0 +1,83 @@
+#include "rollout/group.h"
+
+#include <Eigen/Core>
+#include <set>
+
+namespace stitch {
+
+void unify_verdicts(Group& group) {
+  std::map<std::string, const Verdict*> first;
+  for (Sample& sample : group.samples) {
+    if (!sample.program) continue;
+    Verdict verdict = *first.try_emplace(*sample.program, &sample.verdict).first->second;
+    verdict.id = sample.verdict.id;
+    sample.verdict = std::move(verdict);
+  }
+}
+
+std::string sample_rows(const std::vector<Group>& groups, const Json& common) {
+  std::string rows;
+  for (size_t index = 0; index < groups.size(); ++index) {
+    const Prompt& prompt = groups[index].asked.prompt;
+    for (const Sample& sample : groups[index].samples) {
+      Json row = common;
+      row.update({{"group", index},
+                  {"skill", to_string(prompt.skill)},
+                  {"task", prompt.task.id},
+                  {"reply", sample.reply},
+                  {"reply_tokens", sample.tokens},
+                  {"cut_off", sample.cut_off},
+                  {"advantage", or_null(sample.advantage)},
+                  {"earlier_speedup", or_null(prompt.earlier ? prompt.earlier->speedup : std::nullopt)}});
+      row.update(Json(sample.verdict));
+      rows += dump(row) + "\n";
+    }
+  }
+  return rows;
+}
+
+Json summarise(const std::vector<Group>& groups) {
+  std::vector<std::pair<std::string, std::vector<double>>> series;
+  for (const char* name :
+       {"reward/mean", "reward/generate", "reward/optimize", "correct_rate", "correct_rate/generate",
+        "correct_rate/optimize", "speedup/mean", "reply_tokens/mean", "cut_off_rate"}) {
+    series.push_back({name, {}});
+  }
+  const auto add = [&](const std::string& name, double value) {
+    std::ranges::find(series, name, [](const auto& entry) { return entry.first; })->second.push_back(value);
+  };
+  std::map<std::string, int64_t> counts{{"samples", 0}, {"prompts/shortened", 0}};
+  std::set<std::string> programs;
+  for (const Group& group : groups) {
+    const std::string skill = to_string(group.asked.prompt.skill);
+    counts["prompts/shortened"] += group.asked.shortened ? 1 : 0;
+    for (const Sample& sample : group.samples) {
+      const Verdict& verdict = sample.verdict;
+      ++counts["samples"];
+      ++counts["status/" + to_string(verdict.status)];
+      add("reply_tokens/mean", static_cast<double>(sample.tokens));
+      add("cut_off_rate", sample.cut_off ? 1 : 0);
+      if (sample.program) programs.insert(*sample.program);
+      if (verdict.reward) {
+        add("reward/mean", *verdict.reward);
+        add("reward/" + skill, *verdict.reward);
+      }
+      if (earns_reward(verdict.status)) {
+        const bool correct = verdict.status == Status::correct;
+        add("correct_rate", correct ? 1 : 0);
+        add("correct_rate/" + skill, correct ? 1 : 0);
+        if (correct && verdict.speedup) add("speedup/mean", *verdict.speedup);
+      }
+    }
+  }
+  Json summary;
+  for (const auto& [name, values] : series) {
+    summary[name] =
+        values.empty() ? Json() : Json(Eigen::VectorXd::Map(values.data(), std::ssize(values)).mean());
+  }
+  summary["distinct_programs"] = programs.size();
+  summary.update(Json(counts));
+  return summary;
+}
+
+}  // namespace stitch

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "rollout/prompt_encoder.h"
+#include "rollout/reply.h"
+#include "sandbox/verdict.h"
+
+namespace stitch {
+
+/// One reply and what became of it. Every rank knows all of this but the rollout.
+struct Sample {
+  std::optional<Rollout> rollout;  ///< Only on the rank that wrote it, and that will train on it.
+  std::string reply;
+  std::optional<std::string> program;
+  int64_t tokens = 0;
+  bool cut_off = false;
+  Verdict verdict;
+  std::optional<double> advantage;  ///< Absent if it is left out.
+};
+
+/// A prompt with its replies.
+struct Group {
+  EncodedPrompt asked;
+  std::vector<Sample> samples;
+};
+
+/// Gives identical programs in the group the verdict of the first. Ranks may have timed them apart.
+void unify_verdicts(Group& group);
+
+/// The rows of samples.jsonl, each ending in a line break and starting with the fields of `common`.
+std::string sample_rows(const std::vector<Group>& groups, const Json& common);
+
+/// Means and shares over all samples, by the names of metrics.jsonl. A mean of nothing is null.
+Json summarise(const std::vector<Group>& groups);
+
+}  // namespace stitch

@@ -1,0 +1,24 @@
+#include "rollout/node_workers.h"
+
+#include "common/error.h"
+
+namespace stitch {
+
+NodeWorkers::NodeWorkers(const Config& config) : named_(named_workers(config)) {
+  if (named_.empty() && detect_launch().local_rank == 0) own_.emplace(config);
+}
+
+std::vector<WorkerAddress> NodeWorkers::addresses(Collective& ranks) {
+  if (!named_.empty()) return named_;
+  Json offer;
+  if (own_) {
+    const WorkerAddress address = own_->address();
+    offer = {{"node", ranks.launch().node}, {"url", address.url}, {"token", address.token}};
+  }
+  for (const Json& theirs : ranks.gather(offer)) {
+    if (!theirs.is_null() && theirs["node"] == ranks.launch().node) return {{theirs["url"], theirs["token"]}};
+  }
+  throw Error("no rank on this node has the local rank 0, so none has started a worker");
+}
+
+}  // namespace stitch

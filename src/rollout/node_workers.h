@@ -1,0 +1,22 @@
+#pragma once
+
+#include "distributed/collective.h"
+#include "reward/local_worker.h"
+
+namespace stitch {
+
+/// The workers that this rank scores on: those of reward.workers, or else one for its node.
+class NodeWorkers {
+ public:
+  /// A node's first rank starts the worker now, so that it warms up while the model loads.
+  explicit NodeWorkers(const Config& config);
+
+  /// Every rank must call this.
+  std::vector<WorkerAddress> addresses(Collective& ranks);
+
+ private:
+  std::vector<WorkerAddress> named_;
+  std::optional<LocalWorker> own_;
+};
+
+}  // namespace stitch

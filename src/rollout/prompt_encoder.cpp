@@ -1,0 +1,35 @@
+#include "rollout/prompt_encoder.h"
+
+#include "common/text.h"
+
+namespace stitch {
+namespace {
+
+constexpr size_t kLeastFeedbackBytes = 80;  // Less than a line gives nothing to act on.
+
+}  // namespace
+
+std::optional<EncodedPrompt> PromptEncoder::encode(Prompt prompt) const {
+  const auto fitted = [&](bool shortened) -> std::optional<EncodedPrompt> {
+    Tokens tokens = tokenizer_.encode_chat(templates_.render(prompt));
+    if (std::ssize(tokens) > max_tokens_) return std::nullopt;
+    return EncodedPrompt{prompt, std::move(tokens), shortened};
+  };
+  std::optional<EncodedPrompt> best = fitted(false);
+  if (best || !prompt.earlier) return best;
+
+  const std::string feedback = prompt.earlier->feedback;
+  for (size_t low = kLeastFeedbackBytes, high = feedback.size(); low < high;) {
+    const size_t bytes = low + (high - low) / 2;
+    prompt.earlier->feedback = cat(head(feedback, bytes), " [...]");
+    if (auto candidate = fitted(true)) {
+      best = std::move(candidate);
+      low = bytes + 1;
+    } else {
+      high = bytes;
+    }
+  }
+  return best;
+}
+
+}  // namespace stitch

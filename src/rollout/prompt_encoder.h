@@ -1,0 +1,30 @@
+#pragma once
+
+#include "model/tokenizer.h"
+#include "tasks/prompt.h"
+
+namespace stitch {
+
+/// A prompt as the Coder reads it.
+struct EncodedPrompt {
+  Prompt prompt;
+  Tokens tokens;
+  bool shortened = false;
+};
+
+class PromptEncoder {
+ public:
+  PromptEncoder(PromptTemplates templates, const Tokenizer& tokenizer, int64_t max_tokens)
+      : templates_(std::move(templates)), tokenizer_(tokenizer), max_tokens_(max_tokens) {}
+
+  /// A prompt over the limit loses the end of its feedback. Nothing if that does not do: a program is never
+  /// cut.
+  std::optional<EncodedPrompt> encode(Prompt prompt) const;
+
+ private:
+  PromptTemplates templates_;
+  const Tokenizer& tokenizer_;
+  int64_t max_tokens_;
+};
+
+}  // namespace stitch

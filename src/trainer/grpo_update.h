@@ -1,0 +1,37 @@
+#pragma once
+
+#include "config/config.h"
+#include "model/logprobs.h"
+#include "model/policy.h"
+#include "rollout/group.h"
+#include "trainer/optimiser.h"
+
+namespace stitch {
+
+/// GRPO's update of a policy. The policy as it is at construction stays the reference for the KL term.
+class GrpoUpdate {
+ public:
+  GrpoUpdate(const Policy& policy, const Config& config);
+
+  /// One optimiser step for each mini-batch of groups, on the samples that have an advantage. Returns the
+  /// update's fields of metrics.jsonl. Every rank must call this, also one that holds no rollout.
+  Json apply(const std::vector<Group>& groups, Optimiser& optimiser, Collective& ranks) const;
+
+ private:
+  struct MicroBatch;
+  struct MiniBatch;
+
+  MiniBatch prepare(std::span<const Group> groups, bool needs_old_logprobs) const;
+  /// Adds to the policy's gradient, and returns the sums behind the metrics.
+  at::Tensor backward(const MicroBatch& batch) const;
+
+  const Policy& policy_;
+  TrainOptions options_;
+  ScoringSettings scoring_;
+  std::optional<Weights> reference_;  ///< Absent when train.kl is 0.
+};
+
+/// Prompts in an update.
+size_t mini_batch_size(const TrainOptions& options);
+
+}  // namespace stitch

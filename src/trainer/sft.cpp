@@ -1,0 +1,134 @@
+#include "trainer/sft.h"
+
+#include "common/error.h"
+#include "common/log.h"
+#include "model/logprobs.h"
+#include "reward/worker_pool.h"
+#include "rollout/collector.h"
+#include "rollout/node_workers.h"
+#include "tasks/dataset.h"
+#include "trainer/micro_batches.h"
+#include "trainer/run.h"
+
+namespace stitch {
+namespace {
+
+constexpr int64_t kProgressLines = 20;
+
+struct Example {
+  Prompt prompt;
+  std::string reply;
+};
+
+std::vector<Example> read_examples(const Config& config) {
+  if (config.sft.data.empty()) config.sft.section.reject("data", "name at least one JSON Lines file");
+  const Dataset dataset = load_dataset(config.data, config.run.seed);
+  std::vector<Example> examples;
+  size_t held_out = 0;
+  for (const std::string& file : config.sft.data) {
+    for (const JsonRow& row : read_json_lines(file)) {
+      Example example{parse_sample(row), row.text("reply")};
+      if (example.prompt.task.held_out || dataset.is_held_out(example.prompt.task)) {
+        ++held_out;
+      } else {
+        examples.push_back(std::move(example));
+      }
+    }
+  }
+  log::info("sft.data: ", examples.size(), " examples; dropped ", held_out, " about held-out tasks");
+  if (examples.empty()) config.sft.section.reject("data", "holds no example to train on");
+  return examples;
+}
+
+std::vector<Sequence> tokenise(const std::vector<Example>& examples, const Config& config, const Coder& coder,
+                               const SandboxInfo& sandbox) {
+  const Tokenizer& tokenizer = coder.tokenizer();
+  const PromptEncoder encoder({config.data.prompts, sandbox}, tokenizer, config.rollout.max_prompt_tokens);
+  const int64_t max_reply_tokens = coder.reply_rules(config.rollout).max_tokens;
+  std::vector<Sequence> sequences;
+  for (const Example& example : examples) {
+    auto prompt = encoder.encode(example.prompt);
+    Tokens reply = tokenizer.encode(example.reply);
+    reply.push_back(tokenizer.end_token());
+    if (prompt && std::ssize(reply) <= max_reply_tokens)
+      sequences.push_back({std::move(prompt->tokens), std::move(reply)});
+  }
+  const std::string limits = "rollout.max_prompt_tokens or rollout.max_reply_tokens";
+  if (sequences.empty()) config.sft.section.reject("data", "every example is longer than " + limits);
+  if (sequences.size() < examples.size()) {
+    log::warning("skipped ", examples.size() - sequences.size(), " examples that are longer than ", limits);
+  }
+  return sequences;
+}
+
+class Sft : public Method {
+ public:
+  Sft(const Config& config, Run& run, std::vector<Sequence> sequences)
+      : config_(config), run_(run), sequences_(std::move(sequences)) {}
+
+  /// The loss is the mean over the batch's reply tokens.
+  StepLog step(int64_t index) override {
+    const Policy& policy = run_.coder().policy();
+    Collective& ranks = run_.coder().ranks();
+    const std::vector<Sequence> all = batch(index);
+    int64_t tokens = 0;
+    for (const Sequence& sequence : all) tokens += std::ssize(sequence.reply);
+
+    const ScoringSettings scoring{1, config_.train.logit_chunk_tokens,
+                                  config_.train.activation_checkpointing};
+    const at::Tensor total = at::zeros({1}, policy.decoder().device());
+    const auto [first, end] = share_of(all.size(), ranks.launch());
+    for (const auto part :
+         micro_batches(std::span(all).subspan(first, end - first), config_.train.micro_batch_tokens)) {
+      const at::Tensor loss =
+          -score_replies(policy.decoder(), policy.weights(), part, scoring).logprobs.sum() / tokens;
+      loss.backward();
+      total.add_(loss.detach());
+    }
+    const double norm = run_.optimiser().step(ranks);
+    ranks.sum(total);
+
+    StepLog log{.metrics = {{"loss", total.item<double>()}, {"grad_norm", norm}, {"tokens", tokens}}};
+    if ((index + 1) % std::clamp<int64_t>(config_.train.steps / kProgressLines, 1, 100) == 0) {
+      log.progress = "loss " + show_metric(log.metrics["loss"], 4);
+    }
+    return log;
+  }
+
+ private:
+  /// The next examples of an endless row of shuffled epochs, sorted so that equal prompts are neighbours.
+  std::vector<Sequence> batch(int64_t index) const {
+    const Random shuffler = Random(config_.run.seed).fork("examples");
+    std::vector<Sequence> chosen;
+    std::vector<size_t> order;
+    for (size_t at = index * config_.sft.batch; std::ssize(chosen) < config_.sft.batch; ++at) {
+      const size_t place = at % sequences_.size();
+      if (order.empty() || place == 0)
+        order = shuffler.fork(at / sequences_.size()).permutation(sequences_.size());
+      chosen.push_back(sequences_[order[place]]);
+    }
+    std::ranges::stable_sort(chosen, {}, &Sequence::prompt);
+    return chosen;
+  }
+
+  const Config& config_;
+  Run& run_;
+  std::vector<Sequence> sequences_;
+};
+
+}  // namespace
+
+void train_sft(const Config& config) {
+  const std::vector<Example> examples = read_examples(config);
+  // Nothing is scored here, but prompts name the worker's target and hardware, as they will in training.
+  auto workers = std::make_unique<NodeWorkers>(config);
+  Run run(config, "sft");
+  const SandboxInfo sandbox =
+      WorkerPool(workers->addresses(run.coder().ranks()), config.reward.worker_timeout_s).info();
+  run.coder().ranks().barrier();
+  workers.reset();
+  Sft sft(config, run, tokenise(examples, config, run.coder(), sandbox));
+  run.complete(sft);
+}
+
+}  // namespace stitch

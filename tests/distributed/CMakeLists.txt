@@ -1,0 +1,2 @@
+stitch_tests(distributed stitch_distributed)
+stitch_use_torch(test_distributed)

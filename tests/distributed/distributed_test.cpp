@@ -1,0 +1,76 @@
+#include "support/ranks.h"
+#include "support/support.h"
+
+namespace stitch {
+namespace {
+
+using Variables = std::map<std::string, std::string>;
+
+Launch launch_with(std::initializer_list<Variables> sets) {
+  Variables all;
+  for (const Variables& set : sets) all.insert(set.begin(), set.end());
+  return detect_launch(
+      [&](const std::string& name) { return all.contains(name) ? std::optional(all[name]) : std::nullopt; });
+}
+
+const Variables kStore{{"MASTER_ADDR", "head"}, {"MASTER_PORT", "29500"}};
+const Variables kTorchrun{{"RANK", "3"}, {"WORLD_SIZE", "4"}, {"LOCAL_RANK", "1"}};
+const Variables kMpi{
+    {"OMPI_COMM_WORLD_RANK", "5"}, {"OMPI_COMM_WORLD_SIZE", "6"}, {"OMPI_COMM_WORLD_LOCAL_RANK", "2"}};
+const Variables kSlurm{{"SLURM_PROCID", "7"}, {"SLURM_STEP_NUM_TASKS", "8"}, {"SLURM_LOCALID", "0"}};
+
+TEST(Launch, TorchrunComesBeforeMpirunAndThatBeforeSlurm) {
+  EXPECT_EQ(launch_with({kStore, kTorchrun, kMpi, kSlurm}).rank, 3);
+  EXPECT_EQ(launch_with({kMpi, kSlurm}).rank, 5);
+  EXPECT_EQ(launch_with({kStore, kSlurm}).rank, 7);
+  EXPECT_EQ(launch_with({{{"SLURM_NTASKS", "8"}, {"SLURM_PROCID", "0"}}}).launcher, Launcher::none);
+}
+
+TEST(Launch, UsesTorchrunsStoreWithAPrefixForEachRestart) {
+  EXPECT_FALSE(launch_with({kStore, kTorchrun}).store_is_running);
+  const Launch launch = launch_with(
+      {kStore, kTorchrun, {{"TORCHELASTIC_USE_AGENT_STORE", "True"}, {"TORCHELASTIC_RESTART_COUNT", "2"}}});
+  EXPECT_TRUE(launch.store_is_running);
+  EXPECT_EQ(launch.store_prefix, "2");
+}
+
+TEST(Launch, AMissingOrBadVariableIsNamed) {
+  EXPECT_THAT([] { launch_with({kSlurm}); }, ThrowsUserError("must set MASTER_ADDR"));
+  EXPECT_THAT(
+      [] {
+        launch_with({{{"RANK", "x"}}, kStore, kTorchrun});
+      },
+      ThrowsUserError("RANK must be a whole number"));
+}
+
+TEST(Collective, GathersEmptyAndLargeValuesByRank) {
+  on_ranks(3, [](Collective& ranks) {
+    const auto bytes_of = [](size_t rank) {
+      return std::string(rank * 5'000'000, static_cast<char>(0xF0 + rank));
+    };
+    for (int round = 0; round < 2; ++round) {
+      EXPECT_TRUE(ranks.gather_bytes(bytes_of(ranks.launch().rank)) ==
+                  (std::vector{bytes_of(0), bytes_of(1), bytes_of(2)}));
+    }
+    EXPECT_EQ(Json(ranks.gather({{"rank", ranks.launch().rank}})),
+              Json::parse(R"([{"rank":0},{"rank":1},{"rank":2}])"));
+  });
+}
+
+TEST(Collective, SumsATensorLargerThanOneMessage) {
+  on_ranks(2, [](Collective& ranks) {
+    const at::Tensor pattern = at::arange(9'000'001, at::kFloat).remainder(1000);
+    const at::Tensor values = pattern * (ranks.launch().rank + 1);
+    ranks.sum(values);
+    EXPECT_TRUE(values.equal(pattern * 3));
+  });
+}
+
+TEST(Collective, ARankThatNeverComesIsNamed) {
+  const auto ranks = join_job({Launcher::torchrun, 0, 2, 0, "node", "127.0.0.1", free_port()}, at::kCPU, 1);
+  EXPECT_THAT([&] { ranks->barrier(); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("no word from rank 1")));
+}
+
+}  // namespace
+}  // namespace stitch

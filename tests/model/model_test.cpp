@@ -1,0 +1,187 @@
+#include <c10/core/CPUAllocator.h>
+
+#include "model/attention.h"
+#include "support/models.h"
+
+namespace stitch {
+namespace {
+
+using testing::ElementsAre;
+
+/// Notes the largest tensor that is allocated on the CPU while it lives.
+class LargestAllocation : public c10::Allocator {
+ public:
+  LargestAllocation() { c10::SetCPUAllocator(this); }
+  ~LargestAllocation() override { c10::SetCPUAllocator(c10::GetDefaultCPUAllocator()); }
+  c10::DataPtr allocate(size_t size) override {
+    bytes = std::max(bytes.load(), size);
+    return c10::GetDefaultCPUAllocator()->allocate(size);
+  }
+  void copy_data(void* to, const void* from, size_t size) const override {
+    default_copy_data(to, from, size);
+  }
+  std::atomic<size_t> bytes = 0;
+};
+
+TEST(Logprobs, TheFullLogitsAreNeverInMemory) {
+  constexpr size_t kVocabulary = 20000;
+  constexpr size_t kChunk = 64;
+  const Policy policy = make_policy(cpu_config({"model.lora.rank=0"}), tiny_model(kVocabulary));
+  Random random(1);
+  const std::vector<Sequence> sequences{{random_tokens(random, 5), random_tokens(random, 640)}};
+  const LargestAllocation largest;
+  score_replies(policy.decoder(), policy.weights(), sequences, {1, kChunk}).logprobs.sum().backward();
+  EXPECT_EQ(largest.bytes, kChunk * kVocabulary * sizeof(float));
+}
+
+class Attention : public OnEachDevice {
+ protected:
+  static at::Tensor random(at::IntArrayRef shape) { return at::randn(shape).to(GetParam(), at::kBFloat16); }
+};
+STITCH_ON_EACH_DEVICE(Attention);
+
+TEST_P(Attention, PackedInBf16MatchesThePlainTwinOnOddSizes) {
+  at::manual_seed(1);
+  const PackedAttention attention({{131}, {1, 0, 131}, {257, 0, 131}, {3}, {70, 389, 3}}, GetParam());
+  std::vector<at::Tensor> halves{random({462, 6, 128}), random({462, 2, 128}), random({462, 2, 128})};
+  std::vector<at::Tensor> floats;
+  for (at::Tensor& half : halves) {
+    floats.push_back(half.to(at::kFloat).requires_grad_());
+    half.requires_grad_();
+  }
+  const at::Tensor actual = attention(halves[0], halves[1], halves[2]);
+  const at::Tensor expected = attention.plain(floats[0], floats[1], floats[2]);
+  EXPECT_LT(relative_error(actual, expected), 1e-2);
+  const at::Tensor upstream = random(actual.sizes());
+  actual.backward(upstream);
+  expected.backward(upstream.to(at::kFloat));
+  for (size_t i = 0; i < 3; ++i) EXPECT_LT(relative_error(halves[i].grad(), floats[i].grad()), 2e-2) << i;
+}
+
+TEST_P(Attention, CachedInBf16SeesOnlyEachRowsLength) {
+  at::manual_seed(2);
+  const std::vector<int> lengths{1, 1031, 77};
+  for (const int64_t heads : {2, 6}) {
+    const at::Tensor queries = random({3, heads, 128});
+    const at::Tensor keys = random({3, 1031, 2, 128});
+    const at::Tensor values = random({3, 1031, 2, 128});
+    const at::Tensor actual = attend_to_cache(queries, keys, values, at::tensor(lengths).to(GetParam()));
+    for (int row = 0; row < 3; ++row) {
+      const auto seen = [&](const at::Tensor& cache) {
+        return cache[row].narrow(0, 0, lengths[row]).repeat_interleave(heads / 2, 1).to(at::kFloat);
+      };
+      const at::Tensor weights =
+          at::einsum("hd,thd->ht", {queries[row].to(at::kFloat), seen(keys)}) / std::sqrt(128);
+      EXPECT_LT(relative_error(actual[row], at::einsum("ht,thd->hd", {weights.softmax(1), seen(values)})),
+                1e-2);
+    }
+  }
+}
+
+class SavedModel : public testing::Test {
+ protected:
+  SavedModel() { make_policy(cpu_config({"model.lora.rank=0"})).save(dir_.path()); }
+
+  auto loading(std::vector<std::string> overrides = {}) const {
+    overrides.push_back("model.path=" + dir_.path().string());
+    return [overrides] { load_policy(cpu_config(overrides)); };
+  }
+  void edit(const fs::path& file, const Json& changes) const {
+    Json config = read_json(dir_ / file);
+    config.update(changes);
+    write_file(dir_ / file, dump(config));
+  }
+
+  TempDir dir_;
+  fs::path weights_ = dir_ / "model.safetensors";
+};
+
+TEST_F(SavedModel, AFileCutAnywhereIsCalledCutShort) {
+  const std::string bytes = read_file(weights_);
+  Random random(3);
+  for (const size_t size :
+       {size_t{0}, size_t{8}, size_t{100}, random.below(bytes.size()), bytes.size() - 1}) {
+    write_file(weights_, bytes.substr(0, size));
+    EXPECT_THAT(loading(), ThrowsUserError("model.safetensors: it is cut short")) << size;
+  }
+}
+
+TEST_F(SavedModel, ADamagedHeaderIsRefusedOrReadsWithinTheFile) {
+  const std::string bytes = read_file(weights_);
+  Random random(4);
+  int refused = 0;
+  for (int trial = 0; trial < 200; ++trial) {
+    std::string damaged = bytes;
+    damaged[random.below(1500)] = "0179-,\"x"[random.below(8)];
+    write_file(weights_, damaged);
+    try {
+      for (const auto& [name, tensor] : read_safetensors(weights_))
+        EXPECT_LE(tensor.clone().nbytes(), bytes.size());
+    } catch (const UserError&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 100);
+}
+
+TEST_F(SavedModel, WhatIsMissingIsNamed) {
+  edit("config.json", {{"num_hidden_layers", 3}});
+  EXPECT_THAT(loading(), ThrowsUserError("lacks the tensor model.layers.2."));
+  edit("config.json", {{"num_hidden_layers", 2}, {"intermediate_size", 64}});
+  EXPECT_THAT(loading(), ThrowsUserError("has the shape [32, 56], but the model needs [32, 64]"));
+  fs::remove(weights_);
+  EXPECT_THAT(loading(), ThrowsUserError("model.safetensors: No such file"));
+  write_file(dir_ / "model.safetensors.index.json", R"({"weight_map": {"a": "model-2.safetensors"}})");
+  EXPECT_THAT(loading(), ThrowsUserError("model-2.safetensors: No such file"));
+  fs::remove_all(dir_.path());
+  EXPECT_THAT(loading(), ThrowsUserError("model.path: there is no folder"));
+}
+
+TEST_F(SavedModel, WhatTheDecoderWouldComputeWronglyIsRefused) {
+  const std::string original = read_file(dir_ / "config.json");
+  const std::vector<std::pair<Json, std::string>> cases{
+      {{{"model_type", "gpt2"}}, "the architecture \"gpt2\" is not supported"},
+      {{{"rope_scaling", {{"type", "dynamic"}, {"factor", 2}}}},
+       "the RoPE type \"dynamic\" is not supported"},
+      {{{"use_sliding_window", true}}, "sliding windows"},
+      {{{"quantization_config", {{"bits", 4}}}}, "quantised"},
+      {{{"hidden_size", "wide"}}, "config.json: hidden_size cannot be \"wide\""}};
+  for (const auto& [changes, message] : cases) {
+    write_file(dir_ / "config.json", original);
+    edit("config.json", changes);
+    EXPECT_THAT(loading(), ThrowsUserError(message));
+  }
+}
+
+TEST_F(SavedModel, AnAdapterThatIsNotPlainLoraIsRefused) {
+  make_policy(cpu_config({})).save(dir_ / "adapter");
+  const auto with_adapter = loading({"model.adapter=" + (dir_ / "adapter").string()});
+  EXPECT_NO_THROW(with_adapter());
+  edit("adapter/adapter_config.json", {{"r", 3}});
+  EXPECT_THAT(with_adapter, ThrowsUserError("but the model needs [3, 56]"));
+  edit("adapter/adapter_config.json", {{"use_dora", true}});
+  EXPECT_THAT(with_adapter, ThrowsUserError("use_dora"));
+  EXPECT_THAT(loading({"model.lora.targets=query"}), ThrowsUserError("query is none of down_proj"));
+}
+
+TEST_F(SavedModel, EndTokensComeFromBothConfigurations) {
+  edit("config.json", {{"eos_token_id", 5}});
+  write_file(dir_ / "generation_config.json", R"({"eos_token_id": [7, 9]})");
+  EXPECT_THAT(load_policy(cpu_config({"model.path=" + dir_.path().string()})).files().end_tokens(),
+              ElementsAre(5, 7, 9));
+}
+
+TEST(Shapes, HaveThePublishedParameterCounts) {
+  for (const auto& [name, billions] :
+       {std::pair{"qwen3-0.6b", 0.6}, {"qwen3-8b", 8.2}, {"qwen3-32b", 32.8}}) {
+    HubBridge bridge;
+    int64_t count = 0;
+    const ModelFiles files = locate_model(bridge, config_with({cat("model.shape=", name)}).model);
+    for (const auto& [key, shape] : parameter_shapes(files.architecture))
+      count += c10::multiply_integers(shape);
+    EXPECT_NEAR(static_cast<double>(count) / 1e9, billions, 0.05) << name;
+  }
+}
+
+}  // namespace
+}  // namespace stitch

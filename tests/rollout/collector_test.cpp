@@ -1,0 +1,114 @@
+#include "rollout/collector.h"
+
+#include "rollout/node_workers.h"
+#include "support/models.h"
+
+namespace stitch {
+namespace {
+
+using testing::EndsWith;
+using testing::HasSubstr;
+
+/// A random model over bytes, which writes noise until it is cut off or draws its end token.
+class ByteCoder : public testing::Test {
+ protected:
+  static Config config(std::vector<std::string> overrides = {}) {
+    static const TempDir dir;
+    if (fs::is_empty(dir.path())) {
+      EXPECT_EQ(Subprocess({python_path(), test_file("support/byte_tokenizer.py"), dir.path()}).finish(60),
+                0);
+      make_policy(cpu_config({"model.lora.rank=0"}), tiny_model(260)).save(dir.path());
+    }
+    overrides.insert(
+        overrides.begin(),
+        {"model.path=" + dir.path().string(), "data.prompts=" + resource("data/quickstart/prompts").string(),
+         "sandbox.target=cpu", "sandbox.cache_dir=" + (dir / "cache").string(), "rollout.top_k=0",
+         "rollout.top_p=1", "rollout.temperature=9", "rollout.max_reply_tokens=150", "rollout.replies=16"});
+    return cpu_config(overrides);
+  }
+
+  static Group collect(const Config& settings, const Coder& coder) {
+    NodeWorkers workers(settings);
+    Collector collector(settings, coder, workers.addresses(coder.ranks()));
+    std::vector<Group> groups =
+        collector.sample({collector.encoder().encode({.task = {"task", "reference"}}).value()}, 1, Random(1));
+    collector.score(groups, "test", 0);
+    return groups[0];
+  }
+};
+
+TEST_F(ByteCoder, ALongPromptLosesFeedbackButNeverProgram) {
+  const Config settings = config();
+  const Coder coder(settings);
+  const std::string program(300, 'p');
+  std::string feedback = "first words ";
+  for (int i = 0; i < 400; ++i) feedback += "é";
+  const auto encode = [&](int64_t limit) {
+    return PromptEncoder({settings.data.prompts, {"cpu", "strict"}}, coder.tokenizer(), limit)
+        .encode({Skill::optimize, {"task", "reference"}, "", Attempt{program, feedback}});
+  };
+  EXPECT_FALSE(encode(2000).value().shortened);
+
+  const EncodedPrompt fitted = encode(600).value();
+  EXPECT_TRUE(fitted.shortened);
+  EXPECT_THAT(fitted.tokens.size(), testing::AnyOf(599, 600));
+  EXPECT_THAT(coder.tokenizer().decode(fitted.tokens),
+              testing::AllOf(HasSubstr(program), HasSubstr("first words é"), HasSubstr("é [...]")));
+  EXPECT_FALSE(encode(350).has_value());
+}
+
+TEST_F(ByteCoder, KeepsTheSampledIdsAndScoresACutOffReplyAsNoCode) {
+  const Config settings = config();
+  const Coder coder(settings);
+  const Group group = collect(settings, coder);
+  EXPECT_THAT(coder.tokenizer().decode(group.asked.tokens), EndsWith("<|coder|><think>"));
+  int changed_by_retokenising = 0;
+  double cut_off = 0;
+  for (const Sample& sample : group.samples) {
+    const Tokens& ids = sample.rollout.value().sequence.reply;
+    changed_by_retokenising += coder.tokenizer().encode(coder.tokenizer().decode(ids)) != ids ? 1 : 0;
+    cut_off += sample.cut_off ? 1 : 0;
+    EXPECT_EQ(ids.back() == coder.tokenizer().end_token(), !sample.cut_off);
+    EXPECT_THAT(sample.reply,
+                testing::AllOf(testing::StartsWith("<think>"), testing::Not(HasSubstr("<|end|>"))));
+    EXPECT_EQ(sample.verdict.status, Status::no_code);
+    EXPECT_EQ(sample.verdict.reward, 0);
+  }
+  EXPECT_GT(changed_by_retokenising, 0);
+  EXPECT_THAT(cut_off, testing::AllOf(testing::Gt(0), testing::Lt(16)));
+  EXPECT_EQ(summarise({group})["cut_off_rate"], cut_off / 16);
+}
+
+TEST_F(ByteCoder, TakesTemplateArgumentsAndCanMaskCutOffReplies) {
+  const Config settings = config({"rollout.cut_off=mask", "model.chat_template_args.enable_thinking=false"});
+  const Coder coder(settings);
+  const Group group = collect(settings, coder);
+  EXPECT_THAT(coder.tokenizer().decode(group.asked.tokens), EndsWith("<think></think>"));
+  EXPECT_GT(summarise({group})["cut_off_rate"], 0);
+  for (const Sample& sample : group.samples) EXPECT_EQ(sample.verdict.reward.has_value(), !sample.cut_off);
+  EXPECT_THAT([&] { coder.reply_rules(config({"rollout.max_reply_tokens=30000"}).rollout); },
+              ThrowsUserError("exceed the model's 32768 positions"));
+}
+
+TEST(Group, IdenticalProgramsGetOneVerdictThoughRanksTimedThemApart) {
+  Group group{.samples = {{.program = "a", .verdict = {.id = "0", .reward = 1.30}},
+                          {.program = "b", .verdict = {.id = "1", .reward = 2.0}},
+                          {.program = "a", .verdict = {.id = "2", .reward = 1.31}}}};
+  unify_verdicts(group);
+  EXPECT_EQ(group.samples[1].verdict.reward, 2.0);
+  EXPECT_EQ(group.samples[2].verdict.reward, 1.30);
+  EXPECT_EQ(group.samples[2].verdict.id, "2");
+}
+
+TEST(Group, ASampleWithoutARewardIsNoZeroInTheMeans) {
+  const Json summary = summarise({{.samples = {{.verdict = {.status = Status::correct, .reward = 2.0}},
+                                               {.verdict = {.status = Status::wrong, .reward = 0.0}},
+                                               {.verdict = {.status = Status::infra_error}}}}});
+  EXPECT_EQ(summary["reward/mean"], 1.0);
+  EXPECT_EQ(summary["correct_rate"], 0.5);
+  EXPECT_EQ(summary["status/infra_error"], 1);
+  EXPECT_TRUE(summary["reward/optimize"].is_null());
+}
+
+}  // namespace
+}  // namespace stitch

@@ -1,0 +1,301 @@
+#include "reward/advantage.h"
+#include "reward/local_worker.h"
+#include "reward/scorer.h"
+#include "rollout/coder.h"
+#include "support/models.h"
+#include "support/ranks.h"
+#include "trainer/grpo_update.h"
+#include "trainer/loss.h"
+#include "trainer/micro_batches.h"
+
+namespace stitch {
+namespace {
+
+Sample sample_of(const Sequence& sequence, std::optional<double> advantage) {
+  const size_t length = sequence.reply.size();
+  return {.rollout = Rollout{sequence, std::vector<float>(length), std::vector<bool>(length)},
+          .advantage = advantage};
+}
+
+/// Groups of 4, 1 and 2 replies of unequal lengths.
+std::vector<Group> uneven_groups() {
+  Random random(11);
+  std::vector<Group> groups;
+  for (const int size : {4, 1, 2}) {
+    const Tokens prompt = random_tokens(random, 3 + random.below(20));
+    Group& group = groups.emplace_back();
+    for (int i = 0; i < size; ++i) {
+      group.samples.push_back(
+          sample_of({prompt, random_tokens(random, 2 + random.below(30))}, random.uniform() - 0.5));
+    }
+  }
+  return groups;
+}
+
+/// A policy with all that updates it.
+struct Learner {
+  explicit Learner(Config settings, std::optional<Policy> given = std::nullopt)
+      : config(std::move(settings)), policy(given ? std::move(*given) : make_policy(config)) {}
+
+  Json step(const std::vector<Group>& groups) { return step(groups, *join_job({}, at::kCPU, 1)); }
+  Json step(const std::vector<Group>& groups, Collective& ranks) {
+    return update.apply(groups, optimiser, ranks);
+  }
+
+  Config config;
+  Policy policy;
+  Optimiser optimiser{policy.parameters(), policy.gradient(), config.train};
+  GrpoUpdate update{policy, config};
+};
+
+/// The gradient of one update, at weights that have left the reference. With beta1 at 0, AdamW keeps it.
+at::Tensor gradient_of(const std::vector<Group>& groups, std::vector<std::string> overrides = {},
+                       Collective* ranks = nullptr) {
+  overrides.insert(overrides.begin(), {"train.beta1=0", "train.max_grad_norm=0", "train.kl=0.5"});
+  Learner learner(cpu_config(overrides));
+  learner.policy.parameters().add_(0.01);
+  ranks != nullptr ? learner.step(groups, *ranks) : learner.step(groups);
+  return learner.optimiser.state().mean;
+}
+
+TEST(Loss, ClipsEachSideWhereTheAdvantagePushesBeyondIt) {
+  const at::Tensor ratio = at::tensor({1.5, 1.5, 0.5, 0.5, 1.1}).requires_grad_();
+  const at::Tensor loss = clipped_loss(ratio, at::tensor({2.0, -2.0, 2.0, -2.0, 2.0}), 0.2, 0.28);
+  EXPECT_TRUE(loss.allclose(at::tensor({-2.56, 3.0, -1.0, 1.6, -2.2})));
+  loss.sum().backward();
+  EXPECT_TRUE(ratio.grad().allclose(at::tensor({0.0, 2.0, -2.0, 0.0, -2.0})));
+}
+
+TEST(Loss, K3MatchesValuesWorkedOutByHand) {
+  const at::Tensor estimate =
+      k3_estimate(at::tensor({0.25, 0.5, 0.3}).log(), at::tensor({0.5, 0.25, 0.3}).log());
+  EXPECT_TRUE(estimate.allclose(at::tensor({1 - std::log(2), std::log(2) - 0.5, 0.0})));
+}
+
+TEST(Loss, ALogRatioOf100LeavesLossAndGradientFinite) {
+  const at::Tensor logprobs = at::tensor({-100.0F, 0.0F}).requires_grad_();
+  const at::Tensor others = at::tensor({0.0F, -100.0F});
+  const at::Tensor loss = k3_estimate(logprobs, others) +
+                          clipped_loss(probability_ratio(logprobs, others), -at::ones({2}), 0.2, 0.28);
+  loss.sum().backward();
+  EXPECT_TRUE(loss.isfinite().all().item<bool>());
+  EXPECT_TRUE(logprobs.grad().isfinite().all().item<bool>());
+}
+
+TEST(MicroBatches, KeepOrderAndBudgetAndCountASharedPromptOnce) {
+  Random random(2);
+  for (int trial = 0; trial < 200; ++trial) {
+    std::vector<Sequence> all(random.below(12));
+    for (Sequence& sequence : all) sequence = {Tokens(10 + random.below(2)), Tokens(1 + random.below(9))};
+    const size_t budget = 1 + random.below(60);
+    const Sequence* next = all.data();
+    for (const auto run : micro_batches(all, static_cast<int64_t>(budget))) {
+      ASSERT_EQ(run.data(), next);
+      next += run.size();
+      const auto cost = [&](size_t count) {
+        size_t tokens = 0;
+        for (const Sequence* s = run.data(); s < run.data() + count; ++s) {
+          tokens += s->reply.size() + (s > run.data() && s->prompt == s[-1].prompt ? 0 : s->prompt.size());
+        }
+        return tokens;
+      };
+      EXPECT_TRUE(run.size() == 1 || cost(run.size()) <= budget);
+      EXPECT_TRUE(next == all.data() + all.size() || cost(run.size() + 1) > budget);
+    }
+    EXPECT_EQ(next, all.data() + all.size());
+  }
+}
+
+class Update : public OnEachDevice {};
+STITCH_ON_EACH_DEVICE(Update);
+
+TEST_P(Update, FourUpdatesMatchGrpoWrittenWithPeftAndTorchsAdamW) {
+  const TempDir dir;
+  write_reference({"grpo", dir.path()});
+  const Json expected = read_json(dir / "expected.json");
+  std::vector<Group> groups(4);
+  for (size_t i = 0; i < 12; ++i) {
+    const Json& row = expected["rows"][i];
+    groups[i / 3].samples.push_back(sample_of(sequence_of(row), row["advantage"].get<double>()));
+  }
+  const Config settings =
+      config({"model.path=" + (dir / "model").string(), "model.adapter=" + (dir / "lora").string(),
+              "model.dtype=fp32", "rollout.temperature=0.7", "train.mini_batch=2", "train.kl=0.5",
+              "train.learning_rate=0.02", "train.epsilon=1e-3", "train.weight_decay=0.1",
+              "train.micro_batch_tokens=30"});
+  Learner learner(settings, load_policy(settings));
+  for (const Json& step : expected["steps"]) {
+    ASSERT_GT(step["clip_rate"], 0);
+    const Json metrics = learner.step(groups);
+    for (const auto& [name, value] : step.items()) {
+      EXPECT_NEAR(metrics[name], value, 1e-3 * std::abs(value.get<double>())) << name;
+    }
+  }
+  const Tensors weights = read_safetensors(dir / "expected.safetensors");
+  for (const auto& [name, tensor] : learner.policy.by_name(learner.policy.parameters())) {
+    EXPECT_LT(relative_error(tensor, weights.at(name)), 1e-3) << name;
+  }
+}
+
+TEST_P(Update, AtFirstTheRatioIs1AndTheKlIs0AndLaterTheKlGrows) {
+  for (const char* rank : {"model.lora.rank=4", "model.lora.rank=0"}) {
+    Learner learner(config({rank, "train.learning_rate=1e-2"}));
+    std::vector<Group> groups = uneven_groups();
+    double advantages = 0;
+    for (const Group& group : groups) {
+      for (const Sample& sample : group.samples) advantages += sample.advantage.value();
+    }
+    const Json first = learner.step(groups);
+    EXPECT_NEAR(first["loss"], -advantages / 7, 1e-6);
+    EXPECT_EQ(first["kl"], 0);
+    const Json second = learner.step(groups);
+    EXPECT_EQ(second["clip_rate"], 0);
+    EXPECT_GT(second["kl"], 1e-3);
+  }
+}
+
+TEST_P(Update, ATinyStepReachesFloat32WeightsAndLeavesTheBaseBitIdentical) {
+  Learner lora(config({"model.dtype=bf16"}));
+  const Weights base = make_policy(lora.config).starting_weights();
+  lora.step(uneven_groups());
+  EXPECT_FALSE(lora.policy.parameters().equal(make_policy(lora.config).parameters()));
+  for (const auto& [name, tensor] : base.tensors)
+    EXPECT_TRUE(lora.policy.weights().tensors.at(name).equal(tensor));
+
+  Learner full(config({"model.dtype=bf16", "model.lora.rank=0", "train.learning_rate=1e-6"}));
+  const at::Tensor before = full.policy.parameters().clone();
+  full.step(uneven_groups());
+  EXPECT_NEAR((full.policy.parameters() - before).abs().median().item<double>(), 1e-6, 1e-7);
+  EXPECT_EQ(full.optimiser.state().square.scalar_type(), at::kFloat);
+}
+
+TEST(Gradient, IsTheSameForAnySplitIntoMicroBatches) {
+  for (const char* rank : {"model.lora.rank=4", "model.lora.rank=0"}) {
+    const at::Tensor whole = gradient_of(uneven_groups(), {rank, "train.activation_checkpointing=false"});
+    for (const int budget : {1, 50, 90}) {
+      const at::Tensor split = gradient_of(uneven_groups(), {rank, cat("train.micro_batch_tokens=", budget)});
+      EXPECT_LT(relative_error(split, whole), 1e-5) << budget;
+    }
+  }
+}
+
+TEST(Gradient, IsTheSameOnAnyNumberOfRanksThoughOneHasNoWork) {
+  const at::Tensor alone = gradient_of(uneven_groups());
+  for (const int size : {2, 3}) {
+    on_ranks(size, [&](Collective& ranks) {
+      std::vector<Group> groups = uneven_groups();
+      int index = 0;
+      for (Group& group : groups) {
+        for (Sample& sample : group.samples) {
+          if (const int owner = index++ < 2 ? 0 : 1; owner != ranks.launch().rank) sample.rollout.reset();
+        }
+      }
+      EXPECT_LT(relative_error(gradient_of(groups, {"train.micro_batch_tokens=40"}, &ranks), alone), 1e-5);
+    });
+  }
+}
+
+TEST(Gradient, LeavesOutASampleWithoutAnAdvantageButCountsAGroupWithoutSpread) {
+  std::vector<Group> groups = uneven_groups();
+  const at::Tensor of_seven = gradient_of(groups, {"train.kl=0"});
+  const at::Tensor with_kl = gradient_of(groups);
+  groups.push_back({.samples = {sample_of({{1, 2}, {3, 4}}, std::nullopt)}});
+  EXPECT_TRUE(gradient_of(groups).equal(with_kl));
+  groups.back().samples[0].advantage = 0;
+  EXPECT_LT(relative_error(gradient_of(groups, {"train.kl=0"}), of_seven * 7 / 8), 1e-5);
+  EXPECT_GT(relative_error(gradient_of(groups), with_kl * 7 / 8), 1e-3);
+}
+
+TEST(Gradient, ComesFromTheLastTokenButNotFromForcedOnes) {
+  const auto of = [](const Tokens& reply, const std::vector<bool>& forced) {
+    Sample sample = sample_of({{1, 2}, reply}, 1);
+    sample.rollout.value().forced = forced;
+    return gradient_of({{.samples = {sample}}});
+  };
+  const at::Tensor plain = of({5, 6}, {false, false});
+  EXPECT_LT(relative_error(of({5, 6, 7, 8}, {false, false, true, true}), plain), 1e-5);
+  EXPECT_GT(relative_error(of({5, 9}, {false, false}), plain), 0.1);
+}
+
+TEST(Gradient, NotFiniteOnOneRankIsSkippedOnAllAndCounted) {
+  on_ranks(2, [](Collective& ranks) {
+    Learner learner(cpu_config({"train.learning_rate=0.1"}));
+    const at::Tensor before = learner.policy.parameters().clone();
+    if (!ranks.is_first()) learner.policy.gradient()[5].fill_(INFINITY);
+    learner.step(uneven_groups(), ranks);
+    EXPECT_TRUE(learner.policy.parameters().equal(before));
+    EXPECT_EQ(learner.optimiser.state().skipped, 1);
+    learner.step(uneven_groups(), ranks);
+    EXPECT_EQ(learner.optimiser.state().updates, 1);
+    EXPECT_GT(relative_error(learner.policy.parameters(), before), 0.1);
+  });
+}
+
+TEST(SamplerGap, IsTheMeanDistanceFromTheTrainersLogProbabilities) {
+  Learner learner(cpu_config({"rollout.temperature=1"}));
+  Sample sample = sample_of({{1, 2}, {3, 4}}, 1);
+  const at::Tensor own = score_replies(learner.policy.decoder(), learner.policy.weights(),
+                                       {&sample.rollout.value().sequence, 1}, {})
+                             .logprobs;
+  sample.rollout.value().logprobs = {own[0].item<float>() + 0.1F, own[1].item<float>() - 0.3F};
+  EXPECT_NEAR(learner.step({{.samples = {sample}}})["sampler_gap"], 0.2, 1e-5);
+}
+
+TEST(PretrainedPolicy, MovesTowardTheBetterOfRealPrograms) {
+  const TempDir dir;
+  const Config config =
+      cpu_config({"model.path=HuggingFaceTB/SmolLM2-135M-Instruct", "train.learning_rate=1e-4",
+                  "sandbox.target=cpu", "sandbox.cache_dir=" + dir.path().string()});
+  std::optional<Coder> coder;
+  try {
+    coder.emplace(config);
+  } catch (const UserError& error) {
+    if (std::string_view(error.what()).find("hub did not give it") == std::string_view::npos) throw;
+    GTEST_SKIP() << error.what();
+  }
+  LocalWorker worker(config);
+  Scorer scorer(config, {worker.address()});
+  const Prompt prompt{.task = {"softsign", read_text(resource("data/quickstart/tasks/softsign.py"))}};
+  const Tokens asked = coder->tokenizer().encode_chat(PromptTemplates("", scorer.sandbox()).render(prompt));
+  std::vector<Submission> submissions;
+  std::vector<Sequence> sequences;
+  for (const char* name : {"fast", "slow", "wrong", "copied"}) {
+    const std::string program = read_text(test_file(cat("trainer/programs/", name, ".py")));
+    submissions.push_back({name, prompt, {{kEntryFile, program}}});
+    sequences.push_back({asked, coder->tokenizer().encode("```python\n" + program + "```")});
+  }
+  const std::vector<Verdict> verdicts = scorer.score(submissions);
+  ASSERT_THAT((std::array{verdicts[0].status, verdicts[1].status, verdicts[2].status, verdicts[3].status}),
+              testing::ElementsAre(Status::correct, Status::correct, Status::wrong, Status::no_kernel));
+  const auto advantage = advantages(verdicts, config.reward.deviation_floor);
+  Group group;
+  for (size_t i = 0; i < sequences.size(); ++i)
+    group.samples.push_back(sample_of(sequences[i], advantage[i]));
+
+  Learner learner(config, coder->policy());
+  const auto likelihoods = [&] {
+    const at::Tensor all =
+        score_replies(learner.policy.decoder(), learner.policy.snapshot(), sequences, {}).logprobs;
+    std::vector<at::Tensor> sums;
+    int64_t start = 0;
+    for (const Sequence& sequence : sequences) {
+      sums.push_back(all.narrow(0, start, std::ssize(sequence.reply)).sum());
+      start += std::ssize(sequence.reply);
+    }
+    return at::stack(sums);
+  };
+  const at::Tensor before = likelihoods();
+  learner.step({group});
+  const at::Tensor change = likelihoods() - before;
+  for (int i = 0; i < 4; ++i) {
+    std::cout << verdicts[i].id << ": reward " << verdicts[i].reward.value() << ", log-probability "
+              << std::showpos << change[i].item<double>() << std::noshowpos << '\n';
+  }
+  const int best = advantage[0] > advantage[1] ? 0 : 1;
+  EXPECT_GT(change[best].item<double>(), 0);
+  for (const int worse : {1 - best, 2, 3})
+    EXPECT_GT(change[best].item<double>(), change[worse].item<double>()) << worse;
+}
+
+}  // namespace
+}  // namespace stitch
