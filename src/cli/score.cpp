@@ -21,10 +21,10 @@ struct Scoring {
 };
 
 void score_one(const Config& config, const fs::path& task, const fs::path& candidate, bool as_json) {
-  const Submission submission{.id = candidate,
-                              .prompt = {.task = {.id = task.stem(), .source = read_text(task)}},
-                              .program = load_program(candidate),
-                              .seed = static_cast<uint64_t>(config.run.seed)};
+  Submission submission{.id = candidate, .seed = static_cast<uint64_t>(config.run.seed)};
+  submission.prompt.task.id = task.stem();
+  submission.prompt.task.source = read_text(task);
+  submission.program = load_program(candidate);
   const Verdict verdict = Scoring(config).scorer.score({submission}).front();
   std::cout << (as_json ? dump(verdict) + "\n" : readable(verdict));
   if (verdict.status == Status::infra_error) throw Error("the candidate could not be scored");
@@ -60,7 +60,8 @@ void score_many(const Config& config, const fs::path& input, const fs::path& out
   for (const auto& [status, count] : counts) summary.push_back(cat(count, " ", to_string(status)));
   log::info("wrote ", output.string(), " in ", fixed(watch.seconds(), 1), " s: ", join(summary, ", "));
   if (counts.contains(Status::infra_error)) {
-    throw Error(counts[Status::infra_error], " of the rows could not be scored; their feedback says why");
+    throw Error(
+        cat(counts[Status::infra_error], " of the rows could not be scored; their feedback says why"));
   }
 }
 

@@ -51,12 +51,14 @@ Program load_program(const fs::path& path) {
 std::vector<Submission> load_submissions(const fs::path& path, uint64_t seed) {
   std::vector<Submission> submissions;
   for (const JsonRow& row : read_json_lines(path)) {
-    std::string id = label(row, "id");
-    if (id.empty()) id = row.where.substr(row.where.rfind(':') + 1);
-    submissions.push_back({.id = id,
-                           .prompt = {.task = {.id = id, .source = row.text("reference")}},
-                           .program = single_file(row.text("candidate")),
-                           .seed = seed});
+    // Member by member: g++ 12 destroys a nested aggregate twice if a later initialiser throws.
+    Submission& submission = submissions.emplace_back();
+    submission.id = label(row, "id");
+    if (submission.id.empty()) submission.id = row.where.substr(row.where.rfind(':') + 1);
+    submission.prompt.task.id = submission.id;
+    submission.prompt.task.source = row.text("reference");
+    submission.program = single_file(row.text("candidate"));
+    submission.seed = seed;
   }
   if (submissions.empty()) throw UserError(path.string(), " holds no rows");
   return submissions;

@@ -30,6 +30,8 @@ std::string lower(std::string text) {
   return text;
 }
 
+bool is_python(const fs::path& file) { return lower(file.extension()) == ".py"; }
+
 /// 2 for "level2"; 0 for any other kind of name.
 int level_of(const std::string& name) {
   return name.size() == 6 && name.starts_with("level") && name[5] >= '1' && name[5] <= '3' ? name[5] - '0'
@@ -68,7 +70,7 @@ std::vector<Task> load_folder(fs::path root) {
        entry != end; ++entry) {
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (entry->path().extension() == ".py" && entry->is_regular_file()) {
+    } else if (is_python(entry->path()) && entry->is_regular_file()) {
       files.push_back(entry->path());
     }
   }
@@ -127,7 +129,7 @@ std::vector<Task> load_tasks(const fs::path& path) {
     } catch (const fs::filesystem_error& error) {
       throw UserError("cannot read the tasks in ", path.string(), ": ", error.code().message());
     }
-  } else if (path.extension() == ".py") {
+  } else if (is_python(path)) {
     tasks.push_back(file_task(fs::absolute(path).parent_path(), path.filename(), read_text(path)));
     require_task(tasks.front().source, path);
   } else {

@@ -28,7 +28,7 @@ TEST(Submissions, RowsAreNamedByIdOrLineAndAllAreChecked) {
   EXPECT_EQ(loaded[0].id, "7");
   EXPECT_EQ(loaded[1].id, "3");
   EXPECT_TRUE(loaded[1].program.empty());
-  write_file(dir / "rows.jsonl", rows + "\n" + R"({"reference": "r"})");
+  write_file(dir / "rows.jsonl", rows + "\n" + R"({"reference": "a text that is long enough for the heap"})");
   EXPECT_THAT([&] { load_submissions(dir / "rows.jsonl", 0); },
               ThrowsUserError("rows.jsonl:4: the field \"candidate\""));
 }
