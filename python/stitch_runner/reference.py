@@ -71,6 +71,7 @@ class Reference(Runner):
         return [int(torch.randint(0, 2**32 - 1, (1,), generator=generator)) for _ in range(count)]
 
     def draw(self, seed: int, signed: bool) -> Message:
+        self._drop_tensors()
         self._seed(seed)
         inputs = [self._cast(x) if isinstance(x, torch.Tensor) else x for x in self._task.get_inputs()]
         packed, self._drawn = tensors.pack_inputs(inputs)
@@ -104,7 +105,8 @@ class Reference(Runner):
 
     def retire(self) -> None:
         """Gives up all but the expected values, the CUDA context included."""
-        self._model, self._inputs, self._watched, self._leaves = None, [], [], {}
+        self._model = None
+        self._drop_tensors()
         if self._device == "cuda":
             gc.collect()
             gc.disable()  # No destructor may call CUDA from here on.

@@ -72,7 +72,7 @@ class Runner:
         return sum(parameter.nbytes for parameter in self._model.parameters())
 
     def load_inputs(self, file: int, packed: Message) -> None:
-        self._inputs, self._watched, self._leaves = [], [], {}
+        self._drop_tensors()
         for layout, stored in zip(packed["tensors"], tensors.mapped(file, packed["tensors"]), strict=True):
             tensor = torch.empty_strided(
                 stored.shape, layout["strides"], dtype=stored.dtype, device=self._device
@@ -110,6 +110,9 @@ class Runner:
     def trace(self) -> list[Message]:
         with torch.no_grad():
             return trace_operators(self._forward, self._synchronize)
+
+    def _drop_tensors(self) -> None:
+        self._inputs, self._watched, self._leaves = [], [], {}
 
     def _forward(self) -> object:
         return self._model(*self._inputs)

@@ -11,6 +11,7 @@ namespace stitch {
 struct Failure {
   Status status;
   std::string feedback;
+  bool starved = false;  ///< The machine or the GPU ran out of memory, which others may have taken.
 };
 
 }  // namespace stitch

@@ -78,7 +78,9 @@ Json Process::exchange(const Json& message, int file) {
 Json Process::result_of(const Json& reply) {
   if (!reply.contains("error")) return reply.at("result");
   const Json& error = reply.at("error");
-  throw Raised{{Status::runtime_error, describe_exception(error)}, error.at("type")};
+  const std::string text = describe_exception(error);
+  throw Raised{{Status::runtime_error, text, text.find("out of memory") != std::string::npos},
+               error.at("type")};
 }
 
 void Process::pause() {
@@ -152,7 +154,7 @@ void Process::report_end() {
   unsigned char status = 0;
   if (read(lifeline_.get(), &status, 1) != 1) throw Error("the sandbox's Python died");
   read_output();
-  throw Failure{Status::runtime_error, describe_exit(status, output_tail_)};
+  throw Failure{Status::runtime_error, describe_exit(status, output_tail_), status == 128 + SIGKILL};
 }
 
 }  // namespace stitch

@@ -43,19 +43,17 @@ void Reference::prepare(const std::string& gpu) {
   // A task may refuse signed inputs. On a GPU that can spoil the context, so it starts again without them.
   for (const bool with_signs : {true, false}) {
     bool signed_draw_running = false;
-    std::string reason;
     try {
       return run(gpu, with_signs, signed_draw_running);
     } catch (const Failure& failure) {
-      reason = failure.feedback;
+      process_.reset();
+      baseline_ = {};
+      memory_bytes_ = 0;
+      if (failure.starved) throw Error("there is no memory for the reference. ", failure.feedback);
+      if (signed_draw_running) continue;
+      fault_ = {Status::bad_task, "The task fails on its own. " + failure.feedback};
+      return;
     }
-    process_.reset();
-    baseline_ = {};
-    if (signed_draw_running) continue;
-    // Another tenant of the GPU may be to blame, so this is not held against the task.
-    if (reason.find("out of memory") != std::string::npos) throw Error("the reference failed: ", reason);
-    fault_ = {Status::bad_task, "The task fails on its own. " + reason};
-    return;
   }
 }
 

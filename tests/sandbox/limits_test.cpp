@@ -56,6 +56,11 @@ TEST(Limit, BuildsHaveATimeLimitOfTheirOwnAndTimeoutsAreNotCached) {
   EXPECT_EQ(verdict.evidence.at("builds_cached"), 0);
 }
 
+TEST(Limit, ALackOfMemoryIsNotHeldAgainstTheTask) {
+  EXPECT_THAT(sandbox_with({"target=cpu"}).evaluate(job_of("starved", "pytorch_only")),
+              Is(infra_error, "memory"));
+}
+
 TEST(Limit, ATaskThatHangsIsABadTask) {
   EXPECT_THAT(sandbox_with({"run_timeout_s=3", "target=cpu"}).evaluate(job_of("hangs", "pytorch_only")),
               Is(bad_task, "time limit"));
