@@ -56,6 +56,8 @@ class Bridge:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # Tokenizers need no PyTorch, and Transformers starts four times as fast when it finds none.
+    sys.modules["torch"] = None  # type: ignore[assignment]
     answers, sys.stdout = sys.stdout, sys.stderr
     bridge = Bridge()
     for line in sys.stdin.buffer:

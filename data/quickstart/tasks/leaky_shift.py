@@ -1,0 +1,14 @@
+import torch
+
+
+class Model(torch.nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.leaky_relu(x - 0.5, 0.1)
+
+
+def get_inputs() -> list[torch.Tensor]:
+    return [torch.randn(256, 256)]
+
+
+def get_init_inputs() -> list[object]:
+    return []

@@ -1,0 +1,156 @@
+"""Writes the quickstart's data: programs of mixed quality, their real feedback, replies and a tokenizer."""
+
+import argparse
+import json
+import random
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+DATA = Path(__file__).resolve().parents[2] / "data" / "quickstart"
+EXAMPLES_A_SKILL = 1600
+LEAST_REPLY_TOKENS = 40
+# The fast and the slow way: compiler flags on a CPU, the number of blocks on a GPU.
+SPEEDS = {"cpu": ('["-O3", "-ffast-math"]', '["-O0"]'), "cuda": ("(n + 255) / 256", "1")}
+END = "<|end|>"
+CHAT_TEMPLATE = "{% for message in messages %}<|user|>{{ message.content }}{% endfor %}<|coder|>"
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Flaws:
+    broken: bool = False
+    copied: bool = False
+    mistake: int | None = None  # Which of the task's wrong expressions it uses.
+    slow: bool = False
+
+    @staticmethod
+    def draw(rng: random.Random) -> "Flaws":
+        """Flaws that leave about one program in five correct."""
+        mistake = rng.choice([None, None, 0, 0, 1])
+        return Flaws(rng.random() < 0.3, rng.random() < 0.3, mistake, rng.random() < 0.5)
+
+
+# Each earlier program has one flaw or none. Beside it: its verdict, and what a reply to that must mend.
+EARLIER: list[tuple[Flaws, str, dict[str, Any]]] = [
+    (Flaws(), "correct", {"slow": False}),
+    (Flaws(slow=True), "correct", {"slow": False}),
+    (Flaws(broken=True), "compile_error", {"broken": False}),
+    (Flaws(copied=True), "no_kernel", {"copied": False}),
+    (Flaws(mistake=0), "wrong", {"mistake": None}),
+    (Flaws(mistake=1), "wrong", {"mistake": None}),
+]
+
+
+class Writer:
+    """Writes programs for the quickstart's tasks."""
+
+    def __init__(self, target: str) -> None:
+        self._speeds = SPEEDS[target]
+        self._template = Template((DATA / f"program-{target}.txt").read_text())
+        self._expressions = json.loads((DATA / "expressions.json").read_text())
+        self.references = {task: (DATA / "tasks" / f"{task}.py").read_text() for task in self._expressions}
+
+    def program(self, task: str, flaws: Flaws) -> str:
+        expressions = self._expressions[task]
+        pytorch = self.references[task].split("return ")[1].splitlines()[0]
+        return self._template.substitute(
+            semicolon="" if flaws.broken else ";",
+            expression=expressions["right"] if flaws.mistake is None else expressions["wrong"][flaws.mistake],
+            speed=self._speeds[flaws.slow],
+            result=pytorch if flaws.copied else "run(x)",
+        )
+
+    def reply(self, task: str, flaws: Flaws) -> str:
+        return f"```python\n{self.program(task, flaws)}```"
+
+
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def feedback_samples(writer: Writer, score_command: list[str], out: Path) -> list[Row]:
+    """For each task, each of EARLIER with what the sandbox really says about it."""
+    cases = [(task, flaws, status) for task in writer.references for flaws, status, _ in EARLIER]
+    rows: list[Row] = [
+        {"id": f"{task}-{index}", "reference": writer.references[task], "candidate": writer.program(task, flaws)}
+        for index, (task, flaws, _) in enumerate(cases)
+    ]
+    programs, verdicts = out / "programs.jsonl", out / "verdicts.jsonl"
+    write_rows(programs, rows)
+    subprocess.run([*score_command, "--input", programs, "--output", verdicts], check=True)
+    for row, (task, _, status), line in zip(rows, cases, verdicts.read_text().splitlines(), strict=True):
+        verdict = json.loads(line)
+        if verdict["status"] != status:
+            raise SystemExit(f"{row['id']} should be {status}, but is {verdict['status']}: {verdict['feedback']}")
+        row.update(id=task, program=row.pop("candidate"), feedback=verdict["feedback"], speedup=verdict["speedup"])
+    return rows
+
+
+def examples(writer: Writer, samples: list[Row], rng: random.Random) -> list[Row]:
+    """An optimize reply mends what its feedback names, and is as careless about the rest as any other."""
+    rows: list[Row] = []
+    for index in range(EXAMPLES_A_SKILL):
+        sample = samples[index % len(samples)]
+        mended = replace(Flaws.draw(rng), **EARLIER[index % len(EARLIER)][2])
+        rows.append({**sample, "skill": "optimize", "reply": writer.reply(sample["id"], mended)})
+        reply = writer.reply(sample["id"], Flaws.draw(rng))
+        rows.append({"id": sample["id"], "reference": sample["reference"], "skill": "generate", "reply": reply})
+    return rows
+
+
+def write_tokenizer(rows: list[Row], folder: Path) -> None:
+    """Merges span spaces but not lines, so that a program is short and each decision in it stays visible."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split("\n", "merged_with_previous"),
+            pre_tokenizers.Split(";", "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+    tokenizer.decoder = decoders.ByteLevel()
+    templates = [path.read_text() for path in sorted((DATA / "prompts").iterdir())]
+    texts = [text for row in rows for text in (row["reference"], row["reply"], row.get("feedback", ""))]
+    trainer = trainers.BpeTrainer(
+        vocab_size=json.loads((DATA / "model.json").read_text())["vocab_size"],
+        special_tokens=[END, "<|user|>", "<|coder|>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        max_token_length=24,
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(texts + templates * EXAMPLES_A_SKILL, trainer)
+    shortest = min(len(tokenizer.encode(reply).ids) for reply in {row["reply"] for row in rows})
+    if shortest < LEAST_REPLY_TOKENS:
+        raise SystemExit(f"a reply has only {shortest} tokens")
+    folder.mkdir(exist_ok=True)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": END, "chat_template": CHAT_TEMPLATE}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stitch", required=True, help="the stitch program")
+    parser.add_argument("--target", required=True, choices=SPEEDS)
+    parser.add_argument("--out", required=True, type=Path)
+    parser.add_argument("--seed", required=True, type=int)
+    args = parser.parse_args()
+
+    args.out.mkdir(parents=True, exist_ok=True)
+    writer = Writer(args.target)
+    samples = feedback_samples(writer, [args.stitch, "score", f"sandbox.target={args.target}"], args.out)
+    rows = examples(writer, samples, random.Random(args.seed))
+    write_tokenizer(rows, args.out / "tokenizer")
+    write_rows(args.out / "feedback.jsonl", samples)
+    write_rows(args.out / "replies.jsonl", rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+import subprocess
+import sys
+
+import pytest
+from harness import PUBLIC_DATA, ROOT, needs_gpu, needs_public_data, rows, stitch, write_rows
+from safetensors.torch import load_file
+from test_quickstart import assert_learned
+
+pytestmark = [needs_gpu, pytest.mark.long]
+
+
+def test_the_quickstart_learns_cuda_on_two_nccl_ranks(tmp_path):
+    subprocess.run([ROOT / "scripts/quickstart", "--ranks", "2", "--dir", tmp_path / "run"], check=True)
+    assert_learned(tmp_path / "run")
+    assert all("__global__" in row["reply"] for row in rows(tmp_path / "run/samples.jsonl") if row["reward"])
+
+
+@needs_public_data
+def test_a_qwen3_8b_shape_takes_steps_on_kernelbench_prompts(tmp_path):
+    subprocess.run([sys.executable, ROOT / "tests/support/byte_tokenizer.py", tmp_path / "bytes"], check=True)
+    model = ["model.shape=qwen3-8b", f"model.tokenizer={tmp_path}/bytes", "model.lora.rank=128"]
+    example = {"reference": (ROOT / "data/prompts/example_task.py").read_text(), "reply": "Any reply."}
+    common = [*model, "rollout.max_prompt_tokens=8192", "train.learning_rate=1e-4"]
+    data = write_rows(tmp_path / "one.jsonl", [example])
+    stitch("sft", *common, f"sft.data={data}", "sft.batch=1", "train.steps=1", f"run.dir={tmp_path}/warm")
+
+    # Random weights earn nothing, so no reply has an advantage. Weight decay moves the warm adapter away
+    # from the reference instead, and in the second step the KL term sends a gradient through every layer.
+    stitch(
+        *("train", *common, f"model.adapter={tmp_path}/warm/final", "train.weight_decay=5000", "train.steps=2"),
+        *(f"data.tasks={PUBLIC_DATA}/kernelbench_tasks.jsonl", f"data.feedback={PUBLIC_DATA}/feedback_samples.jsonl"),
+        *("train.prompts=2", "rollout.replies=8", "rollout.max_reply_tokens=256", f"run.dir={tmp_path}/run"),
+    )
+    first, second = rows(tmp_path / "run/metrics.jsonl")
+    print(first, second, sep="\n")
+    assert first["kl"] == 0 and second["kl"] > 0 and second["grad_norm"] > 0 and second["skipped_updates"] == 0
+    assert max(first["sampler_gap"], second["sampler_gap"]) < 0.15
+    moments = load_file(tmp_path / "run/checkpoints/step-00000002/adam_mean.safetensors")
+    assert len(moments) == 36 * 7 * 2 and all(tensor.any() for tensor in moments.values())
+
+
+@needs_public_data
+def test_the_kernelbench_profile_agrees_with_kernelbenchs_evaluator(tmp_path):
+    expected = {row["id"]: row for row in rows(PUBLIC_DATA / "kernelbench_verdicts.jsonl")}
+    candidates = [row for row in rows(PUBLIC_DATA / "candidates.jsonl") if row["id"] in expected]
+    source, output = write_rows(tmp_path / "in.jsonl", candidates), tmp_path / "out.jsonl"
+    stitch("score", "--input", source, "--output", output, "sandbox.profile=kernelbench", "sandbox.target=cuda")
+    found = {row["id"]: (row["status"] != "compile_error", row["status"] == "correct") for row in rows(output)}
+    assert found == {key: (row["compiled"], row["correct"]) for key, row in expected.items()}
