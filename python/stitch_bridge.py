@@ -24,7 +24,9 @@ class Bridge:
         from transformers import AutoTokenizer
 
         # Without its vocabulary, Transformers would make an empty tokenizer and say nothing.
-        if not any(Path(folder, name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.json")):
+        if not any(
+            Path(folder, name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.json")
+        ):
             raise ValueError("tokenizer.json is missing")
         self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         self._template_arguments = template_arguments

@@ -79,7 +79,11 @@ def feedback_samples(writer: Writer, score_command: list[str], out: Path) -> lis
     """For each task, each of EARLIER with what the sandbox really says about it."""
     cases = [(task, flaws, status) for task in writer.references for flaws, status, _ in EARLIER]
     rows: list[Row] = [
-        {"id": f"{task}-{index}", "reference": writer.references[task], "candidate": writer.program(task, flaws)}
+        {
+            "id": f"{task}-{index}",
+            "reference": writer.references[task],
+            "candidate": writer.program(task, flaws),
+        }
         for index, (task, flaws, _) in enumerate(cases)
     ]
     programs, verdicts = out / "programs.jsonl", out / "verdicts.jsonl"
@@ -88,8 +92,12 @@ def feedback_samples(writer: Writer, score_command: list[str], out: Path) -> lis
     for row, (task, _, status), line in zip(rows, cases, verdicts.read_text().splitlines(), strict=True):
         verdict = json.loads(line)
         if verdict["status"] != status:
-            raise SystemExit(f"{row['id']} should be {status}, but is {verdict['status']}: {verdict['feedback']}")
-        row.update(id=task, program=row.pop("candidate"), feedback=verdict["feedback"], speedup=verdict["speedup"])
+            raise SystemExit(
+                f"{row['id']} should be {status}, but is {verdict['status']}: {verdict['feedback']}"
+            )
+        row.update(
+            id=task, program=row.pop("candidate"), feedback=verdict["feedback"], speedup=verdict["speedup"]
+        )
     return rows
 
 
@@ -101,7 +109,9 @@ def examples(writer: Writer, samples: list[Row], rng: random.Random) -> list[Row
         mended = replace(Flaws.draw(rng), **EARLIER[index % len(EARLIER)][2])
         rows.append({**sample, "skill": "optimize", "reply": writer.reply(sample["id"], mended)})
         reply = writer.reply(sample["id"], Flaws.draw(rng))
-        rows.append({"id": sample["id"], "reference": sample["reference"], "skill": "generate", "reply": reply})
+        rows.append(
+            {"id": sample["id"], "reference": sample["reference"], "skill": "generate", "reply": reply}
+        )
     return rows
 
 

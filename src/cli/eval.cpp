@@ -9,7 +9,7 @@ namespace {
 void eval(const Config& config, const Arguments& given) {
   const auto output = given.find("--output");
   if (output != given.end()) require_writable("--output", output->second);
-  const std::optional<Evaluation> evaluation = evaluate_policy(config);
+  const std::optional<PolicyReport> evaluation = evaluate_policy(config);
   if (!evaluation) return;
   if (output != given.end()) write_file(output->second, evaluation->sample_rows);
   std::cout << dump(evaluation->summary, 2) << '\n';

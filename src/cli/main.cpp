@@ -67,7 +67,8 @@ int run(int argc, char** argv) {
     return 0;
   }
   if (list_keys) {
-    std::cout << "# Configuration keys\n\nThis page is the output of `stitch --keys`.\n" << reference_tables();
+    std::cout << "# Configuration keys\n\nThis page is the output of `stitch --keys`.\n"
+              << reference_tables();
     return 0;
   }
   std::cerr << app.help();

@@ -35,11 +35,7 @@ void check_output(const fs::path& output, const fs::path& input) {
   std::error_code absent;
   if (fs::equivalent(output, input, absent))
     throw UserError("--output ", output.string(), " is the input file");
-  try {
-    const OutputFile probe(output, OutputFile::Mode::append);
-  } catch (const std::exception& error) {
-    throw UserError("--output: ", error.what());
-  }
+  require_writable("--output", output);
 }
 
 void score_many(const Config& config, const fs::path& input, const fs::path& output) {

@@ -6,7 +6,8 @@ namespace stitch {
 
 struct SkillWeights {
   Section section;
-  double generate = section.number("generate", 1, at_least(0), "The weight of writing from scratch in the mix.");
+  double generate =
+      section.number("generate", 1, at_least(0), "The weight of writing from scratch in the mix.");
   double optimize = section.number("optimize", 1, at_least(0), "The weight of improving from feedback.");
 };
 
@@ -22,8 +23,10 @@ struct DataOptions {
                                               "Use only this many tasks, and feedback samples. 0: all.");
   double own_share = section.number("own_share", 0.5, at_least(0).up_to(1),
                                     "The share of optimize prompts made from the run's own earlier replies.");
-  int64_t pool_size = section.integer("pool_size", 1024, at_least(0), "How many earlier replies are kept for that.");
-  std::string prompts = section.text("prompts", "", "A folder of templates that replace Stitch's own by name.");
+  int64_t pool_size =
+      section.integer("pool_size", 1024, at_least(0), "How many earlier replies are kept for that.");
+  std::string prompts =
+      section.text("prompts", "", "A folder of templates that replace Stitch's own by name.");
   SkillWeights skills{section / "skills"};
 };
 

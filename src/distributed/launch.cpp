@@ -14,7 +14,7 @@ std::string host_name() {
   return name.data();
 }
 
-Launch detect_launch(const Environment& variables) {
+Launch detect_launch(const VariableLookup& variables) {
   const auto text = [&](const std::string& name) {
     const auto value = variables(name);
     if (!value) throw UserError("this job has several ranks, so the environment must set ", name);

@@ -25,10 +25,10 @@ struct Launch {
   std::string store_prefix;       ///< Keeps a restarted job from reading the keys of the one before.
 };
 
-using Environment = std::function<std::optional<std::string>(const std::string& name)>;
+using VariableLookup = std::function<std::optional<std::string>(const std::string& name)>;
 
 /// Looks for torchrun's variables, then OpenMPI's, then Slurm's; with none, the process is alone.
-Launch detect_launch(const Environment& variables = environment);
+Launch detect_launch(const VariableLookup& variables = environment);
 
 std::string host_name();
 

@@ -7,7 +7,7 @@
 
 namespace stitch {
 
-std::optional<Evaluation> evaluate_policy(const Config& config) {
+std::optional<PolicyReport> evaluate_policy(const Config& config) {
   const Dataset dataset = load_dataset(config.data, config.run.seed);
   const std::vector<Prompt>& prompts = config.eval.split == Split::train ? dataset.train : dataset.held_out;
   if (prompts.empty()) config.eval.section.reject("split", "this split of the data holds no prompt");
@@ -31,7 +31,7 @@ std::optional<Evaluation> evaluate_policy(const Config& config) {
   coder.ranks().finish();
   if (!coder.ranks().is_first()) return std::nullopt;
 
-  Evaluation evaluation{{{"version", 1}}, sample_rows(groups, Json::object())};
+  PolicyReport evaluation{{{"version", 1}}, sample_rows(groups, Json::object())};
   evaluation.summary.update(summarise(groups));
   evaluation.summary["prompts/skipped"] = prompts.size() - count;
   return evaluation;

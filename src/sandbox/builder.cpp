@@ -78,7 +78,7 @@ Builder::Builder(Machine& machine)
   if (problem || access(cache_.c_str(), W_OK) != 0) {
     throw UserError("cannot write the build cache ", cache_.string(), "; set sandbox.cache_dir");
   }
-  const Launch launch = machine.launch("compiler", "", kVersionSeconds);
+  const ProcessSpec launch = machine.launch("compiler", "", kVersionSeconds);
   const std::vector<std::string> commands{"c++ --version", nvcc_ + " --version"};
   const Json versions = Process(machine.python(), launch).call("run", {{"commands", commands}});
   if (versions.at(0).at("status") != 0) {

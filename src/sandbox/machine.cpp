@@ -94,8 +94,8 @@ Machine::Machine(const SandboxOptions& options)
   }
 }
 
-Launch Machine::launch(const std::string& role, const std::string& gpu, double seconds) const {
-  Launch launch{role, jail_, environment_, seconds, options_.memory_mb};
+ProcessSpec Machine::launch(const std::string& role, const std::string& gpu, double seconds) const {
+  ProcessSpec launch{role, jail_, environment_, seconds, options_.memory_mb};
   launch.environment["CUDA_VISIBLE_DEVICES"] = gpu;
   if (!gpu.empty()) {
     for (const std::string& device : entries_of("/dev", "nvidia")) launch.jail.devices.push_back(device);
@@ -138,7 +138,7 @@ void Machine::measure_rates() {
   // Only a GPU is timed with a cold cache, so only its copy must miss the cache.
   const int64_t bytes = cuda() ? 256U << 20U : 256U << 10U;
   const int side = cuda() ? 4096 : 384;
-  Launch probe = launch("probe", cuda() ? gpus_.front() : "", kProbeSeconds);
+  ProcessSpec probe = launch("probe", cuda() ? gpus_.front() : "", kProbeSeconds);
   probe.memory_mb = kProbeMemoryMb;
   Process process(python_, probe);
   const Json copies = process.call("time_copy", {{"device", target()}, {"size", bytes}});

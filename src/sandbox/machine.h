@@ -32,7 +32,7 @@ class Machine {
   const Rates& rates() const { return rates_; }
 
   /// How to start a process that sees the GPU `gpu`, or none if that is empty.
-  Launch launch(const std::string& role, const std::string& gpu, double seconds) const;
+  ProcessSpec launch(const std::string& role, const std::string& gpu, double seconds) const;
 
  private:
   void choose_gpus();

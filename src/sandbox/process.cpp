@@ -35,7 +35,7 @@ std::string_view read_available(Fd& socket, Block& block) {
 
 }  // namespace
 
-Process::Process(WarmPython& python, Launch launch)
+Process::Process(WarmPython& python, ProcessSpec launch)
     : launch_(std::move(launch)), seconds_left_(kStartSeconds) {
   const std::string home = launch_.jail.namespaces ? kPrivateHome : fs::canonical(home_.emplace().path());
   launch_.jail.home = home;

@@ -9,7 +9,7 @@
 
 namespace stitch {
 
-struct Launch {
+struct ProcessSpec {
   std::string role;  ///< "candidate", "reference", "compiler" or "probe".
   Jail jail;         ///< Without home, which the process is given.
   Environment environment;
@@ -27,7 +27,7 @@ struct Raised : Failure {
 class Process {
  public:
   /// Throws Error if it cannot be contained.
-  Process(WarmPython& python, Launch launch);
+  Process(WarmPython& python, ProcessSpec launch);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -56,7 +56,7 @@ class Process {
   void check_limits(double seconds);
   [[noreturn]] void report_end();
 
-  Launch launch_;
+  ProcessSpec launch_;
   std::optional<TempDir> home_;
   Fd channel_;
   Fd output_;

@@ -26,7 +26,12 @@ def tiny(quickstart):
     """Arguments that train the quickstart's warm start, with rewards that do not depend on timing."""
     warm = f"{quickstart}-warm-start"
     return [
-        *("-c", "configs/quickstart.yaml", f"model.path={warm}/final", f"data.feedback={warm}/feedback.jsonl"),
+        *(
+            "-c",
+            "configs/quickstart.yaml",
+            f"model.path={warm}/final",
+            f"data.feedback={warm}/feedback.jsonl",
+        ),
         *("reward.speedup=none", "reward.lambda=0", "train.prompts=3", "rollout.replies=5"),
     ]
 

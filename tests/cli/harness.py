@@ -14,12 +14,20 @@ PUBLIC_DATA = Path(os.environ.get("STITCH_PUBLIC_DATA", ROOT.parent / "shared" /
 
 needs_gpu = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="needs a GPU")
 needs_public_data = pytest.mark.skipif(
-    not (PUBLIC_DATA / "kernelbench_tasks.jsonl").exists(), reason="the public data is absent; set STITCH_PUBLIC_DATA"
+    not (PUBLIC_DATA / "kernelbench_tasks.jsonl").exists(),
+    reason="the public data is absent; set STITCH_PUBLIC_DATA",
 )
 
 
 def torchrun(ranks):
-    return [sys.executable, "-m", "torch.distributed.run", "--standalone", "--no-python", f"--nproc-per-node={ranks}"]
+    return [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--no-python",
+        f"--nproc-per-node={ranks}",
+    ]
 
 
 def mpirun(ranks):
@@ -27,7 +35,9 @@ def mpirun(ranks):
 
 
 def stitch(*arguments, launcher=(), status=0):
-    result = subprocess.run([*launcher, STITCH, *arguments], cwd=ROOT, capture_output=True, text=True, timeout=1200)
+    result = subprocess.run(
+        [*launcher, STITCH, *arguments], cwd=ROOT, capture_output=True, text=True, timeout=1200
+    )
     assert result.returncode == status, result.stderr
     return result
 

@@ -27,13 +27,24 @@ def test_a_qwen3_8b_shape_takes_steps_on_kernelbench_prompts(tmp_path):
     # Random weights earn nothing, so no reply has an advantage. Weight decay moves the warm adapter away
     # from the reference instead, and in the second step the KL term sends a gradient through every layer.
     stitch(
-        *("train", *common, f"model.adapter={tmp_path}/warm/final", "train.weight_decay=5000", "train.steps=2"),
-        *(f"data.tasks={PUBLIC_DATA}/kernelbench_tasks.jsonl", f"data.feedback={PUBLIC_DATA}/feedback_samples.jsonl"),
+        *(
+            "train",
+            *common,
+            f"model.adapter={tmp_path}/warm/final",
+            "train.weight_decay=5000",
+            "train.steps=2",
+        ),
+        *(
+            f"data.tasks={PUBLIC_DATA}/kernelbench_tasks.jsonl",
+            f"data.feedback={PUBLIC_DATA}/feedback_samples.jsonl",
+        ),
         *("train.prompts=2", "rollout.replies=8", "rollout.max_reply_tokens=256", f"run.dir={tmp_path}/run"),
     )
     first, second = rows(tmp_path / "run/metrics.jsonl")
     print(first, second, sep="\n")
-    assert first["kl"] == 0 and second["kl"] > 0 and second["grad_norm"] > 0 and second["skipped_updates"] == 0
+    assert (
+        first["kl"] == 0 and second["kl"] > 0 and second["grad_norm"] > 0 and second["skipped_updates"] == 0
+    )
     assert max(first["sampler_gap"], second["sampler_gap"]) < 0.15
     moments = load_file(tmp_path / "run/checkpoints/step-00000002/adam_mean.safetensors")
     assert len(moments) == 36 * 7 * 2 and all(tensor.any() for tensor in moments.values())
@@ -44,6 +55,10 @@ def test_the_kernelbench_profile_agrees_with_kernelbenchs_evaluator(tmp_path):
     expected = {row["id"]: row for row in rows(PUBLIC_DATA / "kernelbench_verdicts.jsonl")}
     candidates = [row for row in rows(PUBLIC_DATA / "candidates.jsonl") if row["id"] in expected]
     source, output = write_rows(tmp_path / "in.jsonl", candidates), tmp_path / "out.jsonl"
-    stitch("score", "--input", source, "--output", output, "sandbox.profile=kernelbench", "sandbox.target=cuda")
-    found = {row["id"]: (row["status"] != "compile_error", row["status"] == "correct") for row in rows(output)}
+    stitch(
+        "score", "--input", source, "--output", output, "sandbox.profile=kernelbench", "sandbox.target=cuda"
+    )
+    found = {
+        row["id"]: (row["status"] != "compile_error", row["status"] == "correct") for row in rows(output)
+    }
     assert found == {key: (row["compiled"], row["correct"]) for key, row in expected.items()}

@@ -69,5 +69,9 @@ def test_score_gives_one_verdict_or_many(tmp_path):
     source = write_rows(tmp_path / "in.jsonl", given)
     stitch("score", "--input", source, "--output", tmp_path / "out.jsonl", "sandbox.target=cpu")
     verdicts = rows(tmp_path / "out.jsonl")
-    assert [(row["status"], row["reward"]) for row in verdicts] == [("wrong", 0), ("no_kernel", 0), ("bad_task", None)]
+    assert [(row["status"], row["reward"]) for row in verdicts] == [
+        ("wrong", 0),
+        ("no_kernel", 0),
+        ("bad_task", None),
+    ]
     assert "NameError" in verdicts[2]["feedback"]

@@ -25,10 +25,30 @@ def test_the_logs_hold_every_step_and_every_reply(quickstart):
     metrics, samples = rows(quickstart / "metrics.jsonl"), rows(quickstart / "samples.jsonl")
     assert [row["step"] for row in metrics] == list(range(40))
     assert metrics[0]["kl"] == 0 and metrics[-1]["kl"] > 0
-    for key in ("reward/mean", "correct_rate", "grad_norm", "entropy", "sampler_gap", "time/sample", "time/update"):
+    for key in (
+        "reward/mean",
+        "correct_rate",
+        "grad_norm",
+        "entropy",
+        "sampler_gap",
+        "time/sample",
+        "time/update",
+    ):
         assert all(row[key] is not None for row in metrics), key
     assert len(samples) == 40 * 64
-    fields = {"step", "skill", "task", "reply", "advantage", "id", "status", "speedup", "reward", "rubric", "feedback"}
+    fields = {
+        "step",
+        "skill",
+        "task",
+        "reply",
+        "advantage",
+        "id",
+        "status",
+        "speedup",
+        "reward",
+        "rubric",
+        "feedback",
+    }
     assert all(fields <= row.keys() for row in samples)
     assert {"correct", "wrong", "compile_error", "no_kernel"} <= {row["status"] for row in samples}
     assert min(row["reply_tokens"] for row in samples if row["status"] == "correct") >= 40

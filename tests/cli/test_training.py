@@ -31,7 +31,9 @@ def first_gradient(run):
 
 
 def outcomes(run):
-    return [[row[key] for key in ("id", "reply", "status", "advantage")] for row in rows(run / "samples.jsonl")]
+    return [
+        [row[key] for key in ("id", "reply", "status", "advantage")] for row in rows(run / "samples.jsonl")
+    ]
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -51,12 +53,21 @@ def test_ranks_write_the_same_replies_and_get_the_same_gradient_as_one(tiny, tmp
 
 
 def test_a_killed_run_resumes_to_the_same_samples_and_weights(tiny, tmp_path):
-    arguments = ["train", *tiny, "model.device=cpu", "model.lora.rank=4", "train.steps=8", "checkpoint.every=2"]
+    arguments = [
+        "train",
+        *tiny,
+        "model.device=cpu",
+        "model.lora.rank=4",
+        "train.steps=8",
+        "checkpoint.every=2",
+    ]
     whole, killed = tmp_path / "whole", tmp_path / "killed"
     stitch(*arguments, f"run.dir={whole}")
 
     with subprocess.Popen([STITCH, *arguments, f"run.dir={killed}"], cwd=ROOT) as process:
-        while not (killed / "metrics.jsonl").exists() or (killed / "metrics.jsonl").read_text().count("\n") < 3:
+        while (
+            not (killed / "metrics.jsonl").exists() or (killed / "metrics.jsonl").read_text().count("\n") < 3
+        ):
             assert process.poll() is None
             time.sleep(0.005)
         process.kill()
@@ -72,20 +83,38 @@ def test_a_killed_run_resumes_to_the_same_samples_and_weights(tiny, tmp_path):
 def mean_loss(model, tokenizer, example, **template_arguments):
     text = (ROOT / "data/quickstart/prompts/generate.md").read_text()
     chat = [{"role": "user", "content": text.replace("{{reference}}", example["reference"].strip()).strip()}]
-    prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=False, **template_arguments)
+    prompt = tokenizer.apply_chat_template(
+        chat, add_generation_prompt=True, return_dict=False, **template_arguments
+    )
     reply = tokenizer.encode(example["reply"]) + [tokenizer.eos_token_id]
-    return model(torch.tensor([prompt + reply]), labels=torch.tensor([[-100] * len(prompt) + reply])).loss.item()
+    return model(
+        torch.tensor([prompt + reply]), labels=torch.tensor([[-100] * len(prompt) + reply])
+    ).loss.item()
 
 
 @pytest.mark.parametrize("rank", [0, 4])
 def test_final_computes_in_transformers_what_it_did_in_stitch(tiny, quickstart, model_copy, tmp_path, rank):
     template = model_copy / "chat_template.jinja"
     template.write_text(template.read_text() + "{{ greeting }}")
-    example = {"reference": (ROOT / "data/quickstart/tasks/hinge.py").read_text(), "reply": "Something quite new."}
+    example = {
+        "reference": (ROOT / "data/quickstart/tasks/hinge.py").read_text(),
+        "reply": "Something quite new.",
+    }
     run = tmp_path / "run"
     arguments = [
-        *("sft", *tiny, f"model.path={model_copy}", "model.device=cpu", f"model.lora.rank={rank}", f"run.dir={run}"),
-        *(f"sft.data={write_rows(tmp_path / 'one.jsonl', [example])}", "sft.batch=2", "train.learning_rate=3e-3"),
+        *(
+            "sft",
+            *tiny,
+            f"model.path={model_copy}",
+            "model.device=cpu",
+            f"model.lora.rank={rank}",
+            f"run.dir={run}",
+        ),
+        *(
+            f"sft.data={write_rows(tmp_path / 'one.jsonl', [example])}",
+            "sft.batch=2",
+            "train.learning_rate=3e-3",
+        ),
         "model.chat_template_args.greeting=Hello",
     ]
     stitch(*arguments, "train.steps=3")
@@ -93,7 +122,9 @@ def test_final_computes_in_transformers_what_it_did_in_stitch(tiny, quickstart, 
         model = transformers.AutoModelForCausalLM.from_pretrained(run / "final")
     else:
         model = peft.AutoPeftModelForCausalLM.from_pretrained(run / "final")
-    loss = mean_loss(model, transformers.AutoTokenizer.from_pretrained(run / "final"), example, greeting="Hello")
+    loss = mean_loss(
+        model, transformers.AutoTokenizer.from_pretrained(run / "final"), example, greeting="Hello"
+    )
 
     # The next step's loss is that of the saved weights. It runs on two ranks, from one rank's checkpoint.
     stitch(*arguments, "train.steps=4", launcher=mpirun(2))
@@ -116,7 +147,12 @@ def test_a_broken_task_is_reported_once_and_left_out(tiny, tmp_path):
 
 
 def test_long_prompts_are_skipped_and_cut_off_replies_warned_of(tiny, tmp_path):
-    limits = ["rollout.max_prompt_tokens=60", "rollout.max_reply_tokens=10", "train.prompts=8", "train.steps=1"]
+    limits = [
+        "rollout.max_prompt_tokens=60",
+        "rollout.max_reply_tokens=10",
+        "train.prompts=8",
+        "train.steps=1",
+    ]
     assert "100% of the replies were cut off" in stitch("train", *tiny, *limits, f"run.dir={tmp_path}").stderr
     (metrics,) = rows(tmp_path / "metrics.jsonl")
     assert metrics["prompts/skipped"] > 0 and metrics["cut_off_rate"] == 1 and metrics["status/no_code"] == 40
@@ -126,7 +162,12 @@ def test_long_prompts_are_skipped_and_cut_off_replies_warned_of(tiny, tmp_path):
 def test_a_pretrained_model_trains_on_kernelbench_and_peft_loads_its_adapter(tmp_path):
     name = hub_model("HuggingFaceTB/SmolLM2-135M-Instruct")
     log = stitch(
-        *("train", f"model.path={name}", f"run.dir={tmp_path}", f"data.tasks={PUBLIC_DATA}/kernelbench_tasks.jsonl"),
+        *(
+            "train",
+            f"model.path={name}",
+            f"run.dir={tmp_path}",
+            f"data.tasks={PUBLIC_DATA}/kernelbench_tasks.jsonl",
+        ),
         *(f"data.feedback={PUBLIC_DATA}/feedback_samples.jsonl", "train.steps=2", "train.prompts=2"),
         *("rollout.replies=2", "rollout.max_prompt_tokens=2000", "rollout.max_reply_tokens=48"),
     ).stderr

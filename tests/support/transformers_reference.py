@@ -85,7 +85,9 @@ def trained(model):
 
 def write_expected(folder, tensors, facts):
     folder.mkdir(parents=True, exist_ok=True)
-    save_file({key: value.detach().contiguous() for key, value in tensors.items()}, folder / "expected.safetensors")
+    save_file(
+        {key: value.detach().contiguous() for key, value in tensors.items()}, folder / "expected.safetensors"
+    )
     (folder / "expected.json").write_text(json.dumps(facts))
 
 
@@ -98,9 +100,13 @@ def write_pass(model, folder):
         tensors = {
             "logits": model(torch.tensor([rows[0]["prompt"]])).logits[0],
             "logprobs": scores,
-            "entropies": torch.cat([-(d.exp() * d).sum(1) for d in (distribution(model, row) for row in rows)]),
+            "entropies": torch.cat(
+                [-(d.exp() * d).sum(1) for d in (distribution(model, row) for row in rows)]
+            ),
         }
-    write_expected(folder, tensors | {key: value.grad for key, value in trained(model).items()}, {"rows": rows})
+    write_expected(
+        folder, tensors | {key: value.grad for key, value in trained(model).items()}, {"rows": rows}
+    )
 
 
 def shapes(out):
@@ -109,7 +115,9 @@ def shapes(out):
         model.save_pretrained(out / name / "model", max_shard_size="60KB")
         write_pass(model, out / name / "full")
         some = {"target_modules": ["q_proj", "down_proj"], "use_rslora": True}
-        adapted = with_adapter(model, **(some if name == "qwen2_linear" else {"target_modules": "all-linear"}))
+        adapted = with_adapter(
+            model, **(some if name == "qwen2_linear" else {"target_modules": "all-linear"})
+        )
         adapted.save_pretrained(out / name / "lora")
         write_pass(adapted, out / name / "lora")
 

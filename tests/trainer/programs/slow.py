@@ -1,4 +1,5 @@
 import ctypes
+
 import torch
 from torch.utils.cpp_extension import load_inline
 
@@ -11,8 +12,7 @@ extern "C" void fused(const float* x, float* y, long n) {
 }
 """
 flags = ["-O0"]
-path = load_inline("fused", source, extra_cflags=flags,
-                   no_implicit_headers=True, is_python_module=False)
+path = load_inline("fused", source, extra_cflags=flags, no_implicit_headers=True, is_python_module=False)
 fused = ctypes.CDLL(path).fused
 fused.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_long]
 
