@@ -2,6 +2,7 @@
 
 import os
 import sys
+import sysconfig
 import traceback
 from pathlib import Path
 from unittest import mock
@@ -28,11 +29,11 @@ def warm_up() -> Message:
     """Does once what each child would do on first use, and says where things are installed."""
     with torch.no_grad():
         trace_operators(lambda: torch.nn.Linear(2, 2)(torch.rand(2, 2)).relu(), lambda: None)
-    cpp_extension.sysconfig.get_path("include")  # type: ignore[attr-defined]
     return {
         "folders": [sys.prefix, sys.base_prefix, str(Path(torch.__file__).parents[1])],
         "cuda_home": cpp_extension.CUDA_HOME or "",
         "versions": f"{sys.version} {torch.__version__} {torch.version.git_version}",
+        "python_header": sysconfig.get_path("include", scheme="posix_prefix") + "/Python.h",
     }
 
 

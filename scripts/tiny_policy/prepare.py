@@ -151,11 +151,13 @@ def main() -> None:
     parser.add_argument("--target", required=True, choices=SPEEDS)
     parser.add_argument("--out", required=True, type=Path)
     parser.add_argument("--seed", required=True, type=int)
+    parser.add_argument("overrides", nargs="*", help="key=value, for the scoring")
     args = parser.parse_args()
 
     args.out.mkdir(parents=True, exist_ok=True)
     writer = Writer(args.target)
-    samples = feedback_samples(writer, [args.stitch, "score", f"sandbox.target={args.target}"], args.out)
+    score = [args.stitch, "score", *args.overrides, f"sandbox.target={args.target}"]
+    samples = feedback_samples(writer, score, args.out)
     rows = examples(writer, samples, random.Random(args.seed))
     write_tokenizer(rows, args.out / "tokenizer")
     write_rows(args.out / "feedback.jsonl", samples)

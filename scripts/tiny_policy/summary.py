@@ -22,17 +22,14 @@ def main() -> None:
     )
 
     best = max(fresh, key=lambda sample: sample["reward"] or 0)
-    print(
-        f"A program by the trained policy, for {best['task']} ({best['status']}, reward {best['reward']:.2f}):"
-    )
+    print(f"The trained policy's program for {best['task']} ({best['status']}, reward {best['reward']:.2f}):")
     print(f"\n{best['reply']}\n")
     print(f"{'on ' + str(after['samples']) + ' fresh samples':<24}{'before':>8}{'after':>8}")
     for label, key in FIGURES.items():
         print(f"{label:<24}{before[key]:>8.2f}{after[key]:>8.2f}")
     built = {sample["evidence"]["program_id"] for sample in trained if sample["evidence"].get("builds")}
-    print(
-        f"\nTraining sampled {len(trained)} replies and built {len(built)} distinct programs. The run is in {run}."
-    )
+    print(f"\nTraining sampled {len(trained)} replies and built {len(built)} distinct programs.")
+    print(f"The run is in {run}.")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "cli/command.h"
+#include "common/error.h"
 #include "experiments/evaluation.h"
 
 namespace stitch {
@@ -13,6 +14,9 @@ void eval(const Config& config, const Arguments& given) {
   if (!evaluation) return;
   if (output != given.end()) write_file(output->second, evaluation->sample_rows);
   std::cout << dump(evaluation->summary, 2) << '\n';
+  if (const int64_t unscored = evaluation->summary["unscored"]; unscored > 0) {
+    throw Error("the figures leave out ", unscored, " replies on which the worker or the judge failed");
+  }
 }
 
 }  // namespace

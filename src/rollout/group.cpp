@@ -3,6 +3,8 @@
 #include <Eigen/Core>
 #include <set>
 
+#include "reward/scorer.h"
+
 namespace stitch {
 
 void unify_verdicts(Group& group) {
@@ -46,19 +48,22 @@ Json summarise(const std::vector<Group>& groups) {
   const auto add = [&](const std::string& name, double value) {
     std::ranges::find(series, name, [](const auto& entry) { return entry.first; })->second.push_back(value);
   };
-  std::map<std::string, int64_t> counts{{"samples", 0}, {"prompts/shortened", 0}};
+  std::map<std::string, int64_t> counts{{"samples", 0}, {"unscored", 0}, {"prompts/shortened", 0}};
   std::set<std::string> programs;
   for (const Group& group : groups) {
     const std::string skill = to_string(group.asked.prompt.skill);
     counts["prompts/shortened"] += group.asked.shortened ? 1 : 0;
+    // A judge fails only on winners, so the rest of such a group would pull the mean down.
+    const bool judged = std::ranges::none_of(group.samples, judge_failed, &Sample::verdict);
     for (const Sample& sample : group.samples) {
       const Verdict& verdict = sample.verdict;
+      counts["unscored"] += verdict.status == Status::infra_error || judge_failed(verdict) ? 1 : 0;
       ++counts["samples"];
       ++counts["status/" + to_string(verdict.status)];
       add("reply_tokens/mean", static_cast<double>(sample.tokens));
       add("cut_off_rate", sample.cut_off ? 1 : 0);
       if (sample.program) programs.insert(*sample.program);
-      if (verdict.reward) {
+      if (verdict.reward && judged) {
         add("reward/mean", *verdict.reward);
         add("reward/" + skill, *verdict.reward);
       }

@@ -87,6 +87,9 @@ Builder::Builder(Machine& machine)
   if (machine.cuda() && versions.at(1).at("status") != 0) {
     throw UserError("the cuda target needs nvcc; put it on PATH or set CUDA_HOME");
   }
+  if (const std::string& header = machine.python().installation().python_header; !fs::exists(header)) {
+    throw UserError("candidates need ", header, "; on Debian and Ubuntu, install python3-dev");
+  }
   // The processor counts because of -march=native. The GPU's architecture is among the flags.
   toolchain_ = digest({dump(versions), machine.python().installation().versions, machine.processor(),
                        environment("LIBRARY_PATH").value_or("")});

@@ -112,13 +112,14 @@ Verdict Evaluation::measure(const Baseline& baseline) {
 
 Verdict Evaluation::rejection(const Failure& failure) {
   candidate_.reset();
-  try {
-    reference_.baseline(seat_);  // No candidate is blamed for a task that fails.
-  } catch (const Failure& fault) {
-    return {.status = fault.status, .feedback = fault.feedback};
-  }
+  // A failed build needs no look at the task, whose inputs may take minutes to draw.
   if (!build_errors_.empty() && failure.status == Status::runtime_error) {
     return {.status = Status::compile_error, .feedback = build_errors_};
+  }
+  try {
+    reference_.baseline(seat_);  // No other failure is blamed on a candidate whose task fails.
+  } catch (const Failure& fault) {
+    return {.status = fault.status, .feedback = fault.feedback};
   }
   Verdict verdict{.status = failure.status, .feedback = failure.feedback};
   if (!build_errors_.empty()) verdict.feedback += "\n" + build_errors_;

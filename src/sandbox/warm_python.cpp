@@ -97,7 +97,8 @@ WarmPython::WarmPython(Containment containment)
     namespaces_ = false;
     greeting = start();
   }
-  installation_ = {greeting.at("folders"), greeting.at("cuda_home"), greeting.at("versions")};
+  installation_ = {greeting.at("folders"), greeting.at("cuda_home"), greeting.at("versions"),
+                   greeting.at("python_header")};
 }
 
 void WarmPython::fork(const Json& launch, const std::vector<int>& descriptors) {

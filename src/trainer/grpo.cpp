@@ -8,6 +8,7 @@
 #include "rollout/node_workers.h"
 #include "tasks/prompt_stream.h"
 #include "trainer/grpo_update.h"
+#include "trainer/outage_watch.h"
 #include "trainer/run.h"
 
 namespace stitch {
@@ -22,22 +23,6 @@ void assign_advantages(Group& group, double deviation_floor) {
   for (const Sample& sample : group.samples) verdicts.push_back(sample.verdict);
   const auto values = advantages(verdicts, deviation_floor);
   for (size_t i = 0; i < values.size(); ++i) group.samples[i].advantage = values[i];
-}
-
-/// Stops a run whose worker or judge is gone, which would otherwise go on and learn nothing.
-void require_working_rewards(const std::vector<Group>& groups) {
-  const Verdict* failure = nullptr;
-  for (const Group& group : groups) {
-    for (const Sample& sample : group.samples) {
-      if (sample.program && sample.advantage) return;
-      if (sample.verdict.status == Status::infra_error || judge_failed(sample.verdict))
-        failure = &sample.verdict;
-    }
-  }
-  if (failure == nullptr) return;
-  throw Error("no program of this step got a reward: ",
-              judge_failed(*failure) ? "the judge gives no scores" : failure->feedback,
-              ". The same command resumes from the last checkpoint.");
 }
 
 class Grpo : public Method {
@@ -62,7 +47,7 @@ class Grpo : public Method {
     collector_.score(groups, cat(index),
                      random.fork("checks").fork(index / config_.train.reseed_every).next());
     for (Group& group : groups) assign_advantages(group, config_.reward.deviation_floor);
-    require_working_rewards(groups);
+    outages_.observe(groups);
     times["time/score"] = watch.lap();
 
     const Json update = update_.apply(groups, run_.optimiser(), run_.coder().ranks());
@@ -118,7 +103,7 @@ class Grpo : public Method {
                    "% of the replies were cut off; raise rollout.max_reply_tokens, or set ",
                    "rollout.thinking_budget");
     }
-    if (const int64_t lost = metrics.value("status/infra_error", 0); lost > 0) {
+    if (const int64_t lost = metrics["unscored"]; lost > 0) {
       log::warning(lost, " replies could not be scored; samples.jsonl says why");
     }
     return {metrics, sample_rows(groups, {{"step", index}}),
@@ -133,6 +118,7 @@ class Grpo : public Method {
   PromptStream prompts_;
   Collector collector_;
   GrpoUpdate update_;
+  OutageWatch outages_;
 };
 
 }  // namespace

@@ -80,8 +80,10 @@ GrpoUpdate::MiniBatch GrpoUpdate::prepare(std::span<const Group> groups, bool ne
 at::Tensor GrpoUpdate::backward(const MicroBatch& batch) const {
   const Decoder& decoder = policy_.decoder();
   at::Tensor reference_logprobs;
-  if (reference_)
+  if (reference_) {
+    const at::NoGradGuard no_grad;
     reference_logprobs = score_replies(decoder, *reference_, batch.sequences, scoring_).logprobs;
+  }
   const auto [logprobs, entropies] = score_replies(decoder, policy_.weights(), batch.sequences, scoring_);
   const at::Tensor old_logprobs = batch.old_logprobs.defined() ? batch.old_logprobs : logprobs.detach();
 

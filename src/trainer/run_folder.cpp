@@ -66,14 +66,22 @@ RunFolder::RunFolder(const Config& config, std::string command)
     resumed_from_ = checkpoints.back();
     marker = read_json(checkpoints.back() / kMarker);
   }
-  if (resumed_from_ || size_or_zero(dir_ / kMetrics) > 0 || fs::exists(dir_ / "final"))
+  if (resumed_from_ || size_or_zero(dir_ / kMetrics) > 0 || fs::exists(dir_ / "final")) {
     check_continues(config, marker);
+  } else if (!fs::exists(dir_ / kMetrics)) {
+    // Every run makes its metrics first, so these are somebody's own files.
+    for (const char* name : {kSamples, "config.yaml"}) {
+      if (fs::exists(dir_ / name)) {
+        throw UserError("the run would overwrite ", (dir_ / name).string(), "; choose another run.dir");
+      }
+    }
+  }
 
-  write_file_atomically(dir_ / "config.yaml", to_yaml(config));
   for (const char* name : {kMetrics, kSamples}) {
     logs_.try_emplace(name, dir_ / name, OutputFile::Mode::append);
     fs::resize_file(dir_ / name, std::min(marker.value(name, size_t{0}), fs::file_size(dir_ / name)));
   }
+  write_file_atomically(dir_ / "config.yaml", to_yaml(config));
 }
 
 void RunFolder::check_continues(const Config& config, const Json& marker) const {
@@ -96,6 +104,9 @@ void RunFolder::check_continues(const Config& config, const Json& marker) const 
     }
   }
   if (!changes.empty()) throw UserError(dir_.string(), " holds another run: ", join(changes, ", "), advice);
+  if (const int64_t done = marker.value("steps", 0); done > config.train.steps) {
+    config.train.section.reject("steps", cat(dir_.string(), " has already taken ", done, advice));
+  }
   if (!resumed_from_ && fs::exists(dir_ / "final")) {
     throw UserError(dir_.string(), " holds a finished run, but no checkpoint to go on from", advice);
   }
@@ -126,7 +137,7 @@ void RunFolder::checkpoint(int64_t step, const std::function<void(const fs::path
   const fs::path folder = dir_ / "checkpoints" / cat("step-", std::setw(8), std::setfill('0'), step);
   fs::remove_all(folder);  // What a killed run may have left of it.
   write(folder);
-  Json marker{{"version", kFormatVersion}, {"command", command_}};
+  Json marker{{"version", kFormatVersion}, {"command", command_}, {"steps", step}};
   for (auto& [name, file] : logs_) {
     file.sync();
     marker[name] = fs::file_size(dir_ / name);

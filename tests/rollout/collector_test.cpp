@@ -110,5 +110,13 @@ TEST(Group, ASampleWithoutARewardIsNoZeroInTheMeans) {
   EXPECT_TRUE(summary["reward/optimize"].is_null());
 }
 
+TEST(Group, OneThatTheJudgeFailedOnIsLeftOutOfTheMeanReward) {
+  const Json summary = summarise({{.samples = {{.verdict = {.status = Status::correct}},
+                                               {.verdict = {.status = Status::wrong, .reward = 0.0}}}},
+                                  {.samples = {{.verdict = {.status = Status::correct, .reward = 2.0}}}}});
+  EXPECT_EQ(summary["reward/mean"], 2.0);
+  EXPECT_EQ(summary["unscored"], 1);
+}
+
 }  // namespace
 }  // namespace stitch

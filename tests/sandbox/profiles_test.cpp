@@ -102,6 +102,10 @@ TEST_P(Strict, ABrokenTaskIsNeverTheCandidatesFault) {
   EXPECT_THAT(score("raises", "unparsable.txt"), Is(bad_task, "the task is broken"));
 }
 
+TEST_P(Strict, AFailedBuildDoesNotRunTheTask) {
+  EXPECT_THAT(score("raises", "bad_source"), Is(compile_error, "undeclared_name"));
+}
+
 TEST_P(Strict, FeedbackDependsOnlyOnTaskProgramAndSeed) {
   Job job = job_of("relu", "copy");
   const std::string first = sandbox().evaluate(job).feedback;

@@ -49,6 +49,7 @@ TEST_F(Folder, AnotherRunIsRefusedAndLeftAsItIs) {
   const std::string config = read_file(dir_ / "config.yaml");
   EXPECT_THAT([&] { open({"reward.tau=0.5"}); }, ThrowsUserError("reward.tau was 0.3 and is 0.5"));
   EXPECT_THAT([&] { open({}, "sft"); }, ThrowsUserError("holds a run of stitch train"));
+  EXPECT_THAT([&] { open({"train.steps=0"}); }, ThrowsUserError("has already taken 1"));
   EXPECT_EQ(read_file(dir_ / "config.yaml"), config);
   EXPECT_EQ(read_file(dir_ / "samples.jsonl"), "sample 0\nsample 1\n");
 }
@@ -56,6 +57,15 @@ TEST_F(Folder, AnotherRunIsRefusedAndLeftAsItIs) {
 TEST_F(Folder, AStartThatFailedBeforeItsFirstStepDoesNotClaimIt) {
   open({"model.path=misspelt"});
   EXPECT_NO_THROW(open({"model.path=right"}));
+}
+
+TEST_F(Folder, AUsersOwnFilesAreNotOverwritten) {
+  for (const char* name : {"samples.jsonl", "config.yaml"}) {
+    write_file(dir_ / name, "mine");
+    EXPECT_THAT([&] { open(); }, ThrowsUserError(cat(name, "; choose another run.dir")));
+    EXPECT_EQ(read_file(dir_ / name), "mine");
+    fs::remove(dir_ / name);
+  }
 }
 
 TEST_F(Folder, KeepsTheNewestCheckpoints) {

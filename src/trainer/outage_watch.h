@@ -1,0 +1,19 @@
+#pragma once
+
+#include "rollout/group.h"
+
+namespace stitch {
+
+/// Stops a run whose worker or judge is gone. With no winner rewarded, only the KL term would be left,
+/// and it would undo what was learnt.
+class OutageWatch {
+ public:
+  /// Throws Error at the third step that loses all its programs to the worker, or all its correct ones to
+  /// the judge, unless a correct program has been rewarded in between.
+  void observe(const std::vector<Group>& groups);
+
+ private:
+  int failed_steps_ = 0;
+};
+
+}  // namespace stitch

@@ -1,0 +1,34 @@
+#include "trainer/outage_watch.h"
+
+#include "support/support.h"
+
+namespace stitch {
+namespace {
+
+Sample sample(Status status, std::optional<double> reward) {
+  return {.program = "program", .verdict = {.status = status, .reward = reward, .feedback = "no answer"}};
+}
+
+auto StopsBecause(const std::string& reason) {
+  return testing::ThrowsMessage<Error>(testing::HasSubstr(reason));
+}
+
+TEST(OutageWatch, StopsForADeadJudgeThoughWrongProgramsStillGetTheirZeros) {
+  const Group wrong{.samples = {sample(Status::wrong, 0)}};
+  const std::vector<Group> unjudged{wrong, {.samples = {sample(Status::correct, std::nullopt)}}};
+  const std::vector<Group> recovered{unjudged[1], {.samples = {sample(Status::correct, 1)}}};
+  OutageWatch watch;
+  for (const auto& step : {unjudged, unjudged, recovered, unjudged, {wrong}, unjudged}) watch.observe(step);
+  EXPECT_THAT([&] { watch.observe(unjudged); }, StopsBecause("the judge gives no scores"));
+}
+
+TEST(OutageWatch, StopsForADeadWorkerButNotForSomeLostPrograms) {
+  const Group lost{.samples = {sample(Status::infra_error, std::nullopt)}};
+  OutageWatch watch;
+  for (int step = 0; step < 5; ++step) watch.observe({lost, {.samples = {sample(Status::wrong, 0)}}});
+  for (int step = 0; step < 2; ++step) watch.observe({lost});
+  EXPECT_THAT([&] { watch.observe({lost}); }, StopsBecause("no answer"));
+}
+
+}  // namespace
+}  // namespace stitch
