@@ -50,7 +50,7 @@ double Adapter::scale() const {
 }
 
 Adapter new_adapter(const Architecture& architecture, const LoraOptions& options, const Random& random) {
-  Adapter adapter;
+  Tensors tensors;
   std::set<std::string> kinds;
   std::set<std::string> covered;
   for (const auto& [name, shape] : linear_layers(architecture)) {
@@ -59,10 +59,10 @@ Adapter new_adapter(const Architecture& architecture, const LoraOptions& options
     if (!options.targets.empty() && std::ranges::count(options.targets, kind) == 0) continue;
     covered.insert(kind);
     const double bound = 1 / std::sqrt(shape[1]);  // As PEFT starts it.
-    adapter.tensors[name + kLoraDown] =
+    tensors[name + kLoraDown] =
         at::empty({options.rank, shape[1]})
             .uniform_(-bound, bound, at::detail::createCPUGenerator(random.fork(name).next()));
-    adapter.tensors[name + kLoraUp] = at::zeros({shape[0], options.rank});
+    tensors[name + kLoraUp] = at::zeros({shape[0], options.rank});
   }
   for (const std::string& target : options.targets) {
     if (!kinds.contains(target)) {
@@ -70,14 +70,14 @@ Adapter new_adapter(const Architecture& architecture, const LoraOptions& options
                              cat(target, " is none of ", join({kinds.begin(), kinds.end()}, ", ")));
     }
   }
-  adapter.config = {{"peft_type", "LORA"},
-                    {"task_type", "CAUSAL_LM"},
-                    {"r", options.rank},
-                    {"lora_alpha", options.alpha},
-                    {"target_modules", covered},
-                    {"lora_dropout", 0.0},
-                    {"bias", "none"}};
-  return adapter;
+  Json config{{"peft_type", "LORA"},
+              {"task_type", "CAUSAL_LM"},
+              {"r", options.rank},
+              {"lora_alpha", options.alpha},
+              {"target_modules", covered},
+              {"lora_dropout", 0.0},
+              {"bias", "none"}};
+  return {std::move(tensors), std::move(config)};
 }
 
 Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {

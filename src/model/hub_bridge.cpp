@@ -18,7 +18,7 @@ Json HubBridge::call(const std::string& operation, const Json& arguments, const 
 
 fs::path HubBridge::locate(const std::string& key, const std::string& name,
                            const std::vector<std::string>& patterns) {
-  const fs::path path = name;
+  fs::path path = name;
   if (fs::is_directory(path)) return path;
   const bool hub_name = std::distance(path.begin(), path.end()) <= 2 && !fs::exists(*path.begin());
   if (!hub_name) throw UserError(key, ": there is no folder ", name);

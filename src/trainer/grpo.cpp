@@ -53,7 +53,7 @@ class Grpo : public Method {
     const Json update = update_.apply(groups, run_.optimiser(), run_.coder().ranks());
     times["time/update"] = watch.lap();
 
-    for (const Group& group : groups) learn_about_task(group);
+    learn_about_tasks(groups);
     Json metrics = summarise(groups);
     metrics["prompts/skipped"] = skipped;
     metrics.update(update);
@@ -79,19 +79,21 @@ class Grpo : public Method {
     return prompts;
   }
 
-  /// Keeps the group's programs for later optimize prompts, or drops its task if that is at fault.
-  void learn_about_task(const Group& group) {
-    const Task& task = group.asked.prompt.task;
-    for (const Sample& sample : group.samples) {
-      const Verdict& verdict = sample.verdict;
-      if (verdict.status == Status::bad_task) {
-        if (run_.coder().ranks().is_first())
-          log::warning("the task ", task.id, " is left out from now on: ", verdict.feedback);
-        prompts_.exclude(task);
-        return;
-      }
-      if (sample.program && earns_reward(verdict.status)) {
-        prompts_.remember(task, {*sample.program, verdict.feedback, verdict.speedup});
+  /// Keeps the programs for later optimize prompts, and drops the tasks that are at fault.
+  void learn_about_tasks(const std::vector<Group>& groups) {
+    std::set<std::string> dropped;
+    for (const Group& group : groups) {
+      const Task& task = group.asked.prompt.task;
+      for (const Sample& sample : group.samples) {
+        const Verdict& verdict = sample.verdict;
+        if (verdict.status == Status::bad_task && dropped.insert(task.source).second) {
+          if (run_.coder().ranks().is_first()) {
+            log::warning("the task ", task.id, " is left out from now on: ", verdict.feedback);
+          }
+          prompts_.exclude(task);
+        } else if (sample.program && earns_reward(verdict.status)) {
+          prompts_.remember(task, {*sample.program, verdict.feedback, verdict.speedup});
+        }
       }
     }
   }

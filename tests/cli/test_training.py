@@ -170,6 +170,7 @@ def test_a_pretrained_model_trains_on_kernelbench_and_peft_loads_its_adapter(tmp
         ),
         *(f"data.feedback={PUBLIC_DATA}/feedback_samples.jsonl", "train.steps=2", "train.prompts=2"),
         *("rollout.replies=2", "rollout.max_prompt_tokens=2000", "rollout.max_reply_tokens=48"),
+        "train.activation_checkpointing=false",
     ).stderr
     assert " 44 " in log
     metrics = rows(tmp_path / "metrics.jsonl")
