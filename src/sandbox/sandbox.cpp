@@ -83,7 +83,8 @@ Verdict Sandbox::Parts::run(const Job& job, const Rules& rules) {
   return verdict;
 }
 
-Sandbox::Sandbox(const SandboxOptions& options) try : parts_(std::make_unique<Parts>(options)) {
+Sandbox::Sandbox(const SandboxOptions& options, bool /*build_only*/) try
+    : parts_(std::make_unique<Parts>(options)) {
 } catch (const Failure& failure) {
   throw Error("cannot start the sandbox: ", failure.feedback);
 }
@@ -96,6 +97,8 @@ SandboxInfo Sandbox::info() const {
           .hardware = parts_->machine.hardware(),
           .jobs = parts_->jobs};
 }
+
+std::map<std::string, int64_t> Sandbox::counters() const { return {}; }
 
 Verdict Sandbox::evaluate(const Job& job) {
   const Stopwatch watch;
