@@ -100,8 +100,9 @@ std::string Builder::key(const BuildRequest& request) const {
                  link_command(request)});
 }
 
-bool Builder::is_cached(const std::string& key) const {
-  return fs::exists(entry(key, true)) || fs::exists(entry(key, false));
+bool Builder::is_cached(const BuildRequest& request) const {
+  const std::string name = key(request);
+  return fs::exists(entry(name, true)) || fs::exists(entry(name, false));
 }
 
 Build Builder::build(const BuildRequest& request, double seconds) {

@@ -31,6 +31,7 @@ struct Build {
   bool ok = false;
   std::string content;  ///< The library's bytes, or the first errors.
   bool cached = false;
+  bool fast = false;  ///< The real headers were not needed.
 };
 
 /// Runs the compilers, contained, and keeps what came of it in the cache folder.
@@ -41,7 +42,8 @@ class Builder {
 
   /// Covers everything that the outcome depends on.
   std::string key(const BuildRequest& request) const;
-  bool is_cached(const std::string& key) const;
+  bool is_cached(const BuildRequest& request) const;
+  std::map<std::string, int64_t> counters() const { return {}; }
   /// Throws Failure if the compiler breaks a limit; that outcome is not kept.
   Build build(const BuildRequest& request, double seconds);
 
