@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -38,4 +39,4 @@ def pretend() -> None:
         get_device_capability=lambda device=None: (int(major), int(minor)),
         synchronize=lambda device=None: None,
     )
-    OnTheHost().__enter__()
+    ExitStack().enter_context(OnTheHost())

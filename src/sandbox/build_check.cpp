@@ -42,7 +42,7 @@ bool construct(Machine& machine, CandidateBuilds& builds, const Rules& rules, co
     imported = true;
     call("construct");
   } catch (Raised& raised) {
-    if (machine.cuda() && misses_gpu(raised)) return false;
+    if (machine.cuda() && builds.errors().empty() && misses_gpu(raised)) return false;
     if (!imported) raised.status = rules.status_at_import(raised.type);
     throw;
   }
@@ -58,14 +58,16 @@ Verdict check_builds(Machine& machine, Builder& builder, const Rules& rules, con
     const bool finished = construct(machine, builds, rules, job);
     verdict.feedback = builds.count() > 0 ? "Its extensions were built."
                                           : "It reached no build in its import and its constructor.";
+    if (!builds.errors().empty()) verdict.feedback = "It carried on after a failure. " + builds.errors();
     if (!finished) verdict.feedback += " It then needed a GPU, so any later build is unchecked.";
   } catch (const Failure& failure) {
     verdict = {.status = failure.status, .feedback = failure.feedback};
   } catch (const Json::exception&) {
     verdict = {.status = tampering().status, .feedback = tampering().feedback};
   }
-  // Also where the program caught the failure and carried on without its extension.
-  if (!builds.errors().empty()) verdict = {.status = Status::compile_error, .feedback = builds.errors()};
+  if (verdict.status != Status::built && !builds.errors().empty()) {
+    verdict = {.status = Status::compile_error, .feedback = builds.errors()};
+  }
   verdict.evidence = builds.evidence();
   return verdict;
 }

@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "common/resources.h"
 #include "common/subprocess.h"
+#include "sandbox/stand_ins.h"
 
 namespace stitch {
 namespace {
@@ -46,6 +47,7 @@ std::vector<std::string> readable_paths(const Installation& installation) {
   };
   add(installation.folders);
   add({installation.cuda_home});
+  if (fs::exists(runtime_folder())) add({runtime_folder()});
   for (const auto& [name, value] : inherited({"LD_LIBRARY_PATH", "LIBRARY_PATH"})) add(split(value, ':'));
   for (const std::string& file : entries_of("/etc/ld.so.conf.d")) {
     if (fs::is_regular_file(file)) add(split(read_file(file), '\n'));
