@@ -4,7 +4,6 @@
 #include "config/model_options.h"
 #include "config/reward_options.h"
 #include "config/sandbox_options.h"
-#include "config/serve_options.h"
 #include "config/training_options.h"
 
 namespace stitch {
@@ -18,7 +17,6 @@ struct Config {
   RolloutOptions rollout{section / "rollout"};
   RewardOptions reward{section / "reward"};
   SandboxOptions sandbox{section / "sandbox"};
-  ServeOptions serve{section / "serve"};
   TrainOptions train{section / "train"};
   SftOptions sft{section / "sft"};
   CheckpointOptions checkpoint{section / "checkpoint"};

@@ -18,8 +18,7 @@ namespace {
 constexpr const char* kJudgeError = "judge_error";
 
 std::string run_key(const Submission& submission) {
-  return digest({submission.prompt.task.source, program_id(submission.program), cat(submission.seed),
-                 cat(submission.build_only)});
+  return digest({submission.prompt.task.source, program_id(submission.program), cat(submission.seed)});
 }
 
 /// Covers what judge and formula see of a prompt, beside its task.
@@ -77,20 +76,22 @@ struct Scorer::Parts {
   RewardOptions options;
   Rubric rubric;
   std::unique_ptr<Judge> judge;
-  SandboxInfo sandbox;
-  std::function<Verdict(const Job&)> evaluate;
+  WorkerPool workers;
   Turns judge_turns{options.judge.concurrency};
 
-  explicit Parts(const Config& config)
-      : options(config.reward), rubric(load_rubric(options.rubric)), judge(make_judge(config, rubric)) {}
+  Parts(const Config& config, std::vector<WorkerAddress> addresses)
+      : options(config.reward),
+        rubric(load_rubric(options.rubric)),
+        judge(make_judge(config, rubric)),
+        workers(std::move(addresses), options.worker_timeout_s) {}
 
   Verdict run(const Submission& submission) {
     if (submission.program.empty()) {
       return {.status = Status::no_code,
               .feedback = "The reply holds no complete program: a closed code block that defines ModelNew."};
     }
-    Verdict verdict = evaluate({submission.id, submission.prompt.task.source, submission.program,
-                                submission.seed, submission.build_only});
+    Verdict verdict =
+        workers.run({submission.id, submission.prompt.task.source, submission.program, submission.seed});
     verdict.evidence["program_id"] = program_id(submission.program);
     return verdict;
   }
@@ -143,29 +144,12 @@ struct Scorer::Parts {
 };
 
 Scorer::Scorer(const Config& config, std::vector<WorkerAddress> workers)
-    : parts_(std::make_unique<Parts>(config)) {
-  const auto pool = std::make_shared<WorkerPool>(std::move(workers), config.reward.worker_timeout_s);
-  parts_->sandbox = pool->info();
-  parts_->evaluate = [pool](const Job& job) { return pool->run(job); };
-}
-
-Scorer::Scorer(const Config& config, SandboxInfo sandbox, std::function<Verdict(const Job&)> evaluate)
-    : parts_(std::make_unique<Parts>(config)) {
-  parts_->sandbox = std::move(sandbox);
-  parts_->evaluate = std::move(evaluate);
-}
-
+    : parts_(std::make_unique<Parts>(config, std::move(workers))) {}
 Scorer::Scorer(Scorer&&) noexcept = default;
 Scorer& Scorer::operator=(Scorer&&) noexcept = default;
 Scorer::~Scorer() = default;
 
-const SandboxInfo& Scorer::sandbox() const { return parts_->sandbox; }
-
-Verdict Scorer::score_one(const Submission& submission) {
-  Verdict verdict = parts_->finish(submission, parts_->run(submission));
-  verdict.id = submission.id;
-  return verdict;
-}
+const SandboxInfo& Scorer::sandbox() const { return parts_->workers.info(); }
 
 void Scorer::score(const std::vector<Submission>& submissions, const std::function<void(Verdict)>& deliver) {
   const std::vector<std::vector<size_t>> runs = distinct_runs(submissions);

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
-#include "sandbox/candidate_builds.h"
+#include "sandbox/builder.h"
 #include "sandbox/job.h"
 #include "sandbox/reference.h"
 
@@ -34,6 +35,7 @@ class Evaluation {
   Json call(const std::string& operation, const Json& arguments = Json::object(), int file = -1);
   const Baseline& take_device();
   Json answer_build(const BuildRequest& request);
+  Build build(const BuildRequest& request);
 
   Machine& machine_;
   Builder& builder_;
@@ -44,7 +46,10 @@ class Evaluation {
   std::optional<Process> candidate_;  ///< After the seat: it leaves the GPU before the lease ends.
 
   int restarts_ = 0;
-  CandidateBuilds builds_;
+  std::set<std::string> builds_;
+  int builds_cached_ = 0;
+  double build_seconds_ = 0;
+  std::string build_errors_;
 };
 
 }  // namespace stitch
