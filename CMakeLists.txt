@@ -23,11 +23,14 @@ foreach(folder data python)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/${folder} SYMBOLIC)
 endforeach()
 
+add_subdirectory(src/runtime)
+
 # A layer may include only those before it.
 set(STITCH_LAYERS common config sandbox tasks reward model distributed rollout trainer experiments cli)
 foreach(layer IN LISTS STITCH_LAYERS)
   add_subdirectory(src/${layer})
 endforeach()
+add_dependencies(stitch-worker stitch_fast_builds)
 
 option(STITCH_TESTS "Build the tests" ON)
 if(STITCH_TESTS)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from stitch_runner import tensors
+from stitch_runner import absent_gpu, tensors
 from stitch_runner.channel import Channel, Message
 from stitch_runner.extensions import Extensions
 from stitch_runner.own_code import OwnCode
@@ -19,6 +19,9 @@ class Candidate(Runner):
         self._own_code = OwnCode(Extensions(worker).libraries)
         # Imports and constructors run without the GPU's lease, until they touch the GPU.
         torch.cuda._lazy_call(lambda: worker.ask({"need": "device"}))
+
+    def pretend_gpu(self) -> None:
+        absent_gpu.pretend()
 
     def load_program(self, files: dict[str, str], entry: str, task_names: bool) -> None:
         """With `task_names`, the program starts out with the task's globals."""

@@ -13,6 +13,9 @@ MAX_LOG = 1 << 18  # bytes of a command's output
 
 
 class Compiler:
+    def __init__(self) -> None:
+        self._prefix: list[str] = []
+
     def write(self, directory: str, files: dict[str, str]) -> None:
         Path(directory).mkdir(parents=True, exist_ok=True)
         os.chdir(directory)
@@ -20,12 +23,16 @@ class Compiler:
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_text(text, encoding="utf-8")
 
+    def give_way(self) -> None:
+        """Later commands get only the processor time that nothing else wants."""
+        self._prefix = ["nice", "-n", "19"]
+
     def run(self, commands: list[str]) -> list[Message]:
         """Runs shell commands side by side, as Ninja would."""
         with ExitStack() as stack:
             logs = [stack.enter_context(tempfile.TemporaryFile()) for _ in commands]
             processes = [
-                subprocess.Popen(command, shell=True, stdout=log, stderr=log)
+                subprocess.Popen([*self._prefix, "/bin/sh", "-c", command], stdout=log, stderr=log)
                 for command, log in zip(commands, logs, strict=True)
             ]
             return [

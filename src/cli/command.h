@@ -27,6 +27,7 @@ struct Command {
 };
 
 Command score_command();
+Command serve_command();
 Command train_command();
 Command sft_command();
 Command eval_command();

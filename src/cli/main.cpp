@@ -42,7 +42,8 @@ void add_command(CLI::App& app, const Command& command, Invocation& given) {
 }
 
 int run(int argc, char** argv) {
-  const std::vector<Command> commands{train_command(), sft_command(), score_command(), eval_command()};
+  const std::vector<Command> commands{train_command(), sft_command(), score_command(), serve_command(),
+                                      eval_command()};
   CLI::App app("Trains a language model to write fast and correct CUDA.", "stitch");
   app.set_version_flag("--version", "stitch " STITCH_VERSION);
   app.require_subcommand(0, 1);

@@ -10,22 +10,32 @@
 namespace stitch {
 namespace {
 
+/// Builds are never judged, so a judge that is out of reach must not stop them.
+Config without_judge(Config config) {
+  config.reward.judge = {};
+  config.reward.rubric.clear();
+  return config;
+}
+
 /// A scorer on the named workers, or else on one of its own.
 struct Scoring {
   std::optional<LocalWorker> local;
   Scorer scorer;
 
-  explicit Scoring(const Config& config)
-      : scorer(config, config.reward.workers.empty() ? std::vector{local.emplace(config).address()}
-                                                     : named_workers(config)) {}
+  Scoring(const Config& config, bool build_only)
+      : scorer(build_only ? without_judge(config) : config,
+               config.reward.workers.empty() ? std::vector{local.emplace(config, build_only).address()}
+                                             : named_workers(config)) {}
 };
 
-void score_one(const Config& config, const fs::path& task, const fs::path& candidate, bool as_json) {
-  Submission submission{.id = candidate, .seed = static_cast<uint64_t>(config.run.seed)};
+void score_one(const Config& config, const fs::path& task, const fs::path& candidate, bool as_json,
+               bool build_only) {
+  Submission submission{
+      .id = candidate, .seed = static_cast<uint64_t>(config.run.seed), .build_only = build_only};
   submission.prompt.task.id = task.stem();
   submission.prompt.task.source = read_text(task);
   submission.program = load_program(candidate);
-  const Verdict verdict = Scoring(config).scorer.score({submission}).front();
+  const Verdict verdict = Scoring(config, build_only).scorer.score({submission}).front();
   std::cout << (as_json ? dump(verdict) + "\n" : readable(verdict));
   if (verdict.status == Status::infra_error) throw Error("the candidate could not be scored");
 }
@@ -38,10 +48,11 @@ void check_output(const fs::path& output, const fs::path& input) {
   require_writable("--output", output);
 }
 
-void score_many(const Config& config, const fs::path& input, const fs::path& output) {
-  const std::vector<Submission> submissions = load_submissions(input, config.run.seed);
+void score_many(const Config& config, const fs::path& input, const fs::path& output, bool build_only) {
+  std::vector<Submission> submissions = load_submissions(input, config.run.seed);
+  for (Submission& submission : submissions) submission.build_only = build_only;
   check_output(output, input);
-  Scoring scoring(config);
+  Scoring scoring(config, build_only);
   OutputFile file(output);
   std::map<Status, size_t> counts;
   size_t done = 0;
@@ -64,10 +75,11 @@ void score_many(const Config& config, const fs::path& input, const fs::path& out
 void score(const Config& config, const Arguments& given) {
   const size_t one = given.count("--task") + given.count("--candidate");
   const size_t many = given.count("--input") + given.count("--output");
+  const bool build_only = given.contains("--build-only");
   if (one == 2 && many == 0) {
-    score_one(config, given.at("--task"), given.at("--candidate"), given.contains("--json"));
+    score_one(config, given.at("--task"), given.at("--candidate"), given.contains("--json"), build_only);
   } else if (many == 2 && one == 0) {
-    score_many(config, given.at("--input"), given.at("--output"));
+    score_many(config, given.at("--input"), given.at("--output"), build_only);
   } else {
     throw UserError("score takes either --task and --candidate, or --input and --output");
   }
@@ -85,7 +97,8 @@ Command score_command() {
                     {"--candidate", "A Python file with ModelNew, or a folder with model_new.py"},
                     {"--json", "Print the verdict as one JSON object", false},
                     {"--input", "JSON Lines with id, reference and candidate"},
-                    {"--output", "Where their verdicts go, as JSON Lines"}},
+                    {"--output", "Where their verdicts go, as JSON Lines"},
+                    {"--build-only", "Only build the candidates, which needs nvcc but no GPU", false}},
           .run = score};
 }
 

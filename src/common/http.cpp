@@ -35,12 +35,6 @@ std::string host_of(const std::string& url) {
   return host;
 }
 
-bool is_loopback(const std::string& host) {
-  in_addr address{};
-  return host == "localhost" || host == "[::1]" ||
-         (inet_pton(AF_INET, host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24U == IN_LOOPBACKNET);
-}
-
 size_t append_to(char* bytes, size_t /*one*/, size_t count, void* destination) {
   auto& body = *static_cast<std::string*>(destination);
   if (body.size() + count > kMaxResponseBytes) return 0;
@@ -107,6 +101,17 @@ std::string describe_failure(const HttpResponse& response, const std::string& se
 
 bool is_http_url(const std::string& url) {
   return (url.starts_with("http://") || url.starts_with("https://")) && !host_of(url).empty();
+}
+
+bool is_ip_address(const std::string& text) {
+  in6_addr address{};
+  return inet_pton(AF_INET, text.c_str(), &address) == 1 || inet_pton(AF_INET6, text.c_str(), &address) == 1;
+}
+
+bool is_loopback(const std::string& host) {
+  in_addr address{};
+  return host == "localhost" || host == "::1" || host == "[::1]" ||
+         (inet_pton(AF_INET, host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24U == IN_LOOPBACKNET);
 }
 
 std::string join_url(const std::string& base, const std::string& route) {

@@ -27,6 +27,11 @@ std::string describe_failure(const HttpResponse& response, const std::string& se
 
 bool is_http_url(const std::string& url);
 
+bool is_ip_address(const std::string& text);
+
+/// `host` is a name or an IP address.
+bool is_loopback(const std::string& host);
+
 /// `base` and a `route` such as "/health", with one slash between them.
 std::string join_url(const std::string& base, const std::string& route);
 

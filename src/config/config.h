@@ -4,6 +4,7 @@
 #include "config/model_options.h"
 #include "config/reward_options.h"
 #include "config/sandbox_options.h"
+#include "config/serve_options.h"
 #include "config/training_options.h"
 
 namespace stitch {
@@ -17,6 +18,7 @@ struct Config {
   RolloutOptions rollout{section / "rollout"};
   RewardOptions reward{section / "reward"};
   SandboxOptions sandbox{section / "sandbox"};
+  ServeOptions serve{section / "serve"};
   TrainOptions train{section / "train"};
   SftOptions sft{section / "sft"};
   CheckpointOptions checkpoint{section / "checkpoint"};

@@ -22,8 +22,18 @@ struct SandboxOptions {
                                         "Time for a candidate to run, without its builds and its waits.");
   int64_t memory_mb =
       section.integer("memory_mb", 65536, at_least(64), "Host memory for a candidate, and for its compiler.");
+  int64_t shared_mb = section.integer(
+      "shared_mb", 0, at_least(0),
+      "Host memory for the inputs and expected values that candidates share. 0: a quarter of the machine's.");
   std::string cache_dir =
       section.text("cache_dir", "", "The build cache. Empty: stitch/ in the user's cache folder.");
+  int64_t cache_mb = section.integer("cache_mb", 4096, at_least(1),
+                                     "The build cache's size. What was used least recently is removed.");
+  bool fast_builds = section.flag(
+      "fast_builds", true, "Build with thin stand-ins for PyTorch's headers where they cover the source.");
+  double recheck_share =
+      section.number("recheck_share", 0.01, at_least(0).up_to(1),
+                     "The share of fast builds that is repeated with the real headers in the background.");
   Containment containment = section.choice<Containment>(
       "containment", {"auto", "namespaces", "landlock", "off"},
       "What keeps candidates from files and network; auto is each of the two that the machine allows.");

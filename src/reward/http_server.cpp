@@ -2,6 +2,7 @@
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -11,11 +12,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <thread>
 
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/json.h"
+#include "common/log.h"
 
 namespace stitch {
 namespace {
@@ -28,7 +31,22 @@ using asio::ip::tcp;
 /// For a client to send its request, and again to take the answer.
 constexpr std::chrono::seconds kTransferTime(60);
 
-HttpResponse refusal(int status, const std::string& reason) { return {status, dump({{"error", reason}})}; }
+constexpr int kRetryAfterS = 1;
+constexpr const char* kQueued = "requests_queued";
+constexpr const char* kRunning = "requests_running";
+
+HttpResponse refusal(int status, const std::string& reason, int retry_after_s = 0) {
+  return {status, dump({{"error", reason}}), retry_after_s};
+}
+
+tcp::acceptor listen_at(asio::io_context& network, const ServerOptions& options) {
+  try {
+    return {network, tcp::endpoint(asio::ip::make_address(options.address), options.port)};
+  } catch (const boost::system::system_error& error) {
+    throw UserError("cannot listen on ", options.address, " at port ", options.port, ": ",
+                    error.code().message());
+  }
+}
 
 HttpResponse answer(const Route& route, const std::string& body) {
   try {
@@ -44,9 +62,18 @@ HttpResponse answer(const Route& route, const std::string& body) {
 struct Service {
   ServerOptions options;
   std::vector<Route> routes;
-  std::atomic<int> slow_requests = 0;
+  std::atomic<size_t> slow_requests = 0;  ///< Queued or running.
+  // Only the network's thread touches these two.
+  size_t owed_answers = 0;  ///< Slow requests whose answer is not yet written.
+  bool draining = false;
   asio::io_context network;
   asio::thread_pool threads{options.threads};
+
+  bool is_full() const { return options.max_queue && slow_requests >= options.threads + *options.max_queue; }
+
+  void stop_if_drained() {
+    if (draining && owed_answers == 0) network.stop();
+  }
 };
 
 /// One request and its answer. It lives as long as an operation on it is pending.
@@ -81,30 +108,52 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   void on_header(beast::error_code error) {
     if (error) return refuse_unread(error);
+    const auto& request = parser_.get();
+    const std::string target(request.target());
+    const auto route = std::ranges::find(service_.routes, target.substr(0, target.find('?')), &Route::path);
+    if (route != service_.routes.end()) route_ = &*route;
     if (!is_authorised()) return send(refusal(401, "the bearer token is missing or wrong"));
+    // Any web page can make its visitor's browser post to loopback.
+    if (service_.options.token.empty() && request.count(http::field::origin) > 0)
+      return send(refusal(403, "requests from web pages need a server with a token"));
+    if (route_ == nullptr) return send(refusal(404, "there is no such route"));
+    if (route_->method != std::string(request.method_string()))
+      return send(refusal(405, "use " + route_->method));
     http::async_read(stream_, buffer_, parser_, then(&Exchange::on_body));
   }
 
   void on_body(beast::error_code error) {
     if (error) return refuse_unread(error);
-    const auto& request = parser_.get();
-    const auto route = std::ranges::find(service_.routes, std::string(request.target()), &Route::path);
-    if (route == service_.routes.end()) return send(refusal(404, "there is no such route"));
-    if (route->method != std::string(request.method_string()))
-      return send(refusal(405, "use " + route->method));
-    if (!route->slow) return send(answer(*route, request.body()));
+    if (service_.draining) return send(refusal(503, "the server is shutting down", kRetryAfterS));
+    if (!route_->slow) return send(answer(*route_, parser_.get().body()));
+    if (service_.is_full()) return send(refusal(429, "the queue is full", kRetryAfterS));
+    accepted_ = true;
+    ++service_.owed_answers;
     ++service_.slow_requests;
-    asio::post(service_.threads, [self = shared_from_this(), route] {
-      HttpResponse response = answer(*route, self->parser_.get().body());
-      --self->service_.slow_requests;
-      asio::post(self->service_.network, [self, response = std::move(response)] { self->send(response); });
-    });
+    service_.options.metrics->add(kQueued, 1);
+    asio::post(service_.threads, [self = shared_from_this()] { self->work(); });
+  }
+
+  void work() {
+    Metrics& metrics = *service_.options.metrics;
+    metrics.add(kQueued, -1);
+    metrics.add(kRunning, 1);
+    HttpResponse response = answer(*route_, parser_.get().body());
+    metrics.add(kRunning, -1);
+    --service_.slow_requests;
+    asio::post(service_.network,
+               [self = shared_from_this(), response = std::move(response)] { self->send(response); });
   }
 
   void send(const HttpResponse& response) {
+    // Unknown paths share one label, or clients could grow the metrics without bound.
+    service_.options.metrics->add(
+        "requests_total", 1,
+        {{"route", route_ == nullptr ? "other" : route_->path}, {"code", cat(response.status)}});
     response_.result(response.status);
     response_.keep_alive(false);
-    response_.set(http::field::content_type, "application/json");
+    response_.set(http::field::content_type,
+                  response.ok() && route_ != nullptr ? route_->content_type : "application/json");
     if (response.retry_after_s > 0) response_.set(http::field::retry_after, cat(response.retry_after_s));
     response_.body() = response.body;
     response_.prepare_payload();
@@ -114,16 +163,22 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   void on_sent(beast::error_code error) {
     if (!error) error = stream_.socket().shutdown(tcp::socket::shutdown_send, error);
-    drain(error);
+    if (accepted_) {
+      --service_.owed_answers;
+      service_.stop_if_drained();
+    }
+    discard(error);
   }
 
   /// Closing with unread bytes would reset the connection before the client has read a refusal.
-  void drain(beast::error_code error) {
-    if (!error) stream_.async_read_some(buffer_.prepare(1U << 16U), then(&Exchange::drain));
+  void discard(beast::error_code error) {
+    if (!error) stream_.async_read_some(buffer_.prepare(1U << 16U), then(&Exchange::discard));
   }
 
   beast::tcp_stream stream_;
   Service& service_;
+  const Route* route_ = nullptr;
+  bool accepted_ = false;
   beast::flat_buffer buffer_;
   http::request_parser<http::string_body> parser_;
   http::response<http::string_body> response_;
@@ -133,8 +188,9 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
 struct HttpServer::Parts {
   Service service;
-  tcp::acceptor acceptor{service.network, tcp::endpoint(asio::ip::address_v4::loopback(), 0)};
-  uint16_t port = acceptor.local_endpoint().port();
+  tcp::acceptor acceptor = listen_at(service.network, service.options);
+  tcp::endpoint endpoint = acceptor.local_endpoint();
+  asio::signal_set signals{service.network};
   asio::steady_timer pause{service.network};
   std::jthread network_thread;
 
@@ -156,14 +212,27 @@ struct HttpServer::Parts {
 HttpServer::HttpServer(ServerOptions options, std::vector<Route> routes)
     : parts_(std::make_unique<Parts>(std::move(options), std::move(routes))) {
   fcntl(parts_->acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
+  for (const char* gauge : {kQueued, kRunning}) parts_->service.options.metrics->set(gauge, 0);
   parts_->accept();
   parts_->network_thread = std::jthread([&network = parts_->service.network] { network.run(); });
 }
 
 HttpServer::~HttpServer() { parts_->service.network.stop(); }
 
-std::string HttpServer::url() const { return cat("http://127.0.0.1:", parts_->port); }
+std::string HttpServer::url() const { return cat("http://", parts_->endpoint); }
 
 bool HttpServer::busy() const { return parts_->service.slow_requests > 0; }
+
+void HttpServer::drain_on_sigterm() {
+  parts_->signals.add(SIGTERM);
+  parts_->signals.async_wait([&service = parts_->service](beast::error_code error, int) {
+    if (error) return;
+    log::info("stopping after the requests already accepted: ", service.owed_answers);
+    service.draining = true;
+    service.stop_if_drained();
+  });
+}
+
+void HttpServer::wait_until_drained() { parts_->network_thread.join(); }
 
 }  // namespace stitch

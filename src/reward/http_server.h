@@ -2,10 +2,12 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/http.h"
+#include "reward/metrics.h"
 
 namespace stitch {
 
@@ -16,18 +18,23 @@ struct Route {
   std::function<HttpResponse(const std::string& body)> handle;
   /// Slow routes queue for the server's threads. The others are answered at once, however busy those are.
   bool slow = false;
+  std::string content_type = "application/json";  ///< Of an answer with status 200.
 };
 
 struct ServerOptions {
   std::string token;  ///< The bearer token that every request must carry, unless it is empty.
   size_t threads = 1;
   size_t max_body_bytes = size_t{16} << 20U;
+  std::optional<size_t> max_queue;  ///< Slow requests that may wait for a thread; further ones get 429.
+  std::string address = "127.0.0.1";
+  uint16_t port = 0;                                               ///< 0: the system chooses.
+  std::shared_ptr<Metrics> metrics = std::make_shared<Metrics>();  ///< Where it counts its requests.
 };
 
-/// Serves JSON over HTTP on loopback, at a port that the system chooses.
+/// Serves JSON over HTTP.
 class HttpServer {
  public:
-  /// Listens from here on.
+  /// Listens from here on. Throws UserError if it cannot.
   HttpServer(ServerOptions options, std::vector<Route> routes);
   /// Drops the queue and the connections, and waits for the handlers that are running.
   ~HttpServer();
@@ -35,6 +42,11 @@ class HttpServer {
   std::string url() const;
   /// Whether a slow request is queued or running.
   bool busy() const;
+
+  /// After a SIGTERM from here on, it answers the requests that it has accepted, and others with 503.
+  void drain_on_sigterm();
+  /// Returns once the last accepted request has been answered.
+  void wait_until_drained();
 
  private:
   struct Parts;

@@ -7,10 +7,10 @@
 
 namespace stitch {
 
-LocalWorker::LocalWorker(const Config& config)
+LocalWorker::LocalWorker(const Config& config, bool build_only)
     : token_(random_token()), process_({(program_dir() / "stitch-worker").string()}) {
   // Not on the command line, where any user could read the token.
-  process_.write_line(dump({{"config", to_yaml(config)}, {"token", token_}}));
+  process_.write_line(dump({{"config", to_yaml(config)}, {"token", token_}, {"build_only", build_only}}));
 }
 
 WorkerAddress LocalWorker::address() {
@@ -27,15 +27,16 @@ WorkerAddress LocalWorker::address() {
   throw Error(reason);
 }
 
+std::string worker_token() { return std::string(trim(environment("STITCH_WORKER_TOKEN").value_or(""))); }
+
 std::vector<WorkerAddress> named_workers(const Config& config) {
-  const std::string token(trim(environment("STITCH_WORKER_TOKEN").value_or("")));
   std::vector<WorkerAddress> workers;
   for (const std::string& url : config.reward.workers) {
     if (!is_http_url(url)) {
       config.reward.section.reject("workers",
                                    cat("expected a URL such as http://node1:8000, found \"", url, "\""));
     }
-    workers.push_back({url, token});
+    workers.push_back({url, worker_token()});
   }
   return workers;
 }

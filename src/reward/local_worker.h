@@ -11,7 +11,8 @@ namespace stitch {
 class LocalWorker {
  public:
   /// Returns at once, so that the worker warms up while the caller loads a model.
-  explicit LocalWorker(const Config& config);
+  /// With `build_only` it takes only such jobs, and needs no GPU.
+  explicit LocalWorker(const Config& config, bool build_only = false);
 
   /// Waits until the worker listens. If it could not start, throws its reason.
   WorkerAddress address();
@@ -21,6 +22,9 @@ class LocalWorker {
   Subprocess process_;
   Json greeting_;  ///< Its first line, once that has been read.
 };
+
+/// The token of `stitch serve` and of named workers; empty if there is none.
+std::string worker_token();
 
 /// The workers that reward.workers names; empty if it names none.
 std::vector<WorkerAddress> named_workers(const Config& config);

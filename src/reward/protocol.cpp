@@ -1,5 +1,7 @@
 #include "reward/protocol.h"
 
+#include <algorithm>
+
 #include "common/error.h"
 
 namespace stitch {
@@ -8,20 +10,45 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr const char* kHealthRoute = "/health";
 constexpr const char* kRunRoute = "/v1/run";
+constexpr int kDeepestBody = 16;
 
-Job parse_job(const std::string& body) {
+}  // namespace
+
+JsonRow parse_body(const std::string& body) {
+  // Copying a value recurses, so one nested deeply enough would overflow the stack.
+  const auto shallow = [](int depth, Json::parse_event_t, const Json&) {
+    if (depth > kDeepestBody) throw UserError("the body is nested too deeply");
+    return true;
+  };
   try {
-    const Json json = Json::parse(body);
-    return {.id = json.value("id", ""),
-            .reference = json.at("reference"),
-            .program = json.at("program").get<Program>(),
-            .seed = json.value("seed", uint64_t{0})};
+    Json value = Json::parse(body, shallow);
+    if (!value.is_object()) throw UserError("the body must be a JSON object, found ", value.type_name());
+    return {std::move(value), "the body"};
   } catch (const Json::exception& error) {
-    throw UserError("the body is not a job with reference and program: ", head(error.what(), 200));
+    throw UserError("the body is not valid JSON: ", head(error.what(), 200));
   }
 }
 
-}  // namespace
+Job job_in(const JsonRow& body, uint64_t default_seed) {
+  const Json seed = body.value.value("seed", Json(default_seed));
+  if (!seed.is_number_unsigned()) throw UserError(body.where, R"(: "seed" must be a whole number from 0)");
+  const Json build_only = body.value.value("build_only", Json(false));
+  if (!build_only.is_boolean()) throw UserError(body.where, R"(: "build_only" must be true or false)");
+  Job job{.seed = seed.get<uint64_t>(), .build_only = build_only.get<bool>()};
+  job.id = body.text_or("id", "");
+  job.reference = body.text("reference");
+  return job;
+}
+
+Program program_in(const JsonRow& body) {
+  const Json program = body.value.value("program", Json());
+  if (program.is_string()) return {{kEntryFile, program.get<std::string>()}};
+  if (!program.is_object() ||
+      !std::all_of(program.begin(), program.end(), [](const Json& file) { return file.is_string(); })) {
+    throw UserError(body.where, R"(: "program" must be source text, or source texts by file name)");
+  }
+  return program.get<Program>();
+}
 
 std::vector<Route> worker_routes(const SandboxInfo& info, std::function<Verdict(const Job&)> evaluate) {
   const std::string health = dump({{"version", kFormatVersion},
@@ -29,8 +56,11 @@ std::vector<Route> worker_routes(const SandboxInfo& info, std::function<Verdict(
                                    {"profile", info.profile},
                                    {"hardware", info.hardware},
                                    {"jobs", info.jobs}});
-  const auto run = [evaluate = std::move(evaluate)](const std::string& body) {
-    return HttpResponse{200, dump(evaluate(parse_job(body)))};
+  const auto run = [evaluate = std::move(evaluate)](const std::string& text) {
+    const JsonRow body = parse_body(text);
+    Job job = job_in(body, 0);
+    job.program = program_in(body);
+    return HttpResponse{200, dump(evaluate(job))};
   };
   return {{"GET", kHealthRoute,
            [health](const std::string&) {
@@ -54,22 +84,27 @@ SandboxInfo request_info(const WorkerAddress& worker) {
   }
 }
 
-Verdict request_run(const WorkerAddress& worker, const Job& job, double timeout_s) {
-  const Json body{{"id", job.id}, {"reference", job.reference}, {"program", job.program}, {"seed", job.seed}};
+RunAnswer request_run(const WorkerAddress& worker, const Job& job, double timeout_s) {
+  const Json body{{"id", job.id},
+                  {"reference", job.reference},
+                  {"program", job.program},
+                  {"seed", job.seed},
+                  {"build_only", job.build_only}};
+  HttpResponse response;
+  Verdict verdict;
   try {
-    const HttpResponse response =
-        send_request({join_url(worker.url, kRunRoute), worker.token, dump(body), timeout_s});
+    response = send_request({join_url(worker.url, kRunRoute), worker.token, dump(body), timeout_s});
     if (!response.ok()) throw Error(describe_failure(response, worker.token));
-    auto verdict = Json::parse(response.body).get<Verdict>();
+    verdict = Json::parse(response.body).get<Verdict>();
     if (!verdict.evidence.is_object()) throw Error("its evidence is not an object");
     if (verdict.status == Status::correct && verdict.speedup.value_or(0) <= 0)
       throw Error("it measured no speedup");
-    return verdict;
   } catch (const std::exception& error) {
-    return {.id = job.id,
-            .status = Status::infra_error,
-            .feedback = cat("The worker at ", worker.url, " gave no verdict: ", head(error.what(), 400))};
+    verdict = {.id = job.id,
+               .status = Status::infra_error,
+               .feedback = cat("The worker at ", worker.url, " gave no verdict: ", head(error.what(), 400))};
   }
+  return {std::move(verdict), response.status, response.retry_after_s};
 }
 
 }  // namespace stitch

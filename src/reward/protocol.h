@@ -7,15 +7,29 @@
 #include "sandbox/job.h"
 #include "sandbox/verdict.h"
 
-/// Both ends of what a worker is asked over HTTP: GET /health and POST /v1/run.
+/// Both ends of what Stitch asks a worker over HTTP: GET /health and POST /v1/run.
 namespace stitch {
 
 std::vector<Route> worker_routes(const SandboxInfo& info, std::function<Verdict(const Job&)> evaluate);
 
+/// A request's body, which must be a JSON object. Throws UserError otherwise.
+JsonRow parse_body(const std::string& body);
+
+/// The job in a body, without its program. Throws UserError, naming the field.
+Job job_in(const JsonRow& body, uint64_t default_seed);
+
+/// The field `program`: one file's text, or texts by file name. Throws UserError otherwise.
+Program program_in(const JsonRow& body);
+
 /// Throws UserError if the worker cannot be reached, refuses the token, or is no worker.
 SandboxInfo request_info(const WorkerAddress& worker);
 
-/// A request that fails gives infra_error.
-Verdict request_run(const WorkerAddress& worker, const Job& job, double timeout_s);
+struct RunAnswer {
+  Verdict verdict;  ///< infra_error if the request failed.
+  int http_status = 0;
+  int retry_after_s = 0;
+};
+
+RunAnswer request_run(const WorkerAddress& worker, const Job& job, double timeout_s);
 
 }  // namespace stitch

@@ -18,7 +18,8 @@ namespace {
 constexpr const char* kJudgeError = "judge_error";
 
 std::string run_key(const Submission& submission) {
-  return digest({submission.prompt.task.source, program_id(submission.program), cat(submission.seed)});
+  return digest({submission.prompt.task.source, program_id(submission.program), cat(submission.seed),
+                 cat(submission.build_only)});
 }
 
 /// Covers what judge and formula see of a prompt, beside its task.
@@ -76,22 +77,20 @@ struct Scorer::Parts {
   RewardOptions options;
   Rubric rubric;
   std::unique_ptr<Judge> judge;
-  WorkerPool workers;
+  SandboxInfo sandbox;
+  std::function<Verdict(const Job&)> evaluate;
   Turns judge_turns{options.judge.concurrency};
 
-  Parts(const Config& config, std::vector<WorkerAddress> addresses)
-      : options(config.reward),
-        rubric(load_rubric(options.rubric)),
-        judge(make_judge(config, rubric)),
-        workers(std::move(addresses), options.worker_timeout_s) {}
+  explicit Parts(const Config& config)
+      : options(config.reward), rubric(load_rubric(options.rubric)), judge(make_judge(config, rubric)) {}
 
   Verdict run(const Submission& submission) {
     if (submission.program.empty()) {
       return {.status = Status::no_code,
               .feedback = "The reply holds no complete program: a closed code block that defines ModelNew."};
     }
-    Verdict verdict =
-        workers.run({submission.id, submission.prompt.task.source, submission.program, submission.seed});
+    Verdict verdict = evaluate({submission.id, submission.prompt.task.source, submission.program,
+                                submission.seed, submission.build_only});
     verdict.evidence["program_id"] = program_id(submission.program);
     return verdict;
   }
@@ -144,12 +143,29 @@ struct Scorer::Parts {
 };
 
 Scorer::Scorer(const Config& config, std::vector<WorkerAddress> workers)
-    : parts_(std::make_unique<Parts>(config, std::move(workers))) {}
+    : parts_(std::make_unique<Parts>(config)) {
+  const auto pool = std::make_shared<WorkerPool>(std::move(workers), config.reward.worker_timeout_s);
+  parts_->sandbox = pool->info();
+  parts_->evaluate = [pool](const Job& job) { return pool->run(job); };
+}
+
+Scorer::Scorer(const Config& config, SandboxInfo sandbox, std::function<Verdict(const Job&)> evaluate)
+    : parts_(std::make_unique<Parts>(config)) {
+  parts_->sandbox = std::move(sandbox);
+  parts_->evaluate = std::move(evaluate);
+}
+
 Scorer::Scorer(Scorer&&) noexcept = default;
 Scorer& Scorer::operator=(Scorer&&) noexcept = default;
 Scorer::~Scorer() = default;
 
-const SandboxInfo& Scorer::sandbox() const { return parts_->workers.info(); }
+const SandboxInfo& Scorer::sandbox() const { return parts_->sandbox; }
+
+Verdict Scorer::score_one(const Submission& submission) {
+  Verdict verdict = parts_->finish(submission, parts_->run(submission));
+  verdict.id = submission.id;
+  return verdict;
+}
 
 void Scorer::score(const std::vector<Submission>& submissions, const std::function<void(Verdict)>& deliver) {
   const std::vector<std::vector<size_t>> runs = distinct_runs(submissions);

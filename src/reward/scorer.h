@@ -17,6 +17,7 @@ struct Submission {
   Prompt prompt;
   Program program;  ///< Empty if the reply held none.
   uint64_t seed = 0;
+  bool build_only = false;
 };
 
 /// Equal for programs that are identical.
@@ -31,6 +32,8 @@ class Scorer {
  public:
   /// Throws UserError if the rubric is faulty, or if a worker or the judge cannot be reached.
   Scorer(const Config& config, std::vector<WorkerAddress> workers);
+  /// Has `evaluate` run the programs, in place of workers.
+  Scorer(const Config& config, SandboxInfo sandbox, std::function<Verdict(const Job&)> evaluate);
   Scorer(Scorer&&) noexcept;
   Scorer& operator=(Scorer&&) noexcept;
   ~Scorer();
@@ -42,6 +45,9 @@ class Scorer {
 
   /// The same, but hands each verdict to `deliver`, on this thread, as soon as those before it are known.
   void score(const std::vector<Submission>& submissions, const std::function<void(Verdict)>& deliver);
+
+  /// One verdict, worked out on this thread. Any number of threads may call it.
+  Verdict score_one(const Submission& submission);
 
  private:
   struct Parts;

@@ -1,5 +1,7 @@
-// The worker: serves one Sandbox over HTTP until its standard input closes.
-// It reads one line, {"config": YAML, "token": TOKEN}, and writes one: {"url": URL} or {"error": REASON}.
+// The worker: serves one Sandbox over HTTP. It reads one line, and then goes one of two ways.
+// {"config": YAML, "token": TOKEN, "build_only": BOOL}: it writes {"url": URL} or {"error": REASON}, and
+// serves its parent until its standard input closes.
+// {"config": YAML, "serve": true}: it is `stitch serve`.
 
 #include <csignal>
 #include <cstdlib>
@@ -10,6 +12,7 @@
 #include "common/log.h"
 #include "config/config.h"
 #include "reward/protocol.h"
+#include "reward/service.h"
 #include "sandbox/sandbox.h"
 
 namespace stitch {
@@ -19,15 +22,10 @@ constexpr int kUserFault = 2;
 
 void greet(const Json& greeting) { std::cout << dump(greeting) << '\n' << std::flush; }
 
-void serve() {
-  std::string line;
-  std::getline(std::cin, line);
-  const JsonRow order{Json::parse(line, nullptr, false), "stitch-worker's standard input"};
-  const std::string token = order.text("token");
-  const Config config = parse_config(order.text("config"), "the worker's configuration");
-
-  Sandbox sandbox(config.sandbox);
+void serve_parent(const Config& config, const std::string& token, bool build_only) {
+  Sandbox sandbox(config.sandbox, build_only);
   const SandboxInfo info = sandbox.info();
+  // The queue has no bound: only the parent's ranks fill it, each with at most `jobs` requests.
   const HttpServer server({.token = token, .threads = static_cast<size_t>(info.jobs)},
                           worker_routes(info, [&sandbox](const Job& job) { return sandbox.evaluate(job); }));
   greet({{"url", server.url()}});
@@ -37,19 +35,32 @@ void serve() {
   if (server.busy()) std::_Exit(0);
 }
 
+int run() {
+  bool has_parent = true;
+  try {
+    std::string line;
+    std::getline(std::cin, line);
+    const JsonRow order{Json::parse(line, nullptr, false), "stitch-worker's standard input"};
+    const Config config = parse_config(order.text("config"), "the worker's configuration");
+    has_parent = !order.value.value("serve", false);
+    if (has_parent) {
+      serve_parent(config, order.text("token"), order.value.value("build_only", false));
+    } else {
+      run_service(config);
+    }
+    return 0;
+  } catch (const std::exception& error) {
+    const bool user_fault = dynamic_cast<const UserError*>(&error) != nullptr;
+    if (has_parent) {  // It reports what went wrong, so that the user reads it once.
+      greet({{"error", error.what()}, {"user_fault", user_fault}});
+    } else {
+      log::error(error.what());
+    }
+    return user_fault ? kUserFault : 1;
+  }
+}
+
 }  // namespace
 }  // namespace stitch
 
-int main() {
-  // Our parent reports what went wrong, so that the user reads it once.
-  try {
-    stitch::serve();
-    return 0;
-  } catch (const stitch::UserError& error) {
-    stitch::greet({{"error", error.what()}, {"user_fault", true}});
-    return stitch::kUserFault;
-  } catch (const std::exception& error) {
-    stitch::greet({{"error", error.what()}});
-    return 1;
-  }
-}
+int main() { return stitch::run(); }

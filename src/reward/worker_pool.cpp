@@ -1,11 +1,30 @@
 #include "reward/worker_pool.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/error.h"
-#include "reward/protocol.h"
+#include "common/log.h"
+#include "common/stopwatch.h"
 
 namespace stitch {
+namespace {
+
+constexpr double kFirstRestS = 0.5;
+constexpr double kLongestRestS = 15;
+/// How long jobs wait while every worker is down: enough for one to restart.
+constexpr double kOutageS = 60;
+/// Beyond one try for each worker. The bound keeps a job that brings workers down from doing so for ever.
+constexpr size_t kSpareTries = 2;
+
+std::chrono::milliseconds span(double seconds) {
+  return std::chrono::milliseconds(std::lround(seconds * 1000));
+}
+
+/// Whether the fault lies in the request, so that every worker would refuse it.
+bool is_refused(const RunAnswer& answer) { return answer.http_status == 400 || answer.http_status == 413; }
+
+}  // namespace
 
 WorkerPool::WorkerPool(std::vector<WorkerAddress> addresses, double timeout_s) : timeout_s_(timeout_s) {
   if (addresses.empty()) throw Error("scoring needs at least one worker");
@@ -13,30 +32,117 @@ WorkerPool::WorkerPool(std::vector<WorkerAddress> addresses, double timeout_s) :
     const SandboxInfo info = request_info(address);
     if (workers_.empty()) {
       info_ = info;
-    } else if (info.target == info_.target && info.profile == info_.profile) {
-      info_.jobs += info.jobs;
     } else {
-      throw UserError("reward.workers: ", address.url, " scores on ", info.target, " under ", info.profile,
-                      ", but ", workers_.front().address.url, " on ", info_.target, " under ", info_.profile);
+      require_alike(address, info);
+      info_.jobs += info.jobs;
     }
     workers_.push_back({std::move(address), info.jobs});
   }
 }
 
-Verdict WorkerPool::run(const Job& job) {
-  const auto freest = [this] { return std::ranges::max_element(workers_, {}, &Worker::free_jobs); };
-  std::unique_lock lock(mutex_);
-  freed_.wait(lock, [&] { return freest()->free_jobs > 0; });
-  Worker& worker = *freest();
-  --worker.free_jobs;
+void WorkerPool::require_alike(const WorkerAddress& address, const SandboxInfo& info) const {
+  if (info.target == info_.target && info.profile == info_.profile) return;
+  throw UserError("reward.workers: ", address.url, " scores on ", info.target, " under ", info.profile,
+                  ", but ", workers_.front().address.url, " began on ", info_.target, " under ",
+                  info_.profile);
+}
+
+void WorkerPool::set_aside(Worker& worker, const std::string& reason) {
+  last_failure_ = reason;
+  if (!worker.down_since) {
+    log::warning("setting ", worker.address.url, " aside until it is healthy. ", reason);
+    worker.down_since = Clock::now();
+  }
+  worker.rests_until =
+      Clock::now() + span(std::min(std::ldexp(kFirstRestS, worker.failures++), kLongestRestS));
+}
+
+void WorkerPool::check_health(Worker& worker, std::unique_lock<std::mutex>& lock) {
+  worker.being_checked = true;
   lock.unlock();
+  try {
+    const SandboxInfo info = request_info(worker.address);
+    require_alike(worker.address, info);
+    log::info("the worker at ", worker.address.url, " is back");
+    lock.lock();
+    worker.jobs = info.jobs;
+    worker.down_since.reset();
+  } catch (const Error& error) {
+    lock.lock();
+    set_aside(worker, error.what());
+  }
+  worker.being_checked = false;
+  changed_.notify_all();
+}
 
-  Verdict verdict = request_run(worker.address, job, timeout_s_);
+WorkerPool::Worker* WorkerPool::acquire(std::unique_lock<std::mutex>& lock) {
+  // Among equally free workers, each gets its turn.
+  const auto merit = [](const Worker& worker) {
+    return std::pair(worker.jobs - worker.running, -worker.sent);
+  };
+  for (bool checked_one = false;;) {
+    const Clock::time_point now = Clock::now();
+    Clock::time_point wake = now + span(kLongestRestS);
+    Worker* freest = nullptr;
+    Worker* due = nullptr;
+    bool hope = false;
+    for (Worker& worker : workers_) {
+      const auto hope_ends = worker.down_since.value_or(now) + span(std::min(kOutageS, timeout_s_));
+      if (!worker.down_since || worker.being_checked || now < hope_ends) hope = true;
+      if (worker.down_since && now < hope_ends) wake = std::min(wake, hope_ends);
+      if (now < worker.rests_until) {
+        wake = std::min(wake, worker.rests_until);
+      } else if (worker.down_since) {
+        if (!worker.being_checked) due = &worker;
+      } else if (worker.running < worker.jobs && (freest == nullptr || merit(worker) > merit(*freest))) {
+        freest = &worker;
+      }
+    }
+    // Checks of silent machines are slow, so that with several of them one may always be due.
+    if (due != nullptr && (!checked_one || (freest == nullptr && hope))) {
+      check_health(*due, lock);
+      checked_one = true;
+    } else if (freest != nullptr || !hope) {
+      return freest;
+    } else {
+      changed_.wait_until(lock, wake);
+    }
+  }
+}
 
-  lock.lock();
-  ++worker.free_jobs;
-  freed_.notify_one();
-  return verdict;
+Verdict WorkerPool::run(const Job& job) {
+  std::optional<Stopwatch> turned_away;
+  std::unique_lock lock(mutex_);
+  for (size_t failures = 0;;) {
+    Worker* worker = acquire(lock);
+    if (worker == nullptr) return {.id = job.id, .status = Status::infra_error, .feedback = last_failure_};
+    ++worker->running;
+    ++worker->sent;
+    lock.unlock();
+    RunAnswer answer = request_run(worker->address, job, timeout_s_);
+    lock.lock();
+    --worker->running;
+    changed_.notify_all();
+
+    if (answer.verdict.status != Status::infra_error) {
+      worker->failures = 0;
+      return std::move(answer.verdict);
+    }
+    // A sandbox has tried twice before it reports a fault of its own, so only another machine may do better.
+    if (is_refused(answer) || (answer.http_status == 200 && workers_.size() == 1)) {
+      return std::move(answer.verdict);
+    }
+    if (answer.http_status == 429) {
+      worker->rests_until =
+          Clock::now() + span(std::clamp<double>(answer.retry_after_s, kFirstRestS, kLongestRestS));
+      if (!turned_away) turned_away.emplace();
+      if (turned_away->seconds() > timeout_s_) return std::move(answer.verdict);
+    } else {
+      // Jobs that were lost together count as one failure of their worker.
+      if (!worker->down_since) set_aside(*worker, answer.verdict.feedback);
+      if (++failures == workers_.size() + kSpareTries) return std::move(answer.verdict);
+    }
+  }
 }
 
 }  // namespace stitch

@@ -1,16 +1,17 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <vector>
 
-#include "reward/worker_address.h"
-#include "sandbox/job.h"
-#include "sandbox/verdict.h"
+#include "reward/protocol.h"
 
 namespace stitch {
 
-/// Sends each worker as many jobs at once as it can work on. Any number of threads may call it.
+/// Sends each worker as many jobs at once as it can work on, and a job that one fails on to another.
+/// Any number of threads may call it.
 class WorkerPool {
  public:
   /// Throws UserError if a worker cannot be reached, or if two differ in target or profile.
@@ -19,20 +20,36 @@ class WorkerPool {
   /// The first worker's, with the jobs of all.
   const SandboxInfo& info() const { return info_; }
 
-  /// Waits for a free worker, and then for its verdict.
+  /// Waits for a free worker, and then for its verdict. It is infra_error if no worker gives one.
   Verdict run(const Job& job);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   struct Worker {
     WorkerAddress address;
-    int free_jobs = 0;
+    int jobs = 0;
+    int running = 0;
+    int64_t sent = 0;
+    int failures = 0;                             ///< Since its last verdict.
+    Clock::time_point rests_until;                ///< It is asked nothing before then.
+    std::optional<Clock::time_point> down_since;  ///< It then gets no job until it passes a health check.
+    bool being_checked = false;
   };
+
+  /// Null if all workers have been down for too long.
+  Worker* acquire(std::unique_lock<std::mutex>& lock);
+  /// Unlocks while it waits for the answer.
+  void check_health(Worker& worker, std::unique_lock<std::mutex>& lock);
+  void set_aside(Worker& worker, const std::string& reason);
+  void require_alike(const WorkerAddress& address, const SandboxInfo& info) const;
 
   std::vector<Worker> workers_;
   SandboxInfo info_;
   double timeout_s_;
+  std::string last_failure_;
   std::mutex mutex_;
-  std::condition_variable freed_;
+  std::condition_variable changed_;
 };
 
 }  // namespace stitch

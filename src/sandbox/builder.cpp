@@ -1,20 +1,19 @@
 #include "sandbox/builder.h"
 
-#include <csignal>
-
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/log.h"
 #include "common/resources.h"
+#include "sandbox/certain_errors.h"
 #include "sandbox/feedback.h"
-#include "sandbox/memory_file.h"
 
 namespace stitch {
 namespace {
 
-constexpr const char* kCacheFolder = "builds-v1";
-constexpr int64_t kMaxLibraryMb = 256;
-constexpr double kVersionSeconds = 60;
+constexpr const char* kCacheFolder = "builds-v2";
+constexpr size_t kMaxWaitingRechecks = 16;
+constexpr int64_t kMaxCacheMb = int64_t{1} << 40U;  // Its bytes must fit an integer.
+constexpr double kRecheckPatience = 10;             // Times the usual limit, since it runs on spare time.
 
 fs::path cache_folder(const SandboxOptions& options) {
   if (!options.cache_dir.empty()) return options.cache_dir;
@@ -23,131 +22,109 @@ fs::path cache_folder(const SandboxOptions& options) {
   throw UserError("there is no home folder for the build cache; set sandbox.cache_dir");
 }
 
-std::string shell_word(const std::string& text) { return "'" + join(split(text, '\''), "'\\''") + "'"; }
-
-/// Reading PyTorch's libraries is most of a small build. They are left out if no symbol is missing without.
-std::string link_command(const BuildRequest& request) {
-  std::string link = "c++";
-  for (const auto& unit : request.units) link += " " + shell_word(unit.object);
-  std::vector<std::string> without_torch = request.ldflags;
-  std::erase_if(without_torch, [](const std::string& flag) {
-    return flag.starts_with("-ltorch") || flag.starts_with("-lc10");
-  });
-  const std::string output = " -o " + shell_word(request.library);
-  return cat(link, " ", join(without_torch, " "), " -Wl,-z,defs", output, " 2>/dev/null || ",  //
-             link, " ", join(request.ldflags, " "), output);
+std::optional<StandIns> stand_ins_for(const SandboxOptions& options) {
+  if (!options.fast_builds) return std::nullopt;
+  for (const char* file : {"names.txt", "libstitch_runtime.so"}) {
+    if (fs::exists(runtime_folder() / file)) continue;
+    log::warning((runtime_folder() / file).string(),
+                 " is missing, so all builds take PyTorch's real headers");
+    return std::nullopt;
+  }
+  return StandIns();
 }
 
-/// The log of the commands that failed, if any did.
-std::optional<std::string> run_stage(Process& compiler, const std::vector<std::string>& commands) {
-  std::optional<std::string> errors;
-  for (const Json& outcome : compiler.call("run", {{"commands", commands}})) {
-    const int status = outcome.at("status");
-    const std::string text = outcome.at("log");
-    if (status == 0) continue;
-    log::debug("a build failed with status ", status, ":\n", join(commands, "\n"), "\n", head(text, 8192));
-    if (status < 0 || status == 128 + SIGKILL || text.find("Killed signal terminated") != std::string::npos ||
-        text.find("No space left on device") != std::string::npos) {
-      throw Failure{Status::compile_error, "It ran out of memory or space."};
-    }
-    errors = errors.value_or("") + text;
-  }
-  return errors;
+/// From 0 up to 1, and evenly spread.
+double fraction_of(const std::string& key) {
+  return static_cast<double>(std::stoul(key.substr(0, 8), nullptr, 16)) / 0x1p32;
 }
 
 }  // namespace
 
-void from_json(const Json& json, BuildRequest& request) {
-  request = {.directory = json.at("directory"),
-             .files = json.at("files"),
-             .cflags = json.at("cflags"),
-             .cuda_cflags = json.at("cuda_cflags"),
-             .ldflags = json.at("ldflags"),
-             .library = json.at("library")};
-  for (const Json& unit : json.at("units")) {
-    request.units.push_back({unit.at("source"), unit.at("object"), unit.at("cuda")});
-  }
-}
-
 Builder::Builder(Machine& machine)
-    : machine_(machine),
-      cache_(fs::absolute(cache_folder(machine.options()) / kCacheFolder)),
-      nvcc_(shell_word(machine.python().installation().cuda_home + "/bin/nvcc")) {
-  std::error_code problem;
-  fs::create_directories(cache_, problem);
-  if (problem || access(cache_.c_str(), W_OK) != 0) {
-    throw UserError("cannot write the build cache ", cache_.string(), "; set sandbox.cache_dir");
-  }
-  const ProcessSpec launch = machine.launch("compiler", "", kVersionSeconds);
-  const std::vector<std::string> commands{"c++ --version", nvcc_ + " --version"};
-  const Json versions = Process(machine.python(), launch).call("run", {{"commands", commands}});
-  if (versions.at(0).at("status") != 0) {
-    throw UserError("candidates need a C++ compiler, c++, in ", launch.environment.at("PATH"));
-  }
-  if (machine.cuda() && versions.at(1).at("status") != 0) {
-    throw UserError("the cuda target needs nvcc; put it on PATH or set CUDA_HOME");
-  }
-  if (const std::string& header = machine.python().installation().python_header; !fs::exists(header)) {
-    throw UserError("candidates need ", header, "; on Debian and Ubuntu, install python3-dev");
-  }
-  // The processor counts because of -march=native. The GPU's architecture is among the flags.
-  toolchain_ = digest({dump(versions), machine.python().installation().versions, machine.processor(),
-                       environment("LIBRARY_PATH").value_or("")});
-}
+    : options_(machine.options()),
+      cache_(fs::absolute(cache_folder(options_) / kCacheFolder), std::min(options_.cache_mb, kMaxCacheMb)
+                                                                      << 20U),
+      toolchain_(machine),
+      stand_ins_(stand_ins_for(options_)),
+      rechecks_(kMaxWaitingRechecks) {}
 
 std::string Builder::key(const BuildRequest& request) const {
-  return digest({toolchain_, request.directory, dump(request.files), dump(compile_commands(request)),
-                 link_command(request)});
+  return digest({toolchain_.key(request), stand_ins_ ? stand_ins_->version() : ""});
 }
 
-bool Builder::is_cached(const std::string& key) const {
-  return fs::exists(entry(key, true)) || fs::exists(entry(key, false));
+bool Builder::is_cached(const BuildRequest& request) const { return cache_.contains(key(request)); }
+
+std::map<std::string, int64_t> Builder::counters() const {
+  return {{"builds_cached_total", cached_},
+          {"builds_fast_total", fast_},
+          {"builds_real_total", real_},
+          {"builds_fallback_total", fallbacks_},
+          {"rechecks_total", rechecked_},
+          {"rechecks_dropped_total", dropped_},
+          {"recheck_disagreements_total", disagreements_}};
 }
 
 Build Builder::build(const BuildRequest& request, double seconds) {
   const std::string name = key(request);
   const KeyLocks::Guard guard(building_, name);
-  for (const bool ok : {true, false}) {
-    if (fs::exists(entry(name, ok))) return {.ok = ok, .content = read_file(entry(name, ok)), .cached = true};
+  if (auto found = cache_.find(name)) {
+    ++cached_;
+    return *found;
   }
+  Build built;
   try {
-    Build build = compile(request, seconds);
-    write_file_atomically(entry(name, build.ok), build.content);
-    return build;
+    const Stopwatch watch;
+    const auto fast = build_fast(request, seconds);
+    ++(fast ? fast_ : real_);
+    built = fast ? *fast : toolchain_.compile(request, seconds - watch.seconds()).outcome();
   } catch (const Failure& failure) {
     throw Failure{failure.status == Status::timeout ? Status::timeout : Status::compile_error,
                   "The build was stopped. " + failure.feedback};
   }
-}
-
-fs::path Builder::entry(const std::string& key, bool ok) const {
-  return cache_ / (key + (ok ? ".so" : ".txt"));
-}
-
-std::vector<std::string> Builder::compile_commands(const BuildRequest& request) const {
-  std::vector<std::string> commands;
-  commands.reserve(request.units.size());
-  for (const auto& unit : request.units) {
-    commands.push_back(cat(unit.cuda ? nvcc_ : "c++", " ",
-                           join(unit.cuda ? request.cuda_cflags : request.cflags, " "), " -c ",
-                           shell_word(unit.source), " -o ", shell_word(unit.object)));
+  cache_.put(name, built);
+  if (built.fast && fraction_of(name) < options_.recheck_share) {
+    const auto work = [this, request, ok = built.ok](const std::stop_token& stop) {
+      recheck(request, ok, stop);
+    };
+    if (!rechecks_.offer(work)) ++dropped_;
   }
-  return commands;
+  return built;
 }
 
-Build Builder::compile(const BuildRequest& request, double seconds) {
-  const MemoryFile library;
-  {
-    Process compiler(machine_.python(), machine_.launch("compiler", "", seconds));
-    compiler.call("write", {{"directory", request.directory}, {"files", request.files}});
-    for (const auto& stage : {compile_commands(request), {link_command(request)}}) {
-      if (const auto errors = run_stage(compiler, stage)) return {.content = first_compiler_errors(*errors)};
+std::optional<Build> Builder::build_fast(const BuildRequest& request, double seconds) {
+  if (!stand_ins_) return std::nullopt;
+  const auto plan = stand_ins_->plan(request);
+  if (!plan) return std::nullopt;
+  const Compilation result = toolchain_.compile(plan->request, seconds);
+  if (result.ok()) return Build{.ok = true, .content = result.library, .fast = true};
+  std::string errors = certain_link_errors(result.link_log.value_or(""));
+  for (const auto& [unit, text] : result.unit_logs) {
+    errors += certain_errors(text, plan->sources.at(unit), stand_ins_->real_names());
+  }
+  if (!errors.empty()) return Build{.content = first_compiler_errors(errors), .fast = true};
+  ++fallbacks_;
+  return std::nullopt;
+}
+
+void Builder::recheck(const BuildRequest& request, bool fast_ok, const std::stop_token& stop) {
+  try {
+    const Build real =
+        toolchain_.compile(request, kRecheckPatience * options_.build_timeout_s, stop).outcome();
+    if (real.ok != fast_ok) {
+      ++disagreements_;
+      log::warning("build ", key(request), " of ", request.library, fast_ok ? " succeeded" : " failed",
+                   " with the stand-ins, but not with PyTorch's real headers",
+                   real.ok ? "" : ":\n" + real.content);
+      cache_.put(key(request), real);
     }
-    compiler.call("store", {{"name", request.library}}, library.fd());
+    ++rechecked_;
+  } catch (const Failure& failure) {
+    ++dropped_;
+    log::debug("a recheck was given up: ", failure.feedback);
+  } catch (const std::exception& error) {
+    ++dropped_;
+    log::warning("cannot recheck a build: ", error.what());
   }
-  if (library.size() >> 20U > kMaxLibraryMb)
-    return {.content = cat("the library exceeds ", kMaxLibraryMb, " MB")};
-  return {.ok = true, .content = library.read()};
 }
 
 }  // namespace stitch

@@ -1,39 +1,16 @@
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
+#include <atomic>
 
-#include "sandbox/machine.h"
+#include "sandbox/background.h"
+#include "sandbox/build_cache.h"
+#include "sandbox/stand_ins.h"
 #include "sandbox/sync.h"
+#include "sandbox/toolchain.h"
 
 namespace stitch {
 
-/// One extension, as torch.utils.cpp_extension would have built it. Paths are relative to `directory`,
-/// and flags are shell text. All of it comes from the candidate.
-struct BuildRequest {
-  struct Unit {
-    std::string source;
-    std::string object;
-    bool cuda = false;
-  };
-  std::string directory;
-  std::map<std::string, std::string> files;
-  std::vector<Unit> units;
-  std::vector<std::string> cflags;
-  std::vector<std::string> cuda_cflags;
-  std::vector<std::string> ldflags;
-  std::string library;
-};
-void from_json(const Json& json, BuildRequest& request);
-
-struct Build {
-  bool ok = false;
-  std::string content;  ///< The library's bytes, or the first errors.
-  bool cached = false;
-};
-
-/// Runs the compilers, contained, and keeps what came of it in the cache folder.
+/// Gets the outcome of a build from the cache, or else with the stand-ins, or else with the real headers.
 class Builder {
  public:
   /// Throws UserError if a compiler is missing or the cache cannot be written.
@@ -41,20 +18,23 @@ class Builder {
 
   /// Covers everything that the outcome depends on.
   std::string key(const BuildRequest& request) const;
-  bool is_cached(const std::string& key) const;
+  bool is_cached(const BuildRequest& request) const;
   /// Throws Failure if the compiler breaks a limit; that outcome is not kept.
   Build build(const BuildRequest& request, double seconds);
+  std::map<std::string, int64_t> counters() const;
 
  private:
-  fs::path entry(const std::string& key, bool ok) const;
-  std::vector<std::string> compile_commands(const BuildRequest& request) const;
-  Build compile(const BuildRequest& request, double seconds);
+  /// Nothing if only the real headers can tell.
+  std::optional<Build> build_fast(const BuildRequest& request, double seconds);
+  void recheck(const BuildRequest& request, bool fast_ok, const std::stop_token& stop);
 
-  Machine& machine_;
-  fs::path cache_;
-  std::string nvcc_;
-  std::string toolchain_;
+  const SandboxOptions& options_;
+  BuildCache cache_;
+  Toolchain toolchain_;
+  std::optional<StandIns> stand_ins_;
   KeyLocks building_;
+  std::atomic<int64_t> cached_, fast_, real_, fallbacks_, rechecked_, dropped_, disagreements_;
+  Background rechecks_;  ///< Last, so that it ends before what it uses.
 };
 
 }  // namespace stitch

@@ -11,13 +11,7 @@ namespace stitch {
 namespace {
 
 constexpr int kMaxRestarts = 3;  // A program that names its extension at random never finds it built.
-constexpr size_t kMaxBuilds = 64;
 constexpr double kLeastMs = 1e-5;
-
-bool is_loading_error(const std::string& type) {
-  return type == "SyntaxError" || type == "IndentationError" || type == "TabError" || type == "ImportError" ||
-         type == "ModuleNotFoundError";
-}
 
 }  // namespace
 
@@ -28,7 +22,8 @@ Evaluation::Evaluation(Machine& machine, Builder& builder, Devices& devices, Ref
       reference_(reference),
       rules_(reference.rules()),
       program_(program),
-      seat_(devices) {}
+      seat_(devices),
+      builds_(builder, machine.options().build_timeout_s) {}
 
 Verdict Evaluation::run() {
   Verdict verdict;
@@ -40,7 +35,7 @@ Verdict Evaluation::run() {
       } catch (const Restart& restart) {
         candidate_.reset();
         seat_.release();
-        build(restart.request);
+        builds_.build(restart.request);
       }
     }
   } catch (const Failure& failure) {
@@ -49,8 +44,7 @@ Verdict Evaluation::run() {
     log::debug("a malformed message: ", error.what());
     verdict = rejection(tampering());
   }
-  verdict.evidence.update(
-      {{"builds", builds_.size()}, {"builds_cached", builds_cached_}, {"build_seconds", build_seconds_}});
+  verdict.evidence.update(builds_.evidence());
   return verdict;
 }
 
@@ -72,12 +66,9 @@ void Evaluation::load() {
                      machine_.launch("candidate", seat_.gpu(), machine_.options().run_timeout_s));
   call("load_task", rules_.load_task(reference_.source()));
   try {
-    // KernelBench runs a candidate among the task's globals, and counts any failure there as the compiler's.
-    call("load_program", {{"files", program_}, {"entry", kEntryFile}, {"task_names", !rules_.strict}});
+    call("load_program", rules_.load_program(program_));
   } catch (Raised& raised) {
-    if (build_errors_.empty() && (!rules_.strict || is_loading_error(raised.type))) {
-      raised.status = Status::compile_error;
-    }
+    if (builds_.errors().empty()) raised.status = rules_.status_at_import(raised.type);
     throw;
   }
 }
@@ -113,8 +104,8 @@ Verdict Evaluation::measure(const Baseline& baseline) {
 Verdict Evaluation::rejection(const Failure& failure) {
   candidate_.reset();
   // A failed build needs no look at the task, whose inputs may take minutes to draw.
-  if (!build_errors_.empty() && failure.status == Status::runtime_error) {
-    return {.status = Status::compile_error, .feedback = build_errors_};
+  if (!builds_.errors().empty() && failure.status == Status::runtime_error) {
+    return {.status = Status::compile_error, .feedback = builds_.errors()};
   }
   try {
     reference_.baseline(seat_);  // No other failure is blamed on a candidate whose task fails.
@@ -122,7 +113,7 @@ Verdict Evaluation::rejection(const Failure& failure) {
     return {.status = fault.status, .feedback = fault.feedback};
   }
   Verdict verdict{.status = failure.status, .feedback = failure.feedback};
-  if (!build_errors_.empty()) verdict.feedback += "\n" + build_errors_;
+  if (!builds_.errors().empty()) verdict.feedback += "\n" + builds_.errors();
   return verdict;
 }
 
@@ -146,28 +137,10 @@ const Baseline& Evaluation::take_device() {
 }
 
 Json Evaluation::answer_build(const BuildRequest& request) {
-  if (seat_.leased() && !builder_.is_cached(builder_.key(request)) && restarts_++ < kMaxRestarts) {
+  if (seat_.leased() && !builder_.is_cached(request) && restarts_++ < kMaxRestarts) {
     throw Restart{request};
   }
-  candidate_->pause();
-  const Build built = build(request);
-  if (built.ok) return candidate_->exchange(Json::object(), MemoryFile::holding(built.content).fd());
-  build_errors_ = "The build failed:\n" + built.content;
-  return candidate_->exchange({{"errors", built.content}});
-}
-
-Build Evaluation::build(const BuildRequest& request) {
-  const bool is_new = builds_.insert(builder_.key(request)).second;
-  if (builds_.size() > kMaxBuilds) {
-    throw Failure{Status::compile_error, cat("It built more than ", kMaxBuilds, " extensions.")};
-  }
-  const double seconds_left = machine_.options().build_timeout_s - build_seconds_;
-  if (seconds_left <= 0) throw Failure{Status::timeout, "Its builds did not finish within the time limit."};
-  const Stopwatch watch;
-  Build built = builder_.build(request, seconds_left);
-  build_seconds_ += watch.seconds();
-  builds_cached_ += static_cast<int>(is_new && built.cached);
-  return built;
+  return builds_.answer(*candidate_, request);
 }
 
 }  // namespace stitch

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <optional>
-#include <set>
 
-#include "sandbox/builder.h"
+#include "sandbox/candidate_builds.h"
 #include "sandbox/job.h"
 #include "sandbox/reference.h"
 
@@ -35,7 +34,6 @@ class Evaluation {
   Json call(const std::string& operation, const Json& arguments = Json::object(), int file = -1);
   const Baseline& take_device();
   Json answer_build(const BuildRequest& request);
-  Build build(const BuildRequest& request);
 
   Machine& machine_;
   Builder& builder_;
@@ -46,10 +44,7 @@ class Evaluation {
   std::optional<Process> candidate_;  ///< After the seat: it leaves the GPU before the lease ends.
 
   int restarts_ = 0;
-  std::set<std::string> builds_;
-  int builds_cached_ = 0;
-  double build_seconds_ = 0;
-  std::string build_errors_;
+  CandidateBuilds builds_;
 };
 
 }  // namespace stitch

@@ -17,7 +17,8 @@ struct Job {
   std::string id;
   std::string reference;  ///< The task's Python source.
   Program program;
-  uint64_t seed = 0;  ///< Of the strict profile's weights and inputs.
+  uint64_t seed = 0;        ///< Of the strict profile's weights and inputs.
+  bool build_only = false;  ///< Stop once its extensions are built. That needs no GPU.
 };
 
 /// What a sandbox scores on, for prompts and for checks before a run.

@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "common/resources.h"
 #include "common/subprocess.h"
+#include "sandbox/stand_ins.h"
 
 namespace stitch {
 namespace {
@@ -46,6 +47,7 @@ std::vector<std::string> readable_paths(const Installation& installation) {
   };
   add(installation.folders);
   add({installation.cuda_home});
+  if (fs::exists(runtime_folder())) add({runtime_folder()});
   for (const auto& [name, value] : inherited({"LD_LIBRARY_PATH", "LIBRARY_PATH"})) add(split(value, ':'));
   for (const std::string& file : entries_of("/etc/ld.so.conf.d")) {
     if (fs::is_regular_file(file)) add(split(read_file(file), '\n'));
@@ -66,7 +68,7 @@ double least_seconds(const std::vector<double>& milliseconds) {
 
 }  // namespace
 
-Machine::Machine(const SandboxOptions& options)
+Machine::Machine(const SandboxOptions& options, bool build_only)
     : options_(options), python_(options.containment), processor_(processor_name()) {
   const Installation& installation = python_.installation();
   jail_ = {.namespaces = python_.namespaces(),
@@ -86,8 +88,16 @@ Machine::Machine(const SandboxOptions& options)
   log::debug("containment: namespaces ", jail_.namespaces, ", Landlock ", jail_.landlock,
              "; readable: ", join(jail_.readable, " "));
   try {
-    if (options.target != TargetChoice::cpu) choose_gpus();
-    measure_rates();
+    if (options.target != TargetChoice::cpu) choose_gpus(options.target == TargetChoice::cuda && !build_only);
+    cuda_ = !gpus_.empty();
+    if (build_only) {
+      const bool has_nvcc = fs::exists(installation.cuda_home + "/bin/nvcc");
+      cuda_ |=
+          options.target == TargetChoice::cuda || (options.target == TargetChoice::automatic && has_nvcc);
+      gpus_.clear();
+    } else {
+      measure_rates();
+    }
   } catch (const Failure& failure) {
     throw UserError("PyTorch does not work on the ", target(), " target in the sandbox (SPDLOG_LEVEL=debug ",
                     "shows more, and sandbox.containment chooses the layers): ", failure.feedback);
@@ -103,7 +113,7 @@ ProcessSpec Machine::launch(const std::string& role, const std::string& gpu, dou
   return launch;
 }
 
-void Machine::choose_gpus() {
+void Machine::choose_gpus(bool required) {
   Subprocess lister({python_path(), "-I", resource("python/stitch_runner/gpus.py")});
   const auto line = lister.read_line();
   if (!line) throw Error("cannot list the GPUs");
@@ -112,7 +122,7 @@ void Machine::choose_gpus() {
   if (found.empty()) {
     const std::string problem = answer.at("problem");
     log::debug("there is no GPU: ", problem);
-    if (options_.target == TargetChoice::automatic) return;
+    if (!required) return;
     throw UserError("sandbox.target is cuda, but there is no GPU (", problem, "); cpu works without one");
   }
 

@@ -17,12 +17,13 @@ struct Rates {
 class Machine {
  public:
   /// Throws UserError if the options cannot work here.
-  explicit Machine(const SandboxOptions& options);
+  /// With `build_only` no GPU is needed or used, and the target auto is cuda wherever there is nvcc.
+  Machine(const SandboxOptions& options, bool build_only);
 
   const SandboxOptions& options() const { return options_; }
   WarmPython& python() { return python_; }
 
-  bool cuda() const { return !gpus_.empty(); }
+  bool cuda() const { return cuda_; }
   /// "cuda" or "cpu", which is also PyTorch's name for the device.
   std::string target() const { return cuda() ? "cuda" : "cpu"; }
   /// As CUDA_VISIBLE_DEVICES names them.
@@ -35,13 +36,14 @@ class Machine {
   ProcessSpec launch(const std::string& role, const std::string& gpu, double seconds) const;
 
  private:
-  void choose_gpus();
+  void choose_gpus(bool required);
   void measure_rates();
 
   SandboxOptions options_;
   WarmPython python_;
   Jail jail_;
   Environment environment_;
+  bool cuda_ = false;
   std::vector<std::string> gpus_;
   std::string processor_;
   std::string hardware_;

@@ -138,7 +138,8 @@ void Process::check_limits(double seconds) {
   const auto over = [](const std::string& limit) {
     return Failure{Status::runtime_error, "It " + limit + "."};
   };
-  if (seconds > seconds_left_) throw Failure{Status::timeout, "It did not finish within the time limit."};
+  if (seconds > seconds_left_ || (pid_ != 0 && launch_.stop.stop_requested()))
+    throw Failure{Status::timeout, "It did not finish within the time limit."};
   if (output_bytes_ > kMaxOutputMb << 20U) throw over(cat("printed more than ", kMaxOutputMb, " MB"));
   if (pid_ == 0 || since_check_.seconds() * 1000 < kWatchMs) return;
   since_check_.lap();

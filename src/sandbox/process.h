@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <stop_token>
 #include <string>
 
 #include "common/stopwatch.h"
@@ -15,6 +16,7 @@ struct ProcessSpec {
   Environment environment;
   double seconds = 0;  ///< For all operations together. The time between them is free.
   int64_t memory_mb = 0;
+  std::stop_token stop;  ///< Once it is requested, the time limit counts as passed.
 };
 
 /// A Python exception that ended an operation.

@@ -35,6 +35,19 @@ Json Rules::load_task(const std::string& source) const {
           {"float32", !strict}};
 }
 
+Json Rules::load_program(const Program& program) const {
+  // KernelBench runs a candidate among the task's globals.
+  return {{"files", program}, {"entry", kEntryFile}, {"task_names", !strict}};
+}
+
+Status Rules::status_at_import(const std::string& exception) const {
+  const bool unloadable = exception == "SyntaxError" || exception == "IndentationError" ||
+                          exception == "TabError" || exception == "ImportError" ||
+                          exception == "ModuleNotFoundError";
+  // KernelBench counts any failure there as the compiler's.
+  return unloadable || !strict ? Status::compile_error : Status::runtime_error;
+}
+
 Json Rules::time() const {
   // KernelBench times outside its no_grad block.
   return {{"autograd", !strict},

@@ -6,6 +6,8 @@
 
 #include "config/sandbox_options.h"
 #include "sandbox/facts.h"
+#include "sandbox/job.h"
+#include "sandbox/verdict.h"
 
 namespace stitch {
 
@@ -21,6 +23,7 @@ struct Rules {
 
   /// The arguments of the runner's operations of these names.
   Json load_task(const std::string& source) const;
+  Json load_program(const Program& program) const;
   Json time() const;
 
   /// The one figure that stands for a list of times.
@@ -28,6 +31,8 @@ struct Rules {
 
   /// How the reference process is to compare a tensor. `scale` is the expected values' root mean square.
   Json tolerance(const Layout& layout, double scale, bool has_products) const;
+  /// Of a program whose import raised an exception of this type.
+  Status status_at_import(const std::string& exception) const;
 };
 
 }  // namespace stitch

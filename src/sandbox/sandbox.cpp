@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/log.h"
+#include "sandbox/build_check.h"
 #include "sandbox/evaluation.h"
 #include "sandbox/feedback.h"
 
@@ -38,11 +39,13 @@ std::optional<Verdict> refusal(const Program& program) {
 }  // namespace
 
 struct Sandbox::Parts {
-  explicit Parts(const SandboxOptions& options) : jobs(job_count(options)), machine(options) {}
+  Parts(const SandboxOptions& options, bool build_only)
+      : build_only(build_only), jobs(job_count(options)), machine(options, build_only) {}
 
   Verdict remembered_or_run(const Job& job);
   Verdict run(const Job& job, const Rules& rules);
 
+  bool build_only;
   int jobs;
   Machine machine;
   Builder builder{machine};
@@ -55,9 +58,10 @@ struct Sandbox::Parts {
 
 Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
   if (auto verdict = refusal(job.program)) return *verdict;
+  if (build_only && !job.build_only) throw Error("this sandbox only builds");
   const Rules rules(machine.options().profile, machine.cuda(), job.seed);
-  const std::string key =
-      digest({job.reference, dump(job.program), cat(rules.weight_seed, " ", rules.input_seed)});
+  const std::string key = digest(
+      {job.reference, dump(job.program), cat(rules.weight_seed, " ", rules.input_seed, " ", job.build_only)});
   const KeyLocks::Guard guard(running, key);
   if (auto verdict = verdicts.find(key)) {
     verdict->evidence.update({{"builds_cached", verdict->evidence.at("builds")}, {"build_seconds", 0.0}});
@@ -72,18 +76,21 @@ Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
     log::warning("scoring ", job.id, " again: ", error.what());
     verdict = run(job, rules);
   }
-  if (earns_reward(verdict.status) && verdict.status != Status::timeout) verdicts.put(key, verdict);
+  if ((earns_reward(verdict.status) || verdict.status == Status::built) && verdict.status != Status::timeout)
+    verdicts.put(key, verdict);
   return verdict;
 }
 
 Verdict Sandbox::Parts::run(const Job& job, const Rules& rules) {
+  if (job.build_only) return check_builds(machine, builder, rules, job);
   const auto reference = references.get(job.reference, rules);
   Verdict verdict = Evaluation(machine, builder, devices, *reference, job.program).run();
   references.weigh(reference);
   return verdict;
 }
 
-Sandbox::Sandbox(const SandboxOptions& options) try : parts_(std::make_unique<Parts>(options)) {
+Sandbox::Sandbox(const SandboxOptions& options, bool build_only) try
+    : parts_(std::make_unique<Parts>(options, build_only)) {
 } catch (const Failure& failure) {
   throw Error("cannot start the sandbox: ", failure.feedback);
 }
@@ -96,6 +103,8 @@ SandboxInfo Sandbox::info() const {
           .hardware = parts_->machine.hardware(),
           .jobs = parts_->jobs};
 }
+
+std::map<std::string, int64_t> Sandbox::counters() const { return parts_->builder.counters(); }
 
 Verdict Sandbox::evaluate(const Job& job) {
   const Stopwatch watch;

@@ -12,10 +12,13 @@ namespace stitch {
 class Sandbox {
  public:
   /// Throws UserError if the options cannot work on this machine.
-  explicit Sandbox(const SandboxOptions& options);
+  /// With `build_only` it takes only such jobs, and the cuda target then needs nvcc but no GPU.
+  explicit Sandbox(const SandboxOptions& options, bool build_only = false);
   ~Sandbox();
 
   SandboxInfo info() const;
+  /// Counts since the start, by names that suit Prometheus, such as builds_fast_total.
+  std::map<std::string, int64_t> counters() const;
 
   /// Blocks until the verdict is known. Any number of threads may call it; `info().jobs` make progress.
   /// Never throws: our own failures are infra_error. Leaves rubric and reward empty, and puts no

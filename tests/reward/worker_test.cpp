@@ -121,7 +121,7 @@ TEST(Worker, LeavesWithItsChildrenWhenItsInputClosesDuringARun) {
   const WorkerAddress address{Json::parse(worker.read_line().value_or("")).at("url"), "sesame"};
   const auto idle = descendants(worker.pid());
   const Job job{"spins", example("task"), {{kEntryFile, read_text(test_file("reward/files/spins.py"))}}};
-  auto verdict = std::async(std::launch::async, [&] { return request_run(address, job, 300); });
+  auto verdict = std::async(std::launch::async, [&] { return request_run(address, job, 300).verdict; });
   std::map<std::string, long> children;
   EXPECT_TRUE(eventually([&] {
     children = descendants(worker.pid());

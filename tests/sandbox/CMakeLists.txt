@@ -1,1 +1,2 @@
 stitch_tests(sandbox stitch_sandbox)
+add_dependencies(test_sandbox stitch_fast_builds)

@@ -95,7 +95,9 @@ class SlowBuild : public OnTarget {};
 ON_BOTH_TARGETS(SlowBuild);
 
 TEST_P(SlowBuild, APybindModuleWithPyTorchsHeadersIsCorrect) {
-  EXPECT_THAT(sandbox().evaluate(job_of("relu", "pybind")), Is(correct));
+  const Verdict verdict = sandbox({"fast_builds=false"}).evaluate(job_of("relu", "pybind"));
+  EXPECT_THAT(verdict, Is(correct));
+  EXPECT_EQ(verdict.evidence.at("builds_fast"), 0);
 }
 
 }  // namespace

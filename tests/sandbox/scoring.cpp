@@ -5,7 +5,7 @@ namespace stitch {
 Sandbox& sandbox_with(const std::vector<std::string>& overrides) {
   static const TempDir cache;
   static std::map<std::vector<std::string>, Sandbox> sandboxes;
-  std::vector<std::string> settings{"sandbox.cache_dir=" + cache.path().string()};
+  std::vector<std::string> settings{"sandbox.cache_dir=" + cache.path().string(), "sandbox.recheck_share=0"};
   for (const std::string& setting : overrides) settings.push_back("sandbox." + setting);
   return sandboxes.try_emplace(overrides, config_with(settings).sandbox).first->second;
 }

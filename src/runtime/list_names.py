@@ -1,0 +1,95 @@
+"""Lists the names in PyTorch's real headers, so that the builder can tell what the stand-ins lack.
+
+The first line is PyTorch's include folder. Then come `<header bit` for each header that has a stand-in, and
+`name anywhere global macro`, where each number is a set of those bits: the headers that mention the name at
+all, those that mention it outside any namespace, and those that define it as a macro while their stand-in
+does not.
+"""
+
+import argparse
+import re
+import subprocess
+import sysconfig
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+# Each of these stands for itself and for the headers that declare a part of it.
+GROUPS = {
+    "torch/types.h": [],
+    "torch/extension.h": ["torch/torch.h", "pybind11/pybind11.h", "pybind11/stl.h"],
+    "ATen/cuda/CUDAContext.h": ["ATen/cuda/Exceptions.h"],
+    "c10/cuda/CUDAGuard.h": [],
+    "c10/cuda/CUDAStream.h": ["c10/cuda/CUDAException.h"],
+}
+MACRO = re.compile(r"^#define (\w+)", re.MULTILINE)
+DIRECTIVE = re.compile(r"^#.*", re.MULTILINE)
+LITERAL = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'""")
+NAME = re.compile(r"\b[A-Za-z_]\w*")
+BRACE = re.compile(r"[{}]")
+NAMESPACE = re.compile(r"(?<!inline )\bnamespace\s+\w[\w:]*\s*(?:__attribute__\s*\(\(.*\)\)\s*)?$")
+
+
+def outside_namespaces(code: str) -> str:
+    parts = []
+    depth = start = 0  # The depth counts from the outermost named namespace.
+    for brace in BRACE.finditer(code):
+        if depth > 0:
+            depth += 1 if brace[0] == "{" else -1
+            start = brace.end()
+        elif brace[0] == "{" and NAMESPACE.search(code[max(start, brace.start() - 200) : brace.start()]):
+            parts.append(code[start : brace.start()])
+            depth = 1
+    return " ".join([*parts, code[start:]])
+
+
+def preprocess(command: list[str], header: str) -> str:
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as source:
+        source.write(f"#include <torch/types.h>\n#include <{header}>\n")
+        source.flush()
+        flags = ["-E", "-std=c++17", "-DTORCH_API_INCLUDE_EXTENSION_H", source.name]
+        return subprocess.run(command + flags, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for option in ("torch", "stand-ins", "cuda", "cxx", "nvcc", "output"):
+        parser.add_argument(f"--{option}", type=Path, required=True)
+    options = parser.parse_args()
+
+    files = sorted(options.stand_ins.rglob("*.h"))
+    features = {name for file in files for name in re.findall(r"STITCH_WITH_\w+", file.read_text())}
+    python = sysconfig.get_path("include", scheme="posix_prefix")
+    real = [f"-I{options.torch}", f"-I{options.torch}/torch/csrc/api/include", f"-I{python}"]
+    thin = [f"-I{options.stand_ins}", *(f"-D{name}" for name in features)]
+    compilers = [
+        [str(options.cxx), "-dD", f"-I{options.cuda}"],
+        [str(options.nvcc), "-x", "cu", "-Xcompiler", "-dD"],
+    ]
+
+    names: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
+    bits = {}
+    for index, (header, parts) in enumerate(GROUPS.items()):
+        bits.update(dict.fromkeys([header, *parts], 1 << index))
+        for compiler in compilers:
+            text = preprocess(compiler + real, header)
+            macros = set(MACRO.findall(text))
+            code = LITERAL.sub(" ", DIRECTIVE.sub("", text))
+            columns = (
+                macros.union(NAME.findall(code)),
+                macros.union(NAME.findall(outside_namespaces(code))),
+                macros.difference(MACRO.findall(preprocess(compiler + thin, header))),
+            )
+            for column, found in enumerate(columns):
+                for name in found:
+                    names[name][column] |= 1 << index
+
+    headers = [str(file.relative_to(options.stand_ins)) for file in files]
+    lines = [str(options.torch.resolve())]
+    lines += [f"<{header} {bits.get(header, 1)}" for header in headers if not header.startswith("stand_in/")]
+    lines += [" ".join([name, *map(str, sets)]) for name, sets in sorted(names.items())]
+    options.output.write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+#include "sandbox/build_check.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/text.h"
+#include "sandbox/candidate_builds.h"
+#include "sandbox/feedback.h"
+
+namespace stitch {
+namespace {
+
+bool misses_gpu(const Raised& raised) {
+  constexpr std::array kSigns{"NVIDIA driver", "CUDA GPUs", "CUDA driver", "CUDA-capable",
+                              "CUDA tensor",   "is_cuda",   "on CUDA"};
+  return std::ranges::any_of(
+      kSigns, [&](const char* sign) { return raised.feedback.find(sign) != std::string::npos; });
+}
+
+/// Returns whether it got to the end, which a program that needs a real GPU does not.
+bool construct(Machine& machine, CandidateBuilds& builds, const Rules& rules, const Job& job) {
+  Process candidate(machine.python(), machine.launch("candidate", "", machine.options().run_timeout_s));
+  const auto call = [&](const std::string& operation, const Json& arguments = Json::object()) {
+    Json message = candidate.exchange(Process::request(operation, arguments));
+    while (message.contains("need")) {
+      message = message.at("need") == "device" ? candidate.exchange(Json::object())
+                                               : builds.answer(candidate, message.at("request"));
+    }
+    Process::result_of(message);
+  };
+  if (machine.cuda()) call("pretend_gpu");
+  Json task = rules.load_task(job.reference);
+  task["device"] = "cpu";
+  try {
+    call("load_task", task);
+  } catch (const Failure& failure) {
+    throw Failure{Status::bad_task, "The task cannot be loaded. " + failure.feedback};
+  }
+  bool imported = false;
+  try {
+    call("load_program", rules.load_program(job.program));
+    imported = true;
+    call("construct");
+  } catch (Raised& raised) {
+    if (machine.cuda() && builds.errors().empty() && misses_gpu(raised)) return false;
+    if (!imported) raised.status = rules.status_at_import(raised.type);
+    throw;
+  }
+  return true;
+}
+
+}  // namespace
+
+Verdict check_builds(Machine& machine, Builder& builder, const Rules& rules, const Job& job) {
+  CandidateBuilds builds(builder, machine.options().build_timeout_s);
+  Verdict verdict{.status = Status::built};
+  try {
+    const bool finished = construct(machine, builds, rules, job);
+    verdict.feedback = builds.count() > 0 ? "Its extensions were built."
+                                          : "It reached no build in its import and its constructor.";
+    if (!builds.errors().empty()) verdict.feedback = "It carried on after a failure. " + builds.errors();
+    if (!finished) verdict.feedback += " It then needed a GPU, so any later build is unchecked.";
+  } catch (const Failure& failure) {
+    verdict = {.status = failure.status, .feedback = failure.feedback};
+  } catch (const Json::exception&) {
+    verdict = {.status = tampering().status, .feedback = tampering().feedback};
+  }
+  if (verdict.status != Status::built && !builds.errors().empty()) {
+    verdict = {.status = Status::compile_error, .feedback = builds.errors()};
+  }
+  verdict.evidence = builds.evidence();
+  return verdict;
+}
+
+}  // namespace stitch

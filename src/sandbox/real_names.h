@@ -1,0 +1,36 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "common/files.h"
+#include "sandbox/cpp_source.h"
+
+namespace stitch {
+
+/// The names in PyTorch's real headers, as src/runtime/list_names.py found them.
+class RealNames {
+ public:
+  /// A set of headers, one bit each.
+  using Headers = unsigned;
+  struct Use {
+    Headers anywhere = 0;
+    Headers global = 0;  ///< Outside any namespace, or as a macro.
+    Headers macro = 0;   ///< As a macro that the header's stand-in does not define.
+  };
+
+  explicit RealNames(const fs::path& file);
+
+  /// The include folder of the PyTorch that they come from.
+  const fs::path& folder() const { return folder_; }
+  /// None if it has no stand-in.
+  Headers header(const std::string& name) const;
+  Headers included_by(const CppSource& source) const;
+  Use use(const std::string& name) const;
+
+ private:
+  fs::path folder_;
+  std::unordered_map<std::string, Headers> headers_;
+  std::unordered_map<std::string, Use> uses_;
+};
+
+}  // namespace stitch

@@ -1,0 +1,111 @@
+#include "sandbox/toolchain.h"
+
+#include <csignal>
+
+#include "common/error.h"
+#include "common/hash.h"
+#include "common/log.h"
+#include "common/resources.h"
+#include "sandbox/feedback.h"
+#include "sandbox/memory_file.h"
+
+namespace stitch {
+namespace {
+
+constexpr int64_t kMaxLibraryMb = 256;
+constexpr double kVersionSeconds = 60;
+
+/// Reading PyTorch's libraries is most of a small build. They are left out if no symbol is missing without.
+std::string link_command(const BuildRequest& request) {
+  std::string link = "c++";
+  for (const auto& unit : request.units) link += " " + shell_word(unit.object);
+  std::vector<std::string> without_torch = request.ldflags;
+  std::erase_if(without_torch, is_torch_library);
+  const std::string output = " -o " + shell_word(request.library);
+  if (without_torch == request.ldflags) return cat(link, " ", join(without_torch, " "), output);
+  return cat(link, " ", join(without_torch, " "), " -Wl,-z,defs", output, " 2>/dev/null || ",  //
+             link, " ", join(request.ldflags, " "), output);
+}
+
+/// The logs of the commands that failed, by index.
+std::map<size_t, std::string> run_stage(Process& compiler, const std::vector<std::string>& commands) {
+  std::map<size_t, std::string> errors;
+  const Json outcomes = compiler.call("run", {{"commands", commands}});
+  for (size_t i = 0; i < commands.size(); ++i) {
+    const Json& outcome = outcomes.at(i);
+    const int status = outcome.at("status");
+    const std::string text = outcome.at("log");
+    if (status == 0) continue;
+    log::debug("a build failed with status ", status, ":\n", commands[i], "\n", head(text, 8192));
+    if (status < 0 || status == 128 + SIGKILL || text.find("Killed signal terminated") != std::string::npos ||
+        text.find("No space left on device") != std::string::npos) {
+      throw Failure{Status::compile_error, "It ran out of memory or space."};
+    }
+    errors[i] = text;
+  }
+  return errors;
+}
+
+}  // namespace
+
+Build Compilation::outcome() const {
+  if (ok()) return {.ok = true, .content = library};
+  std::string log = link_log.value_or("");
+  for (const auto& [unit, text] : unit_logs) log += text;
+  return {.content = first_compiler_errors(log)};
+}
+
+Toolchain::Toolchain(Machine& machine)
+    : machine_(machine), nvcc_(shell_word(machine.python().installation().cuda_home + "/bin/nvcc")) {
+  const ProcessSpec launch = machine.launch("compiler", "", kVersionSeconds);
+  const std::vector<std::string> commands{"c++ --version", nvcc_ + " --version"};
+  const Json versions = Process(machine.python(), launch).call("run", {{"commands", commands}});
+  if (versions.at(0).at("status") != 0) {
+    throw UserError("candidates need a C++ compiler, c++, in ", launch.environment.at("PATH"));
+  }
+  if (machine.cuda() && versions.at(1).at("status") != 0) {
+    throw UserError("the cuda target needs nvcc; put it on PATH or set CUDA_HOME");
+  }
+  if (const std::string& header = machine.python().installation().python_header; !fs::exists(header)) {
+    throw UserError("candidates need ", header, "; on Debian and Ubuntu, install python3-dev");
+  }
+  // The processor counts because of -march=native. The GPU's architecture is among the flags.
+  version_ = digest({dump(versions), machine.python().installation().versions, machine.processor(),
+                     environment("LIBRARY_PATH").value_or("")});
+}
+
+std::string Toolchain::key(const BuildRequest& request) const {
+  return digest({version_, request.directory, dump(request.files), dump(compile_commands(request)),
+                 link_command(request)});
+}
+
+std::vector<std::string> Toolchain::compile_commands(const BuildRequest& request) const {
+  std::vector<std::string> commands;
+  commands.reserve(request.units.size());
+  for (const auto& unit : request.units) {
+    commands.push_back(cat(unit.cuda ? nvcc_ : "c++", " ",
+                           join(unit.cuda ? request.cuda_cflags : request.cflags, " "), " -c ",
+                           shell_word(unit.source), " -o ", shell_word(unit.object)));
+  }
+  return commands;
+}
+
+Compilation Toolchain::compile(const BuildRequest& request, double seconds,
+                               const std::stop_token& stop) const {
+  const MemoryFile library;
+  {
+    ProcessSpec launch = machine_.launch("compiler", "", seconds);
+    launch.stop = stop;
+    Process compiler(machine_.python(), launch);
+    if (stop.stop_possible()) compiler.call("give_way");
+    compiler.call("write", {{"directory", request.directory}, {"files", request.files}});
+    if (auto logs = run_stage(compiler, compile_commands(request)); !logs.empty()) return {.unit_logs = logs};
+    if (auto logs = run_stage(compiler, {link_command(request)}); !logs.empty()) return {.link_log = logs[0]};
+    compiler.call("store", {{"name", request.library}}, library.fd());
+  }
+  if (library.size() >> 20U > kMaxLibraryMb)
+    return {.link_log = cat("the library exceeds ", kMaxLibraryMb, " MB")};
+  return {.library = library.read()};
+}
+
+}  // namespace stitch

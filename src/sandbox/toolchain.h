@@ -1,0 +1,37 @@
+#pragma once
+
+#include "sandbox/build_request.h"
+#include "sandbox/machine.h"
+
+namespace stitch {
+
+/// What the compilers and the linker made of a request.
+struct Compilation {
+  std::map<size_t, std::string> unit_logs;  ///< Of the units that failed, by index.
+  std::optional<std::string> link_log;      ///< If the linker failed.
+  std::string library;
+
+  bool ok() const { return unit_logs.empty() && !link_log; }
+  Build outcome() const;
+};
+
+/// Runs the compilers, contained.
+class Toolchain {
+ public:
+  /// Throws UserError if a compiler is missing.
+  explicit Toolchain(Machine& machine);
+
+  /// Covers everything that a request's outcome depends on.
+  std::string key(const BuildRequest& request) const;
+  /// Throws Failure if a compiler breaks a limit. Work that can be stopped runs at the lowest priority.
+  Compilation compile(const BuildRequest& request, double seconds, const std::stop_token& stop = {}) const;
+
+ private:
+  std::vector<std::string> compile_commands(const BuildRequest& request) const;
+
+  Machine& machine_;
+  std::string nvcc_;
+  std::string version_;
+};
+
+}  // namespace stitch

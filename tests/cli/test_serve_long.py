@@ -1,0 +1,94 @@
+import os
+import subprocess
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from harness import ROOT, STITCH, rows
+from serving import family, program, reply, serving, wait_until
+
+pytestmark = pytest.mark.long
+
+
+def usage(server, folder):
+    pids = family(server.process.pid)
+    pages = [int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids]
+    megabytes = [count * os.sysconf("SC_PAGE_SIZE") / 2**20 for count in pages]
+    entries = list(folder.rglob("*"))
+    return {
+        "worker_mb": round(megabytes[0], 1),
+        "children_mb": round(sum(megabytes[1:]), 1),
+        "processes": len(pids),
+        "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids),
+        "files": len(entries),
+        "files_kb": sum(entry.lstat().st_size for entry in entries if entry.is_file()) // 1024,
+    }
+
+
+def test_memory_descriptors_and_scratch_space_stay_flat_over_2000_requests(tmp_path):
+    kinds = {
+        "correct": program("fast"),
+        "wrong": program("wrong"),
+        "no_kernel": program("copied"),
+        "runtime_error": program("copied").replace("x.abs()", "y"),
+    }
+
+    def send(number):
+        status = list(kinds)[number % len(kinds)]
+        # Each is a new program, so that no remembered verdict spares the sandbox its work.
+        verdict = server.score(reply=reply(f"{kinds[status]}\nNUMBER = {number}\n"))
+        assert verdict["status"] == status, verdict["feedback"]
+
+    (tmp_path / "tmp").mkdir()
+    settings = ["sandbox.jobs=2", f"sandbox.cache_dir={tmp_path}/cache"]
+    with (
+        serving(*settings, environment={"TMPDIR": f"{tmp_path}/tmp"}) as server,
+        ThreadPoolExecutor(4) as pool,
+    ):
+        list(pool.map(send, range(200)))
+        warm = usage(server, tmp_path)
+        list(pool.map(send, range(200, 2200)))
+        after = usage(server, tmp_path)
+    print(f"after 200 requests: {warm}\nafter 2,200: {after}")
+    # The worker remembers its last 1,024 verdicts, and the last connections may still be closing.
+    allowed = {
+        "worker_mb": 8,
+        "children_mb": 32,
+        "processes": 0,
+        "descriptors": 4,
+        "files": 0,
+        "files_kb": 64,
+    }
+    assert [name for name in allowed if after[name] > warm[name] + allowed[name]] == []
+
+
+def test_training_loses_no_sample_when_one_of_two_workers_is_killed(tiny, tmp_path, monkeypatch):
+    monkeypatch.delenv("STITCH_WORKER_TOKEN", raising=False)
+    steps, samples_a_step = 8, 15
+    metrics = tmp_path / "run/metrics.jsonl"
+    with serving(*tiny, "sandbox.jobs=1") as doomed, serving(*tiny, "sandbox.jobs=1") as survivor:
+        # A new seed each step, so that the workers run each program and do not answer from memory.
+        settings = [f"train.steps={steps}", "train.reseed_every=1", "model.device=cpu"]
+        workers = f"reward.workers=[{doomed.url}, {survivor.url}]"
+        command = [STITCH, "train", *tiny, *settings, workers, f"run.dir={tmp_path}/run"]
+
+        def is_midway_and_busy():
+            assert training.poll() is None, (tmp_path / "log").read_text()
+            return (
+                metrics.exists()
+                and metrics.read_text().count("\n") >= 2
+                and doomed.metric("requests_running")
+            )
+
+        with open(tmp_path / "log", "w") as log, subprocess.Popen(command, cwd=ROOT, stderr=log) as training:
+            wait_until(is_midway_and_busy)
+            assert doomed.metric("verdicts_total") > 0
+            doomed.process.kill()
+    log = (tmp_path / "log").read_text()
+    assert training.returncode == 0 and f"setting {doomed.url} aside" in log, log
+
+    samples = rows(tmp_path / "run/samples.jsonl")
+    assert list(Counter(row["step"] for row in samples).values()) == [samples_a_step] * steps
+    assert len({(row["step"], row["id"]) for row in samples}) == len(samples)
+    assert [row for row in samples if row["status"] == "infra_error" or row["reward"] is None] == []
