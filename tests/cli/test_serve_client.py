@@ -5,13 +5,18 @@ import shutil
 import socket
 import subprocess
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from harness import ROOT
 from serving import REFERENCE, no_kernel, program, reply, serving, wait_until
 from stitch_client import Client, NullRewardError, StitchError, TrlReward
+from stitch_client.verl import compute_score
 
+SOURCE = ROOT / "python/client"
+RULES = (ROOT / "data/prompts/rules-strict.md").read_text()
 RIGHT = reply(program("fast"))
 BROKEN_TASK = "1 / 0\n"
 
@@ -46,6 +51,7 @@ def test_trl_gets_a_reward_for_text_and_for_chat_messages(client):
         "No code, and half a character: \ud83d",
     ]
     given = {"prompts": [""] * 5, "completion_ids": [[]] * 5, "trainer_state": None}
+    given |= {"log_extra": print, "log_metric": print}
     assert reward(completions=completions, reference=[REFERENCE] * 5, **given) == [1.3, 1.3, 1.3, 0, 0]
     assert reward.__name__ == "stitch"
     with pytest.raises(ValueError, match="no column 'reference'"):
@@ -62,23 +68,36 @@ def test_a_null_reward_follows_the_rule_that_was_chosen(client):
         TrlReward(client, on_null="skip")
 
 
-def test_verl_loads_the_file_by_path_and_gets_numbers(client, server):
-    spec = importlib.util.spec_from_file_location("custom", ROOT / "python/client/stitch_client/verl.py")
+@pytest.mark.filterwarnings("error")
+def test_verl_gets_the_same_numeric_fields_for_every_reply(client, server):
+    row = {"data_source": "s", "ground_truth": REFERENCE, "extra_info": {}}
+    router = {"reward_router_address": "", "reward_model_tokenizer": None}
+    score = pickle.loads(pickle.dumps(partial(compute_score, **row, **router, url=[server.url], retries=1)))
+    assert score(solution_str=RIGHT) == {"score": 1.3, "acc": 1, "unscored": 0}
+    assert score(solution_str="Nothing.") == {"score": 0, "acc": 0, "unscored": 0}
+    broken = partial(score, solution_str=RIGHT, ground_truth=BROKEN_TASK)
+    assert broken(on_null=-1) == {"score": -1, "acc": 0, "unscored": 1}
+    with pytest.raises(ValueError, match="tensor"):
+        broken(on_null=None)
+    with pytest.raises(NullRewardError) as raised:
+        broken()
+    # Ray carries the exception to another process.
+    assert pickle.loads(pickle.dumps(raised.value)).verdict["status"] == "bad_task"
+    with pytest.warns(UserWarning, match=r"ignores the arguments \['on_nul'\]"):
+        score(solution_str="Nothing.", on_nul=0)
+
+
+@pytest.mark.filterwarnings("error")
+def test_verl_can_load_the_file_by_path_and_score_a_batch(client, server):
+    spec = importlib.util.spec_from_file_location("custom", SOURCE / "stitch_client/verl.py")
     verl = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(verl)
-    one = {"data_source": "s", "solution_str": RIGHT, "ground_truth": REFERENCE, "extra_info": None}
-    assert verl.compute_score(**one, url=server.url) == {"score": 1.3, "correct": 1, "unscored": 0}
-    batch = {
-        "data_sources": ["s"],
-        "solution_strs": [RIGHT],
-        "ground_truths": [BROKEN_TASK],
-        "extra_infos": [{}],
-    }
+    batch = {"solution_strs": [RIGHT, RIGHT], "ground_truths": [BROKEN_TASK, REFERENCE]}
+    batch |= {"data_sources": ["s", "s"], "extra_infos": [{}, {}]}
     assert verl.compute_score_batch(**batch, url=server.url, on_null=0) == [
-        {"score": 0, "correct": 0, "unscored": 1}
+        {"score": 0, "acc": 0, "unscored": 1},
+        {"score": 1.3, "acc": 1, "unscored": 0},
     ]
-    with pytest.raises(ValueError, match="tensor"):
-        verl.compute_score(**one, url=server.url, on_null=None)
 
 
 def test_a_batch_outlasts_a_full_queue_and_a_dead_server_and_sends_twins_once(server, deaf_url):
@@ -117,22 +136,29 @@ def test_faults_of_the_caller_are_raised(client, server):
         client.score(RIGHT, None)
 
 
-@pytest.fixture
-def python():
-    """An interpreter that can build a wheel offline, which setuptools does alone only from 70.1 on."""
-    probe = "import setuptools.dist as d, pip; d.Distribution().get_command_class('bdist_wheel')"
-    for path in filter(shutil.which, [sys.executable, "/usr/bin/python3"]):
-        if subprocess.run([path, "-c", probe], capture_output=True).returncode == 0:
-            return path
-    pytest.skip("an offline build needs pip with setuptools 70.1 or later, or with wheel")
-
-
-def test_pip_installs_it_offline_and_it_needs_only_the_standard_library(python, client, server, tmp_path):
-    source, target = shutil.copytree(ROOT / "python/client", tmp_path / "source"), tmp_path / "site"
-    pip = [python, "-m", "pip", "install", "--no-index", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", target, source], check=True)
-    assert (target / "stitch_client/py.typed").exists()
+def rules_by_the_client_in(folder, server):
+    """-S hides every installed package."""
     script = f"import stitch_client.verl; print(stitch_client.Client({server.url!r}).rules())"
-    variables = {**os.environ, "PYTHONPATH": str(target)}
-    rules = subprocess.check_output([python, "-S", "-c", script], env=variables, cwd=tmp_path, text=True)
-    assert rules == (ROOT / "data/prompts/rules-strict.md").read_text()
+    variables = {**os.environ, "STITCH_WORKER_TOKEN": server.token}
+    command = [sys.executable, "-B", "-E", "-S", "-c", script]
+    return subprocess.check_output(command, env=variables, cwd=folder, text=True)
+
+
+def test_it_fetches_the_rules_with_only_the_standard_library(server):
+    assert rules_by_the_client_in(SOURCE, server) == RULES
+
+
+def test_pip_installs_it(server, tmp_path):
+    pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
+    wheels, target = tmp_path / "wheels", tmp_path / "site"
+    needs = tomllib.loads((SOURCE / "pyproject.toml").read_text())["build-system"]["requires"]
+    download = [*pip, "download", "--retries=1", "--timeout=10", "--dest", wheels, *needs]
+    if (result := subprocess.run(download, capture_output=True, text=True)).returncode != 0:
+        pytest.skip(f"pip cannot download {needs}: {result.stderr.strip()[-200:]}")
+    # pip builds inside the folder that it is given.
+    leftovers = shutil.ignore_patterns("build", "*.egg-info")
+    source = shutil.copytree(SOURCE, tmp_path / "source", ignore=leftovers)
+    install = [*pip, "install", "--no-index", "--find-links", wheels, "--target", target, source]
+    subprocess.run(install, check=True)
+    assert (target / "stitch_client/py.typed").exists()
+    assert rules_by_the_client_in(target, server) == RULES

@@ -46,7 +46,7 @@ def _cause(verdict: Verdict) -> str:
 
 
 class TrlReward:
-    """For `GRPOTrainer(reward_funcs=...)`. The data set's `column` holds each task's source."""
+    """For `reward_funcs` of TRL's trainers. The data set's `column` holds each task's source."""
 
     def __init__(self, client: Client, *, column: str = "reference", on_null: OnNull = "raise") -> None:
         self.__name__ = "stitch"  # TRL names its metrics after it.

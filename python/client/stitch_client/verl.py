@@ -1,10 +1,17 @@
-"""The reward function for verl, which loads this file by its path. `ground_truth` is the task's source."""
+"""The reward functions for verl. `ground_truth` is the task's source.
 
+verl may load this file by its path, so its imports are absolute.
+"""
+
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from stitch_client.client import DEFAULT_URL, Client
 from stitch_client.rewards import OnNull, checked_rule, reward_of
+
+_CLIENT_OPTIONS = {"concurrency", "retries", "timeout_s"}
+_ADDED_BY_VERL = {"data_sources", "extra_infos", "reward_model_tokenizer", "reward_router_address"}
 
 
 def compute_score(
@@ -14,7 +21,7 @@ def compute_score(
     extra_info: object = None,
     **options: Any,
 ) -> dict[str, float]:
-    """For reward managers that ask about one reply at a time."""
+    """Scores one reply. verl calls it on threads; its manager `remote` would refuse a coroutine."""
     return compute_score_batch(solution_strs=[solution_str], ground_truths=[ground_truth], **options)[0]
 
 
@@ -26,16 +33,19 @@ def compute_score_batch(
     on_null: OnNull = "raise",
     **others: Any,
 ) -> list[dict[str, float]]:
-    """For the reward manager `batch`. verl adds arguments of its own, so unknown ones are ignored."""
+    """For the reward manager `batch` of verl 0.6, whose `naive` waits for one reply after another."""
     if checked_rule(on_null) is None:
         raise ValueError('verl writes each reward into a tensor, so on_null must be "raise" or a number')
-    options = {name: others[name] for name in ("concurrency", "retries", "timeout_s") if name in others}
+    # Not an error, since a later verl may add arguments of its own.
+    if unknown := others.keys() - _CLIENT_OPTIONS - _ADDED_BY_VERL:
+        warnings.warn(f"stitch_client ignores the arguments {sorted(unknown)}", stacklevel=1)
+    client = Client(url, **{name: others[name] for name in others.keys() & _CLIENT_OPTIONS})
     return [
-        # verl averages each field over the batch, so all are numbers and all are always there.
+        # verl takes the fields of the first reply for those of all, and validates by the one named acc.
         {
             "score": reward_of(verdict, on_null) or 0.0,
-            "correct": float(verdict["status"] == "correct"),
+            "acc": float(verdict["status"] == "correct"),
             "unscored": float(verdict["reward"] is None),
         }
-        for verdict in Client(url, **options).score_batch(solution_strs, ground_truths)
+        for verdict in client.score_batch(solution_strs, ground_truths)
     ]
