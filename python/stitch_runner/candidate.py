@@ -4,8 +4,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from stitch_runner import absent_gpu, tensors
 from stitch_runner.channel import Channel, Message
 from stitch_runner.extensions import Extensions
@@ -15,10 +13,8 @@ from stitch_runner.runner import Runner, run_module
 
 class Candidate(Runner):
     def __init__(self, worker: Channel) -> None:
-        super().__init__()
+        super().__init__(worker)
         self._own_code = OwnCode(Extensions(worker).libraries)
-        # Imports and constructors run without the GPU's lease, until they touch the GPU.
-        torch.cuda._lazy_call(lambda: worker.ask({"need": "device"}))
 
     def pretend_gpu(self) -> None:
         absent_gpu.pretend()

@@ -28,6 +28,8 @@ def visible_gpus() -> list[dict[str, object]]:
     def describe(device: int) -> dict[str, object]:
         name, size = ctypes.create_string_buffer(256), ctypes.c_size_t()
         call("cuDeviceGetName", name, len(name), device)
+        uuid = ctypes.create_string_buffer(16)
+        call("cuDeviceGetUuid_v2", uuid, device)
         call("cuDeviceTotalMem_v2", ctypes.byref(size), device)
         major, minor, multiprocessors = (
             number("cuDeviceGetAttribute", attribute, device)
@@ -35,6 +37,7 @@ def visible_gpus() -> list[dict[str, object]]:
         )
         return {
             "name": name.value.decode(),
+            "uuid": uuid.raw.hex(),
             "architecture": f"{major}.{minor}",
             "multiprocessors": multiprocessors,
             "bytes": size.value,

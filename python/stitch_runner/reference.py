@@ -4,12 +4,13 @@ import base64
 import ctypes
 import gc
 import math
+from typing import Any
 
 import torch
 
 from stitch_runner import tensors
-from stitch_runner.channel import Message
-from stitch_runner.runner import Runner
+from stitch_runner.channel import Channel, Message
+from stitch_runner.runner import Runner, run_module
 
 
 def is_inexact(tensor: torch.Tensor) -> bool:
@@ -60,8 +61,8 @@ def measure(actual: torch.Tensor, expected: torch.Tensor, rule: Message) -> Mess
 
 
 class Reference(Runner):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, worker: Channel) -> None:
+        super().__init__(worker)
         self._drawn: list[torch.Tensor] = []
         self._expected: list[dict[str, torch.Tensor]] = []
 
@@ -70,10 +71,21 @@ class Reference(Runner):
         generator = torch.Generator().manual_seed(seed)
         return [int(torch.randint(0, 2**32 - 1, (1,), generator=generator)) for _ in range(count)]
 
-    def draw(self, seed: int, signed: bool) -> Message:
+    def estimate_inputs(self, source: str) -> int:
+        """The bytes of a draw, found without making it; 0 if the task needs real values to tell."""
+        try:
+            # A second copy of the task, which may keep what it has drawn.
+            with torch.device("meta"):
+                inputs = run_module("task_outline", source, {}).get_inputs()
+            return sum(tensor.nbytes for tensor in tensors.pack_inputs(list(inputs))[1])
+        except Exception:
+            return 0
+
+    def draw(self, seed: int, signed: bool, on_device: bool) -> Message:
         self._drop_tensors()
-        self._seed(seed)
-        inputs = [self._cast(x) if isinstance(x, torch.Tensor) else x for x in self._task.get_inputs()]
+        inputs = [
+            self._cast(x) if isinstance(x, torch.Tensor) else x for x in self._get_inputs(seed, on_device)
+        ]
         packed, self._drawn = tensors.pack_inputs(inputs)
         if signed:
             self._drawn = [
@@ -103,19 +115,35 @@ class Reference(Runner):
             "generators": [base64.b64encode(state).decode() for state in states],
         }
 
-    def retire(self) -> None:
-        """Gives up all but the expected values, the CUDA context included."""
+    def retire(self) -> int:
+        """Gives up all but the expected values, the CUDA context included. Returns its peak on the GPU."""
         self._model = None
         self._drop_tensors()
-        if self._device == "cuda":
-            gc.collect()
-            gc.disable()  # No destructor may call CUDA from here on.
-            torch.cuda.synchronize()
-            torch.cuda.empty_cache()
-            ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxReset_v2(0)
+        if self._device != "cuda":
+            return 0
+        peak = torch.cuda.max_memory_allocated()
+        gc.collect()
+        gc.disable()  # No destructor may call CUDA from here on.
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
+        ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxReset_v2(0)
+        return peak
 
     def compare(self, file: int, index: int, rules: list[Message]) -> list[Message]:
         """Measures the candidate's bytes, which are read with the layouts of the expected values."""
         expected = [self._expected[index][rule["name"]] for rule in rules]
         actual = tensors.mapped(file, [tensors.describe("", tensor) for tensor in expected])
         return [measure(*triple) for triple in zip(actual, expected, rules, strict=True)]
+
+    def _get_inputs(self, seed: int, on_device: bool) -> Any:
+        if on_device:
+            self._seed(seed)
+            try:
+                with torch.device(self._device):
+                    return self._task.get_inputs()
+            except torch.OutOfMemoryError:
+                raise
+            except Exception:
+                pass  # It mixes in something of the host's, such as a generator or a global tensor.
+        self._seed(seed)
+        return self._task.get_inputs()

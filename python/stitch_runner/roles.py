@@ -49,8 +49,8 @@ def describe(error: BaseException) -> Message:
 
 
 def serve(role: str, worker: Channel) -> None:
-    plain_roles = {"reference": Reference, "compiler": Compiler, "probe": Probe}
-    actor = Candidate(worker) if role == "candidate" else plain_roles[role]()
+    runners = {"reference": Reference, "candidate": Candidate}
+    actor = runners[role](worker) if role in runners else {"compiler": Compiler, "probe": Probe}[role]()
     while True:
         request, descriptors = worker.receive()
         try:

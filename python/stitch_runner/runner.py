@@ -11,9 +11,8 @@ from typing import Any
 import numpy.random
 import torch
 
-from stitch_runner import tensors
-from stitch_runner.channel import Message
-from stitch_runner.timing import time_calls
+from stitch_runner import tensors, timing
+from stitch_runner.channel import Channel, Message
 from stitch_runner.trace import trace_operators
 
 
@@ -28,7 +27,9 @@ def run_module(name: str, source: str, names: dict[str, Any]) -> ModuleType:
 
 
 class Runner:
-    def __init__(self) -> None:
+    def __init__(self, worker: Channel) -> None:
+        # Imports and constructors run without the GPU's lease, until they touch the GPU.
+        torch.cuda._lazy_call(lambda: worker.ask({"need": "device"}))
         self._model: Any = None
         self._inputs: list[Any] = []
         self._watched: list[tuple[str, torch.Tensor, torch.Tensor]] = []  # name, input, stored original
@@ -102,10 +103,14 @@ class Runner:
             "changed_inputs": [tensors.describe(*item) for item in changed.items()],
         }
 
-    def time(self, autograd: bool, **plan: Any) -> list[float]:
+    def warm_up(self, autograd: bool, calls: int) -> None:
         self._leaves = {}
         with torch.set_grad_enabled(autograd):
-            return time_calls(self._forward, self._device, **plan)
+            timing.warm_up(self._forward, self._device, calls)
+
+    def time(self, autograd: bool, calls: int) -> list[float]:
+        with torch.set_grad_enabled(autograd):
+            return timing.time_calls(self._forward, self._device, calls)
 
     def trace(self) -> list[Message]:
         with torch.no_grad():

@@ -25,19 +25,16 @@ def time_on_gpu(call: Callable[[], object]) -> float:
     return float(start.elapsed_time(end))
 
 
-def time_calls(
-    call: Callable[[], object], device: str, warmups: int, min_calls: int, max_calls: int, budget_s: float
-) -> list[float]:
-    """Milliseconds of each call. Past `min_calls`, it stops when the budget is spent."""
-    for _ in range(warmups):
+def warm_up(call: Callable[[], object], device: str, calls: int) -> None:
+    for _ in range(calls):
         call()
     if device == "cuda":
         torch.cuda.synchronize()
         torch.cuda.empty_cache()
+    time_calls(call, device, 1)  # Pays for the allocations that follow an emptied cache.
+
+
+def time_calls(call: Callable[[], object], device: str, calls: int) -> list[float]:
+    """Milliseconds of each call."""
     time_one = time_on_gpu if device == "cuda" else time_on_cpu
-    time_one(call)  # Pays for the allocations that follow an emptied cache.
-    times: list[float] = []
-    deadline = perf_counter() + budget_s
-    while len(times) < min_calls or (len(times) < max_calls and perf_counter() < deadline):
-        times.append(time_one(call))
-    return times
+    return [time_one(call) for _ in range(calls)]

@@ -31,5 +31,6 @@ Command serve_command();
 Command train_command();
 Command sft_command();
 Command eval_command();
+Command bench_reward_command();
 
 }  // namespace stitch

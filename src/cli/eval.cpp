@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "cli/command.h"
+#include "cli/output.h"
 #include "common/error.h"
 #include "experiments/evaluation.h"
 
@@ -9,7 +10,13 @@ namespace {
 
 void eval(const Config& config, const Arguments& given) {
   const auto output = given.find("--output");
-  if (output != given.end()) require_writable("--output", output->second);
+  if (output != given.end()) {
+    std::vector<std::string> inputs = config.data.tasks;
+    for (const auto* more : {&config.data.held_out, &config.data.feedback}) {
+      inputs.insert(inputs.end(), more->begin(), more->end());
+    }
+    check_output(output->second, inputs);
+  }
   const std::optional<PolicyReport> evaluation = evaluate_policy(config);
   if (!evaluation) return;
   if (output != given.end()) write_file(output->second, evaluation->sample_rows);

@@ -14,14 +14,16 @@ constexpr int kUserFault = 2;
 
 /// What the user gave to whichever command was chosen.
 struct Invocation {
+  const Command* command = nullptr;
   std::vector<std::string> files;
   std::vector<std::string> overrides;
   bool dry_run = false;
   Arguments arguments;
 };
 
-void add_command(CLI::App& app, const Command& command, Invocation& given) {
-  CLI::App* parser = app.add_subcommand(command.name, command.summary);
+void add_command(CLI::App& parent, const Command& command, Invocation& given) {
+  CLI::App* parser = parent.add_subcommand(command.name, command.summary);
+  parser->callback([&given, &command] { given.command = &command; });
   parser->footer("Example:\n  " + command.example);
   parser->add_option("-c,--config", given.files, "A YAML configuration file; repeatable, later wins")
       ->type_name("FILE")
@@ -51,19 +53,21 @@ int run(int argc, char** argv) {
   app.add_flag("--keys", list_keys, "Print every configuration key, with its default and meaning");
   Invocation given;
   for (const Command& command : commands) add_command(app, command, given);
+  const Command bench_reward = bench_reward_command();
+  add_command(*app.add_subcommand("bench", "Measure speed against baselines")->require_subcommand(1),
+              bench_reward, given);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUserFault;
   }
-  for (const Command& command : commands) {
-    if (!app.got_subcommand(command.name)) continue;
+  if (given.command != nullptr) {
     if (detect_launch().rank > 0) log::set_level(log::Level::warning);
     const Config config = load_config(given.files, given.overrides);
     if (given.dry_run) {
       std::cout << to_yaml(config);
     } else {
-      command.run(config, given.arguments);
+      given.command->run(config, given.arguments);
     }
     return 0;
   }

@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "cli/command.h"
+#include "cli/output.h"
 #include "common/error.h"
 #include "common/log.h"
 #include "common/stopwatch.h"
@@ -40,18 +41,10 @@ void score_one(const Config& config, const fs::path& task, const fs::path& candi
   if (verdict.status == Status::infra_error) throw Error("the candidate could not be scored");
 }
 
-/// Leaves an earlier result as it is, in case scoring cannot start.
-void check_output(const fs::path& output, const fs::path& input) {
-  std::error_code absent;
-  if (fs::equivalent(output, input, absent))
-    throw UserError("--output ", output.string(), " is the input file");
-  require_writable("--output", output);
-}
-
 void score_many(const Config& config, const fs::path& input, const fs::path& output, bool build_only) {
   std::vector<Submission> submissions = load_submissions(input, config.run.seed);
   for (Submission& submission : submissions) submission.build_only = build_only;
-  check_output(output, input);
+  check_output(output, {input});
   Scoring scoring(config, build_only);
   OutputFile file(output);
   std::map<Status, size_t> counts;

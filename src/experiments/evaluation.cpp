@@ -25,9 +25,10 @@ std::optional<PolicyReport> evaluate_policy(const Config& config) {
   // A stream of its own, so that no reply and no input repeats one of training.
   const Random random = Random(config.run.seed).fork("eval");
   log::info("sampling ", config.rollout.replies, " replies to each of ", count, " prompts");
-  std::vector<Group> groups = collector.sample(std::move(encoded), count, random.fork("replies"));
+  Round round = collector.sample(std::move(encoded), count, random.fork("replies"), "eval",
+                                 random.fork("checks").next());
   log::info("scoring them");
-  collector.score(groups, "eval", random.fork("checks").next());
+  const std::vector<Group> groups = collector.score(std::move(round));
   coder.ranks().finish();
   if (!coder.ranks().is_first()) return std::nullopt;
 

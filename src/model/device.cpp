@@ -3,7 +3,23 @@
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 
+#include <iomanip>
+
+#include "common/gpu_lease.h"
+
 namespace stitch {
+namespace {
+
+std::string uuid_of(at::Device gpu) {
+  cudaDeviceProp properties{};
+  C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, gpu.index()));
+  std::ostringstream digits;
+  digits << std::hex << std::setfill('0');
+  for (const char byte : properties.uuid.bytes) digits << std::setw(2) << int{static_cast<uint8_t>(byte)};
+  return digits.str();
+}
+
+}  // namespace
 
 int gpu_count() { return c10::cuda::device_count(); }
 
@@ -29,6 +45,13 @@ void release_memory(at::Device device) {
   if (!device.is_cuda()) return;
   c10::cuda::device_synchronize();
   c10::cuda::CUDACachingAllocator::emptyCache();
+}
+
+void with_lease(at::Device device, const std::function<void()>& work) {
+  std::optional<GpuLease> lease;
+  if (device.is_cuda()) lease.emplace(uuid_of(device), GpuLease::Use::training);
+  work();
+  release_memory(device);
 }
 
 double free_memory(at::Device device) {

@@ -17,6 +17,9 @@ at::ScalarType compute_type(const ModelOptions& options, at::Device device);
 /// Waits for the device's work, and hands its unused memory back, so that other processes can have it.
 void release_memory(at::Device device);
 
+/// Does `work` while no candidate is timed on the device, and then releases the device's unused memory.
+void with_lease(at::Device device, const std::function<void()>& work);
+
 /// Bytes that a GPU can still give.
 double free_memory(at::Device device);
 

@@ -1,5 +1,7 @@
 #include "reward/local_worker.h"
 
+#include <sys/mman.h>
+
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/http.h"
@@ -25,6 +27,16 @@ WorkerAddress LocalWorker::address() {
   const std::string reason = greeting_.at("error");
   if (greeting_.value("user_fault", false)) throw UserError(reason);
   throw Error(reason);
+}
+
+void become_worker(const Config& config, Json order) {
+  order["config"] = to_yaml(config);
+  const std::string line = dump(order);
+  const Fd input(checked(memfd_create("order", 0), "make a file in memory"));
+  checked(pwrite(input.get(), line.data(), line.size(), 0), "write the worker's configuration");
+  checked(dup2(input.get(), STDIN_FILENO), "hand over the worker's configuration");
+  const std::string worker = program_dir() / "stitch-worker";
+  checked(execl(worker.c_str(), worker.c_str(), nullptr), "start " + worker);
 }
 
 std::string worker_token() { return std::string(trim(environment("STITCH_WORKER_TOKEN").value_or(""))); }

@@ -23,6 +23,10 @@ class LocalWorker {
   Json greeting_;  ///< Its first line, once that has been read.
 };
 
+/// Replaces this process with stitch-worker, so that signals reach it and no jail is forked from a process
+/// with LibTorch. src/reward/worker_main.cpp describes the `order`.
+void become_worker(const Config& config, Json order);
+
 /// The token of `stitch serve` and of named workers; empty if there is none.
 std::string worker_token();
 

@@ -23,6 +23,9 @@ struct Submission {
 /// Equal for programs that are identical.
 std::string program_id(const Program& program);
 
+/// The key of the evidence that says why the judge gave no answer.
+constexpr const char* kJudgeError = "judge_error";
+
 /// Whether the judge gave no answer about this correct candidate, which then has no reward.
 bool judge_failed(const Verdict& verdict);
 
@@ -46,8 +49,12 @@ class Scorer {
   /// The same, but hands each verdict to `deliver`, on this thread, as soon as those before it are known.
   void score(const std::vector<Submission>& submissions, const std::function<void(Verdict)>& deliver);
 
-  /// One verdict, worked out on this thread. Any number of threads may call it.
-  Verdict score_one(const Submission& submission);
+  /// The two halves of one verdict, on this thread: what the sandbox sees, and then rubric and reward.
+  /// Any number of threads may call them.
+  Verdict run(const Submission& submission);
+  Verdict reward(const Submission& submission, Verdict seen);
+  /// How many threads keep the workers busy while others wait for the judge.
+  size_t concurrency() const;
 
  private:
   struct Parts;

@@ -67,7 +67,8 @@ void run_service(const Config& config) {
     return verdict;
   };
   const auto score = [&](const std::string& body) {
-    return HttpResponse{200, dump(counted(scorer.score_one(parse_submission(body, config.run.seed))))};
+    const Submission submission = parse_submission(body, config.run.seed);
+    return HttpResponse{200, dump(counted(scorer.reward(submission, scorer.run(submission))))};
   };
   std::vector<Route> routes =
       worker_routes(info, [&](const Job& job) { return counted(sandbox.evaluate(job)); });

@@ -1,7 +1,8 @@
-// The worker: serves one Sandbox over HTTP. It reads one line, and then goes one of two ways.
+// The worker: serves one Sandbox over HTTP. It reads one line, and then goes one of three ways.
 // {"config": YAML, "token": TOKEN, "build_only": BOOL}: it writes {"url": URL} or {"error": REASON}, and
 // serves its parent until its standard input closes.
 // {"config": YAML, "serve": true}: it is `stitch serve`.
+// {"config": YAML, "bench": {"input": FILE, "stock": ROWS, "build_only": BOOL}}: it is `stitch bench reward`.
 
 #include <csignal>
 #include <cstdlib>
@@ -11,6 +12,7 @@
 #include "common/error.h"
 #include "common/log.h"
 #include "config/config.h"
+#include "reward/bench.h"
 #include "reward/protocol.h"
 #include "reward/service.h"
 #include "sandbox/sandbox.h"
@@ -42,9 +44,13 @@ int run() {
     std::getline(std::cin, line);
     const JsonRow order{Json::parse(line, nullptr, false), "stitch-worker's standard input"};
     const Config config = parse_config(order.text("config"), "the worker's configuration");
-    has_parent = !order.value.value("serve", false);
+    has_parent = order.value.contains("token");
     if (has_parent) {
       serve_parent(config, order.text("token"), order.value.value("build_only", false));
+    } else if (const auto bench = optional_field<Json>(order.value, "bench")) {
+      const BenchOptions options{bench->at("input").get<std::string>(), bench->at("stock"),
+                                 bench->at("build_only")};
+      std::cout << dump(bench_reward(config, options), 2) << '\n';
     } else {
       run_service(config);
     }

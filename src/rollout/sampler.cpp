@@ -44,11 +44,13 @@ struct StepTensors {
     uniforms.copy_(at::from_blob(draws.data(), uniforms.sizes(), at::kFloat));
   }
 
-  void download(std::span<ReplyWriter> writers) const {
+  void download(std::span<ReplyWriter> writers, const Sampler::Listener& ended) const {
     const at::Tensor drawn = tokens.cpu();
     const at::Tensor scores = logprobs.cpu();
     for (size_t i = 0; i < writers.size(); ++i) {
-      if (!writers[i].done()) writers[i].append(drawn.data_ptr<int64_t>()[i], scores.data_ptr<float>()[i]);
+      if (writers[i].done()) continue;
+      writers[i].append(drawn.data_ptr<int64_t>()[i], scores.data_ptr<float>()[i]);
+      if (writers[i].done()) ended(i, writers[i].rollout());
     }
   }
 };
@@ -75,7 +77,8 @@ double Sampler::cache_limit_bytes() const {
   return decoder_.device().is_cuda() ? kGpuCacheShare * free_memory(decoder_.device()) : kCpuCacheBytes;
 }
 
-std::vector<Rollout> Sampler::sample(const Weights& weights, const std::vector<Request>& requests) const {
+std::vector<Rollout> Sampler::sample(const Weights& weights, const std::vector<Request>& requests,
+                                     const Listener& ended) const {
   std::vector<ReplyWriter> writers;
   writers.reserve(requests.size());
   int64_t places = 1;
@@ -88,7 +91,10 @@ std::vector<Rollout> Sampler::sample(const Weights& weights, const std::vector<R
   const auto batch =
       static_cast<size_t>(std::clamp(rows_that_fit, 1.0, static_cast<double>(options_.max_batch)));
   for (size_t first = 0; first < writers.size(); first += batch) {
-    write_batch(weights, std::span(writers).subspan(first, std::min(batch, writers.size() - first)), places);
+    write_batch(weights, std::span(writers).subspan(first, std::min(batch, writers.size() - first)), places,
+                [&](size_t index, const Rollout& rollout) {
+                  if (ended) ended(first + index, rollout);
+                });
     release_memory(decoder_.device());
   }
 
@@ -98,7 +104,8 @@ std::vector<Rollout> Sampler::sample(const Weights& weights, const std::vector<R
   return rollouts;
 }
 
-void Sampler::write_batch(const Weights& weights, std::span<ReplyWriter> writers, int64_t places) const {
+void Sampler::write_batch(const Weights& weights, std::span<ReplyWriter> writers, int64_t places,
+                          const Listener& ended) const {
   const at::NoGradGuard no_grad;
   const StepTensors step(std::ssize(writers), decoder_.device());
   KvCache cache(decoder_, weights, std::ssize(writers), places);
@@ -117,7 +124,7 @@ void Sampler::write_batch(const Weights& weights, std::span<ReplyWriter> writers
   while (!std::ranges::all_of(writers, &ReplyWriter::done)) {
     step.upload(writers);
     decode();
-    step.download(writers);
+    step.download(writers, ended);
   }
 }
 

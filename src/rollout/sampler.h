@@ -19,14 +19,19 @@ class Sampler {
  public:
   Sampler(const Decoder& decoder, RolloutOptions options, ReplyRules rules);
 
+  /// Is told of a reply, with its request's index, as soon as it has ended.
+  using Listener = std::function<void(size_t, const Rollout&)>;
+
   /// One rollout a request. The cache's memory is free again on return.
-  std::vector<Rollout> sample(const Weights& weights, const std::vector<Request>& requests) const;
+  std::vector<Rollout> sample(const Weights& weights, const std::vector<Request>& requests,
+                              const Listener& ended = {}) const;
 
   const ReplyRules& rules() const { return rules_; }
 
  private:
   double cache_limit_bytes() const;
-  void write_batch(const Weights& weights, std::span<ReplyWriter> writers, int64_t places) const;
+  void write_batch(const Weights& weights, std::span<ReplyWriter> writers, int64_t places,
+                   const Listener& ended) const;
 
   const Decoder& decoder_;
   RolloutOptions options_;

@@ -7,11 +7,13 @@ does not.
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sysconfig
 import tempfile
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 # Each of these stands for itself and for the headers that declare a part of it.
@@ -51,6 +53,18 @@ def preprocess(command: list[str], header: str) -> str:
         return subprocess.run(command + flags, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def columns_of(real: list[str], thin: list[str], header: str) -> list[set[str]]:
+    """The names that a header mentions anywhere, mentions globally, and alone defines as macros."""
+    text = preprocess(real, header)
+    macros = set(MACRO.findall(text))
+    code = LITERAL.sub(" ", DIRECTIVE.sub("", text))
+    return [
+        macros.union(NAME.findall(code)),
+        macros.union(NAME.findall(outside_namespaces(code))),
+        macros.difference(MACRO.findall(preprocess(thin, header))),
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for option in ("torch", "stand-ins", "cuda", "cxx", "nvcc", "output"):
@@ -68,21 +82,17 @@ def main() -> None:
     ]
 
     names: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
-    bits = {}
-    for index, (header, parts) in enumerate(GROUPS.items()):
-        bits.update(dict.fromkeys([header, *parts], 1 << index))
-        for compiler in compilers:
-            text = preprocess(compiler + real, header)
-            macros = set(MACRO.findall(text))
-            code = LITERAL.sub(" ", DIRECTIVE.sub("", text))
-            columns = (
-                macros.union(NAME.findall(code)),
-                macros.union(NAME.findall(outside_namespaces(code))),
-                macros.difference(MACRO.findall(preprocess(compiler + thin, header))),
-            )
-            for column, found in enumerate(columns):
-                for name in found:
-                    names[name][column] |= 1 << index
+    bits = {name: 1 << i for i, (header, parts) in enumerate(GROUPS.items()) for name in (header, *parts)}
+    with ProcessPoolExecutor(min(len(os.sched_getaffinity(0)), len(GROUPS) * len(compilers))) as pool:
+        scans = [
+            (header, pool.submit(columns_of, compiler + real, compiler + thin, header))
+            for header in GROUPS
+            for compiler in compilers
+        ]
+    for header, scan in scans:
+        for column, found in enumerate(scan.result()):
+            for name in found:
+                names[name][column] |= bits[header]
 
     headers = [str(file.relative_to(options.stand_ins)) for file in files]
     lines = [str(options.torch.resolve())]

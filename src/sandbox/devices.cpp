@@ -1,26 +1,50 @@
 #include "sandbox/devices.h"
 
+#include <cmath>
+
 namespace stitch {
 
-Devices::Devices(const std::vector<std::string>& names) {
-  for (const std::string& name : names) gpus_.emplace_back().name = name;
+Devices::Devices(const std::vector<Gpu>& gpus) {
+  for (const Gpu& gpu : gpus) queues_.emplace_back().gpu = gpu;
+}
+
+std::map<std::string, int64_t> Devices::counters() const {
+  return {{"device_leased_ms_total", std::llround(leased_ms_.load())},
+          {"device_forward_ms_total", std::llround(forward_ms_.load())}};
 }
 
 Devices::Seat::Seat(Devices& devices) : devices_(devices) {
   const std::lock_guard lock(devices_.mutex_);
-  for (Gpu& gpu : devices_.gpus_) {
-    if (gpu_ == nullptr || gpu.jobs < gpu_->jobs) gpu_ = &gpu;
+  for (Queue& queue : devices_.queues_) {
+    if (queue_ == nullptr || queue.jobs < queue_->jobs) queue_ = &queue;
   }
-  if (gpu_ != nullptr) ++gpu_->jobs;
+  if (queue_ != nullptr) ++queue_->jobs;
 }
 
 Devices::Seat::~Seat() {
+  release();
   const std::lock_guard lock(devices_.mutex_);
-  if (gpu_ != nullptr) --gpu_->jobs;
+  if (queue_ != nullptr) --queue_->jobs;
 }
 
 void Devices::Seat::lease() {
-  if (gpu_ != nullptr && !leased()) lease_ = std::unique_lock(gpu_->lease);
+  if (since_lease_) return;
+  if (queue_ != nullptr) {
+    // One job at a time asks the machine, so that a worker's many jobs do not crowd out a trainer.
+    std::unique_lock turn(queue_->turn);
+    lease_.emplace(queue_->gpu.uuid, GpuLease::Use::timing);
+    turn_ = std::move(turn);
+  }
+  since_lease_.emplace();
 }
+
+void Devices::Seat::release() {
+  if (since_lease_) devices_.leased_ms_ += 1e3 * since_lease_->seconds();
+  since_lease_.reset();
+  lease_.reset();
+  turn_ = {};
+}
+
+void Devices::Seat::count_forward_calls(double ms) { devices_.forward_ms_ += ms; }
 
 }  // namespace stitch

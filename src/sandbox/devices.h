@@ -1,22 +1,36 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
+#include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "common/gpu_lease.h"
+#include "common/stopwatch.h"
+
 namespace stitch {
+
+struct Gpu {
+  std::string name;  ///< As CUDA_VISIBLE_DEVICES has it.
+  std::string uuid;
+};
 
 /// The GPUs that score, each leased to one job at a time. The cpu target has none, and its leases are free.
 class Devices {
-  struct Gpu {
-    std::string name;
+  struct Queue {
+    Gpu gpu;
     int jobs = 0;
-    std::mutex lease;
+    std::mutex turn;
   };
 
  public:
-  explicit Devices(const std::vector<std::string>& names);
+  explicit Devices(const std::vector<Gpu>& gpus);
+
+  /// How long they were leased, and how much of that they spent in forward calls.
+  std::map<std::string, int64_t> counters() const;
 
   /// A job's place at the least busy GPU. It is fixed from the start, since a process cannot change what
   /// it sees once it has asked whether there is a GPU.
@@ -27,21 +41,27 @@ class Devices {
     Seat& operator=(const Seat&) = delete;
     ~Seat();
 
-    /// Empty on the cpu target.
-    std::string gpu() const { return gpu_ == nullptr ? "" : gpu_->name; }
-    bool leased() const { return lease_.owns_lock(); }
+    /// Its fields are empty on the cpu target.
+    Gpu gpu() const { return queue_ == nullptr ? Gpu{} : queue_->gpu; }
+    /// Whether others have to wait for this job.
+    bool holds_gpu() const { return turn_.owns_lock(); }
     void lease();
-    void release() { lease_ = {}; }
+    void release();
+    void count_forward_calls(double ms);
 
    private:
     Devices& devices_;
-    Gpu* gpu_ = nullptr;
-    std::unique_lock<std::mutex> lease_;
+    Queue* queue_ = nullptr;
+    std::unique_lock<std::mutex> turn_;
+    std::optional<GpuLease> lease_;
+    std::optional<Stopwatch> since_lease_;
   };
 
  private:
   std::mutex mutex_;
-  std::deque<Gpu> gpus_;
+  std::deque<Queue> queues_;
+  std::atomic<double> leased_ms_ = 0;
+  std::atomic<double> forward_ms_ = 0;
 };
 
 }  // namespace stitch

@@ -1,7 +1,5 @@
 #include "sandbox/evaluation.h"
 
-#include <algorithm>
-
 #include "common/log.h"
 #include "sandbox/checks.h"
 #include "sandbox/evidence.h"
@@ -11,7 +9,6 @@ namespace stitch {
 namespace {
 
 constexpr int kMaxRestarts = 3;  // A program that names its extension at random never finds it built.
-constexpr double kLeastMs = 1e-5;
 
 }  // namespace
 
@@ -26,26 +23,32 @@ Evaluation::Evaluation(Machine& machine, Builder& builder, Devices& devices, Ref
       builds_(builder, machine.options().build_timeout_s) {}
 
 Verdict Evaluation::run() {
-  Verdict verdict;
+  std::optional<Verdict> verdict;
   try {
-    for (bool done = false; !done;) {
-      try {
-        verdict = attempt();
-        done = true;
-      } catch (const Restart& restart) {
-        candidate_.reset();
-        seat_.release();
-        builds_.build(restart.request);
-      }
-    }
+    while (!verdict) verdict = try_once();
   } catch (const Failure& failure) {
     verdict = rejection(failure);
   } catch (const Json::exception& error) {
     log::debug("a malformed message: ", error.what());
     verdict = rejection(tampering());
   }
-  verdict.evidence.update(builds_.evidence());
-  return verdict;
+  verdict->evidence.update(builds_.evidence());
+  return *verdict;
+}
+
+std::optional<Verdict> Evaluation::try_once() {
+  try {
+    Verdict verdict = attempt();
+    leave_device();
+    return verdict;
+  } catch (const Restart& restart) {
+    leave_device();
+    builds_.build(restart.request);
+  } catch (const Failure& failure) {
+    leave_device();
+    if (!failure.starved || !deserves_more_memory(failure)) throw;
+  }
+  return std::nullopt;
 }
 
 Verdict Evaluation::attempt() {
@@ -63,7 +66,7 @@ Verdict Evaluation::attempt() {
 
 void Evaluation::load() {
   candidate_.emplace(machine_.python(),
-                     machine_.launch("candidate", seat_.gpu(), machine_.options().run_timeout_s));
+                     machine_.launch("candidate", seat_.gpu().name, machine_.options().run_timeout_s));
   call("load_task", rules_.load_task(reference_.source()));
   try {
     call("load_program", rules_.load_program(program_));
@@ -76,22 +79,24 @@ void Evaluation::load() {
 bool Evaluation::check(const Draw& draw) {
   call("load_inputs", {{"packed", draw.packed}}, draw.inputs.fd());
   const Json results = call("call", draw.call);
-  const std::vector<Layout> layouts = match_layouts(draw.results, results);
-  const MemoryFile actual = MemoryFile::of_size(total_bytes(layouts));
+  std::vector<Layout> layouts = match_layouts(draw.results, results);
+  MemoryFile actual = MemoryFile::of_size(total_bytes(layouts));
   call("store_results", Json::object(), actual.fd());
-  candidate_->pause();
-  reference_.compare(draw, layouts, actual);
+  comparisons_.add(draw, std::move(layouts), std::move(actual), *candidate_);
   return results.at("own_code_ran");
 }
 
 Verdict Evaluation::measure(const Baseline& baseline) {
-  const std::vector<double> times = call("time", rules_.time());
-  const auto is_time = [](double ms) { return ms >= 0 && ms < 1e12; };
-  if (times.empty() || !std::ranges::all_of(times, is_time)) throw tampering();
-  const double ms = std::max(rules_.typical(times), kLeastMs);
-  Verdict verdict{.status = Status::correct, .speedup = baseline.ms / ms, .feedback = "The output is right."};
-  verdict.evidence = {{"reference_ms", baseline.ms},
-                      {"candidate_ms", ms},
+  const Timing& theirs = baseline.timing;
+  const Timing own =
+      take_timing(rules_, [this](const std::string& name, const Json& given) { return call(name, given); });
+  seat_.count_forward_calls(own.ms * rules_.forward_calls(own.calls));
+  Verdict verdict{
+      .status = Status::correct, .speedup = theirs.ms / own.ms, .feedback = "The output is right."};
+  verdict.evidence = {{"reference_ms", theirs.ms},
+                      {"candidate_ms", own.ms},
+                      {"speedup_interval", {theirs.low_ms / own.high_ms, theirs.high_ms / own.low_ms}},
+                      {"timed_calls", own.calls},
                       {"floor_ms", floor_ms(baseline.trace, baseline.moved_bytes, machine_.rates())}};
   try {
     verdict.evidence.update(replacement_evidence(baseline.trace, call("trace")));
@@ -101,8 +106,31 @@ Verdict Evaluation::measure(const Baseline& baseline) {
   return verdict;
 }
 
+/// Throws Failure if an output turns out to be wrong, which came before whatever else happened.
+void Evaluation::leave_device() {
+  candidate_.reset();
+  seat_.release();
+  comparisons_.finish();
+}
+
+/// Whether other tenants may have taken its memory. If they keep it, that throws Failure, as infra_error.
+bool Evaluation::deserves_more_memory(const Failure& failure) {
+  const Baseline& baseline = reference_.baseline(seat_);
+  seat_.lease();
+  const bool room =
+      host_memory().has_room_for(baseline.moved_bytes) &&
+      (!seat_.holds_gpu() || gpu_memory(machine_, seat_.gpu().name).has_room_for(baseline.gpu_peak_bytes));
+  seat_.release();
+  // A tenant may have come and gone, so even with room it gets a second try.
+  if (room) return !std::exchange(starved_with_room_, true);
+  patience_.wait(failure.feedback);
+  return true;
+}
+
 Verdict Evaluation::rejection(const Failure& failure) {
   candidate_.reset();
+  seat_.release();
+  if (!earns_reward(failure.status)) return {.status = failure.status, .feedback = failure.feedback};
   // A failed build needs no look at the task, whose inputs may take minutes to draw.
   if (!builds_.errors().empty() && failure.status == Status::runtime_error) {
     return {.status = Status::compile_error, .feedback = builds_.errors()};
@@ -132,12 +160,13 @@ Json Evaluation::call(const std::string& operation, const Json& arguments, int f
 
 const Baseline& Evaluation::take_device() {
   candidate_->pause();
+  const Baseline& baseline = reference_.baseline(seat_);
   seat_.lease();
-  return reference_.baseline(seat_);
+  return baseline;
 }
 
 Json Evaluation::answer_build(const BuildRequest& request) {
-  if (seat_.leased() && !builder_.is_cached(request) && restarts_++ < kMaxRestarts) {
+  if (seat_.holds_gpu() && !builder_.is_cached(request) && restarts_++ < kMaxRestarts) {
     throw Restart{request};
   }
   return builds_.answer(*candidate_, request);

@@ -3,8 +3,9 @@
 #include <optional>
 
 #include "sandbox/candidate_builds.h"
+#include "sandbox/comparisons.h"
 #include "sandbox/job.h"
-#include "sandbox/reference.h"
+#include "sandbox/tenants.h"
 
 namespace stitch {
 
@@ -24,10 +25,14 @@ class Evaluation {
     BuildRequest request;
   };
 
+  /// Nothing if it is to be run again.
+  std::optional<Verdict> try_once();
   Verdict attempt();
   void load();
   bool check(const Draw& draw);
   Verdict measure(const Baseline& baseline);
+  void leave_device();
+  bool deserves_more_memory(const Failure& failure);
   Verdict rejection(const Failure& failure);
 
   /// An operation of the candidate's process, with the builds and the device that it asks for on the way.
@@ -40,10 +45,13 @@ class Evaluation {
   Reference& reference_;
   const Rules& rules_;
   const Program& program_;
+  Comparisons comparisons_{reference_};
   Devices::Seat seat_;
   std::optional<Process> candidate_;  ///< After the seat: it leaves the GPU before the lease ends.
 
   int restarts_ = 0;
+  bool starved_with_room_ = false;
+  Patience patience_;
   CandidateBuilds builds_;
 };
 

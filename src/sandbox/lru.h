@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -9,11 +8,11 @@
 
 namespace stitch {
 
-/// A small thread-safe cache that forgets the least recently used values beyond a count or a weight.
+/// A small thread-safe cache that forgets the least recently used values beyond a count.
 template <typename Value>
 class Lru {
  public:
-  explicit Lru(size_t max_count, int64_t max_weight = 0) : max_count_(max_count), max_weight_(max_weight) {}
+  explicit Lru(size_t max_count) : max_count_(max_count) {}
 
   std::optional<Value> find(const std::string& key) {
     const std::lock_guard lock(mutex_);
@@ -23,25 +22,17 @@ class Lru {
     return found->value;
   }
 
-  void put(const std::string& key, Value value, int64_t weight = 0) {
-    std::list<Entry> dropped;  // Destroyed after the lock is released, since that may take a while.
+  void put(const std::string& key, Value value) {
     const std::lock_guard lock(mutex_);
-    if (const auto old = locate(key); old != entries_.end()) dropped.splice(dropped.end(), entries_, old);
-    if (weight > max_weight_) return;
-    entries_.push_front({key, std::move(value), weight});
-    auto last = entries_.begin();
-    int64_t total = 0;
-    for (size_t count = 0; count < max_count_ && last != entries_.end(); ++count, ++last) {
-      if ((total += last->weight) > max_weight_) break;
-    }
-    dropped.splice(dropped.end(), entries_, last, entries_.end());
+    if (const auto old = locate(key); old != entries_.end()) entries_.erase(old);
+    entries_.push_front({key, std::move(value)});
+    if (entries_.size() > max_count_) entries_.pop_back();
   }
 
  private:
   struct Entry {
     std::string key;
     Value value;
-    int64_t weight;
   };
 
   auto locate(const std::string& key) {
@@ -50,7 +41,6 @@ class Lru {
   }
 
   size_t max_count_;
-  int64_t max_weight_;
   std::mutex mutex_;
   std::list<Entry> entries_;
 };

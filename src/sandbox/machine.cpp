@@ -1,5 +1,7 @@
 #include "sandbox/machine.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -55,6 +57,13 @@ std::vector<std::string> readable_paths(const Installation& installation) {
   return paths;
 }
 
+int job_count(const SandboxOptions& options) {
+  if (options.jobs > 0) return static_cast<int>(options.jobs);
+  cpu_set_t cores;
+  checked(sched_getaffinity(0, sizeof(cores), &cores), "count the cores");
+  return CPU_COUNT(&cores);
+}
+
 std::string processor_name() {
   for (const std::string& line : split(read_file("/proc/cpuinfo"), '\n')) {
     if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
@@ -69,7 +78,10 @@ double least_seconds(const std::vector<double>& milliseconds) {
 }  // namespace
 
 Machine::Machine(const SandboxOptions& options, bool build_only)
-    : options_(options), python_(options.containment), processor_(processor_name()) {
+    : options_(options),
+      jobs_(job_count(options)),
+      python_(options.containment),
+      processor_(processor_name()) {
   const Installation& installation = python_.installation();
   jail_ = {.namespaces = python_.namespaces(),
            .landlock = python_.landlock(),
@@ -135,7 +147,7 @@ void Machine::choose_gpus(bool required) {
       throw UserError("sandbox.devices names GPU ", index, ", but only ", found.size(), " are visible");
     }
     const std::string name = visible ? std::string(trim(split(*visible, ',').at(index))) : cat(index);
-    if (std::find(gpus_.begin(), gpus_.end(), name) == gpus_.end()) gpus_.push_back(name);
+    if (std::ranges::count(gpus_, name, &Gpu::name) == 0) gpus_.push_back({name, found.at(index).at("uuid")});
   }
   const Json& gpu = found.at(indices.front());
   const std::string architecture = gpu.at("architecture");
@@ -148,7 +160,10 @@ void Machine::measure_rates() {
   // Only a GPU is timed with a cold cache, so only its copy must miss the cache.
   const int64_t bytes = cuda() ? 256U << 20U : 256U << 10U;
   const int side = cuda() ? 4096 : 384;
-  ProcessSpec probe = launch("probe", cuda() ? gpus_.front() : "", kProbeSeconds);
+  Devices devices(gpus_);
+  Devices::Seat seat(devices);
+  seat.lease();
+  ProcessSpec probe = launch("probe", seat.gpu().name, kProbeSeconds);
   probe.memory_mb = kProbeMemoryMb;
   Process process(python_, probe);
   const Json copies = process.call("time_copy", {{"device", target()}, {"size", bytes}});

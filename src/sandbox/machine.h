@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "sandbox/devices.h"
 #include "sandbox/process.h"
 
 namespace stitch {
@@ -26,8 +27,9 @@ class Machine {
   bool cuda() const { return cuda_; }
   /// "cuda" or "cpu", which is also PyTorch's name for the device.
   std::string target() const { return cuda() ? "cuda" : "cpu"; }
-  /// As CUDA_VISIBLE_DEVICES names them.
-  const std::vector<std::string>& gpus() const { return gpus_; }
+  /// How many candidates are in progress at once.
+  int jobs() const { return jobs_; }
+  const std::vector<Gpu>& gpus() const { return gpus_; }
   const std::string& hardware() const { return hardware_; }
   const std::string& processor() const { return processor_; }
   const Rates& rates() const { return rates_; }
@@ -40,11 +42,12 @@ class Machine {
   void measure_rates();
 
   SandboxOptions options_;
+  int jobs_;
   WarmPython python_;
   Jail jail_;
   Environment environment_;
   bool cuda_ = false;
-  std::vector<std::string> gpus_;
+  std::vector<Gpu> gpus_;
   std::string processor_;
   std::string hardware_;
   Rates rates_;

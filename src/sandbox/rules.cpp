@@ -1,8 +1,5 @@
 #include "sandbox/rules.h"
 
-#include <algorithm>
-#include <numeric>
-
 #include "common/hash.h"
 #include "common/text.h"
 
@@ -24,7 +21,9 @@ Rules::Rules(Profile profile, bool cuda, uint64_t job_seed)
       cuda(cuda),
       weight_seed(strict ? derive(job_seed, "weights") : kKernelBenchSeed),
       input_seed(strict ? derive(job_seed, "inputs") : kKernelBenchSeed),
-      signed_draws(strict ? std::vector{false, true, false} : std::vector<bool>(5, false)) {}
+      signed_draws(strict ? std::vector{false, true, false} : std::vector<bool>(5, false)),
+      min_calls(strict ? 7 : kMaxCalls),
+      timing_budget_s(cuda ? 0.25 : 0.005) {}
 
 Json Rules::load_task(const std::string& source) const {
   return {{"source", source},
@@ -46,21 +45,6 @@ Status Rules::status_at_import(const std::string& exception) const {
                           exception == "ModuleNotFoundError";
   // KernelBench counts any failure there as the compiler's.
   return unloadable || !strict ? Status::compile_error : Status::runtime_error;
-}
-
-Json Rules::time() const {
-  // KernelBench times outside its no_grad block.
-  return {{"autograd", !strict},
-          {"warmups", 3},
-          {"min_calls", strict ? 7 : 100},
-          {"max_calls", 100},
-          {"budget_s", cuda ? 0.1 : 0.005}};
-}
-
-double Rules::typical(std::vector<double> times) const {
-  if (!strict) return std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
-  std::sort(times.begin(), times.end());
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
 
 Json Rules::tolerance(const Layout& layout, double scale, bool has_products) const {

@@ -1,25 +1,18 @@
 #include "sandbox/sandbox.h"
 
-#include <sched.h>
-
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/log.h"
 #include "sandbox/build_check.h"
 #include "sandbox/evaluation.h"
 #include "sandbox/feedback.h"
+#include "sandbox/lru.h"
+#include "sandbox/references.h"
 
 namespace stitch {
 namespace {
 
 constexpr size_t kRememberedVerdicts = 1024;
-
-int job_count(const SandboxOptions& options) {
-  if (options.jobs > 0) return static_cast<int>(options.jobs);
-  cpu_set_t cores;
-  checked(sched_getaffinity(0, sizeof(cores), &cores), "count the cores");
-  return CPU_COUNT(&cores);
-}
 
 /// The verdict of a program that cannot even be written into a folder.
 std::optional<Verdict> refusal(const Program& program) {
@@ -40,18 +33,17 @@ std::optional<Verdict> refusal(const Program& program) {
 
 struct Sandbox::Parts {
   Parts(const SandboxOptions& options, bool build_only)
-      : build_only(build_only), jobs(job_count(options)), machine(options, build_only) {}
+      : build_only(build_only), machine(options, build_only) {}
 
   Verdict remembered_or_run(const Job& job);
   Verdict run(const Job& job, const Rules& rules);
 
   bool build_only;
-  int jobs;
   Machine machine;
   Builder builder{machine};
   Devices devices{machine.gpus()};
-  References references{machine, jobs};
-  Slots slots{jobs};
+  References references{machine};
+  Slots slots{machine.jobs()};
   KeyLocks running;
   Lru<Verdict> verdicts{kRememberedVerdicts};
 };
@@ -60,8 +52,8 @@ Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
   if (auto verdict = refusal(job.program)) return *verdict;
   if (build_only && !job.build_only) throw Error("this sandbox only builds");
   const Rules rules(machine.options().profile, machine.cuda(), job.seed);
-  const std::string key = digest(
-      {job.reference, dump(job.program), cat(rules.weight_seed, " ", rules.input_seed, " ", job.build_only)});
+  const std::string seeds = job.build_only ? "" : cat(rules.weight_seed, " ", rules.input_seed);
+  const std::string key = digest({job.reference, dump(job.program), seeds});
   const KeyLocks::Guard guard(running, key);
   if (auto verdict = verdicts.find(key)) {
     verdict->evidence.update({{"builds_cached", verdict->evidence.at("builds")}, {"build_seconds", 0.0}});
@@ -83,10 +75,8 @@ Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
 
 Verdict Sandbox::Parts::run(const Job& job, const Rules& rules) {
   if (job.build_only) return check_builds(machine, builder, rules, job);
-  const auto reference = references.get(job.reference, rules);
-  Verdict verdict = Evaluation(machine, builder, devices, *reference, job.program).run();
-  references.weigh(reference);
-  return verdict;
+  const References::Use reference(references, job.reference, rules);
+  return Evaluation(machine, builder, devices, *reference, job.program).run();
 }
 
 Sandbox::Sandbox(const SandboxOptions& options, bool build_only) try
@@ -101,10 +91,15 @@ SandboxInfo Sandbox::info() const {
   return {.target = parts_->machine.target(),
           .profile = parts_->machine.options().profile == Profile::strict ? "strict" : "kernelbench",
           .hardware = parts_->machine.hardware(),
-          .jobs = parts_->jobs};
+          .jobs = parts_->machine.jobs()};
 }
 
-std::map<std::string, int64_t> Sandbox::counters() const { return parts_->builder.counters(); }
+std::map<std::string, int64_t> Sandbox::counters() const {
+  std::map<std::string, int64_t> all = parts_->builder.counters();
+  all.merge(parts_->devices.counters());
+  all.merge(parts_->references.counters());
+  return all;
+}
 
 Verdict Sandbox::evaluate(const Job& job) {
   const Stopwatch watch;

@@ -17,7 +17,7 @@ class Sandbox {
   ~Sandbox();
 
   SandboxInfo info() const;
-  /// Counts since the start, by names that suit Prometheus, such as builds_fast_total.
+  /// Counts since the start and present sizes, by names that suit Prometheus, such as builds_fast_total.
   std::map<std::string, int64_t> counters() const;
 
   /// Blocks until the verdict is known. Any number of threads may call it; `info().jobs` make progress.

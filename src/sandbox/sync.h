@@ -7,7 +7,8 @@
 
 namespace stitch {
 
-/// Lets a number of threads in at once. Hold a place with std::lock_guard.
+/// Lets a number of threads in at once. Hold a place with std::lock_guard. The counting semaphore of
+/// libstdc++ 12 and 13 can miss a wake-up, and hang.
 class Slots {
  public:
   explicit Slots(int count) : free_(count) {}

@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "common/log.h"
 #include "common/stopwatch.h"
+#include "model/device.h"
 #include "reward/advantage.h"
 #include "rollout/collector.h"
 #include "rollout/node_workers.h"
@@ -40,17 +41,19 @@ class Grpo : public Method {
     Json times;
     int64_t skipped = 0;
 
-    std::vector<Group> groups = collector_.sample(next_prompts(skipped), mini_batch_size(config_.train),
-                                                  random.fork("replies").fork(index));
+    Round round = collector_.sample(next_prompts(skipped), mini_batch_size(config_.train),
+                                    random.fork("replies").fork(index), cat(index),
+                                    random.fork("checks").fork(index / config_.train.reseed_every).next());
     times["time/sample"] = watch.lap();
 
-    collector_.score(groups, cat(index),
-                     random.fork("checks").fork(index / config_.train.reseed_every).next());
+    std::vector<Group> groups = collector_.score(std::move(round));
     for (Group& group : groups) assign_advantages(group, config_.reward.deviation_floor);
     outages_.observe(groups);
     times["time/score"] = watch.lap();
 
-    const Json update = update_.apply(groups, run_.optimiser(), run_.coder().ranks());
+    Json update;
+    with_lease(run_.coder().device(),
+               [&] { update = update_.apply(groups, run_.optimiser(), run_.coder().ranks()); });
     times["time/update"] = watch.lap();
 
     learn_about_tasks(groups);

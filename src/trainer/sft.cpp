@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "model/device.h"
 #include "model/logprobs.h"
 #include "reward/worker_pool.h"
 #include "rollout/collector.h"
@@ -66,8 +67,15 @@ class Sft : public Method {
   Sft(const Config& config, Run& run, std::vector<Sequence> sequences)
       : config_(config), run_(run), sequences_(std::move(sequences)) {}
 
-  /// The loss is the mean over the batch's reply tokens.
   StepLog step(int64_t index) override {
+    StepLog log;
+    with_lease(run_.coder().device(), [&] { log = update(index); });
+    return log;
+  }
+
+ private:
+  /// The loss is the mean over the batch's reply tokens.
+  StepLog update(int64_t index) {
     const Policy& policy = run_.coder().policy();
     Collective& ranks = run_.coder().ranks();
     const std::vector<Sequence> all = batch(index);
@@ -95,7 +103,6 @@ class Sft : public Method {
     return log;
   }
 
- private:
   /// The next examples of an endless row of shuffled epochs, sorted so that equal prompts are neighbours.
   std::vector<Sequence> batch(int64_t index) const {
     const Random shuffler = Random(config_.run.seed).fork("examples");

@@ -75,3 +75,14 @@ def test_score_gives_one_verdict_or_many(tmp_path):
         ("bad_task", None),
     ]
     assert "NameError" in verdicts[2]["feedback"]
+
+
+def test_an_output_never_overwrites_an_input(tiny, tmp_path):
+    source = write_rows(
+        tmp_path / "in.jsonl", [{"id": "a", "reference": (ROOT / TASK).read_text(), "candidate": ""}]
+    )
+    before = source.read_bytes()
+    (link := tmp_path / "link.jsonl").symlink_to(source)
+    assert "is the input file" in refusal("score", "--input", source, "--output", link)
+    assert "is the input file" in refusal("eval", *tiny, f"data.tasks={source}", "--output", link)
+    assert source.read_bytes() == before

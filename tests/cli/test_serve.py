@@ -27,6 +27,7 @@ def test_replies_and_programs_get_finished_verdicts_and_are_counted(server):
 
     assert server.metric('verdicts_total{status="correct"}') == 3
     assert server.metric('requests_total{code="200",route="/v1/score"}') == 4
+    assert server.metric("reference_runs_total") > 0 and server.metric("shared_bytes") > 0
     metrics = server.ask("/metrics")
     assert metrics.getheader("Content-Type").startswith("text/plain")
     assert "# TYPE stitch_requests_queued gauge\nstitch_requests_queued 0\n" in metrics.text

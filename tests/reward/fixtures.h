@@ -1,28 +1,12 @@
 #pragma once
 
-#include <cstdlib>
 #include <mutex>
 
-#include "common/resources.h"
 #include "reward/protocol.h"
 #include "reward/scorer.h"
 #include "support/support.h"
 
 namespace stitch {
-
-/// Sets an environment variable for as long as it lives.
-class ScopedVariable {
- public:
-  ScopedVariable(std::string name, const std::string& value)
-      : name_(std::move(name)), old_(environment(name_)) {
-    setenv(name_.c_str(), value.c_str(), 1);
-  }
-  ~ScopedVariable() { old_ ? setenv(name_.c_str(), old_->c_str(), 1) : unsetenv(name_.c_str()); }
-
- private:
-  std::string name_;
-  std::optional<std::string> old_;
-};
 
 /// The address of a server that has just stopped.
 inline std::string closed_url() { return HttpServer({}, {}).url(); }

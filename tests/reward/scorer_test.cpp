@@ -3,6 +3,7 @@
 #include <latch>
 
 #include "reward/advantage.h"
+#include "reward/batch.h"
 #include "reward/fixtures.h"
 #include "reward/local_worker.h"
 
@@ -126,6 +127,27 @@ TEST(Scorer, DeliversAVerdictWhileLaterOnesAreStillRunning) {
                order.push_back(verdict.id);
              });
   EXPECT_THAT(order, ElementsAre("early", "late", "last"));
+}
+
+TEST(ScoreBatch, WorkStartsAtOnceButRunsEarlyOnlyWhereItMay) {
+  for (const auto early : {ScoreBatch::Early::score, ScoreBatch::Early::build}) {
+    const bool builds_first = early == ScoreBatch::Early::build;
+    std::promise<bool> first_is_a_build;
+    std::once_flag once;
+    const ScriptedWorker worker([&](const Job& job) {
+      std::call_once(once, [&] { first_is_a_build.set_value(job.build_only); });
+      return job.build_only ? Verdict{.status = Status::built} : as_named(job);
+    });
+    Scorer scorer(config_with({}), {worker.address()});
+    ScoreBatch batch(scorer, early);
+    batch.add(submission("a", "2"));
+    EXPECT_EQ(first_is_a_build.get_future().get(), builds_first);
+    batch.add(submission("twin", "2"));
+    std::vector<std::optional<double>> speedups;
+    batch.finish([&](const Verdict& verdict) { speedups.push_back(verdict.speedup); });
+    EXPECT_THAT(speedups, ElementsAre(2.0, 2.0));
+    EXPECT_EQ(worker.runs, builds_first ? 2 : 1);
+  }
 }
 
 TEST(Scorer, AWorkerThatIsSilentOrGoneGivesInfraErrors) {

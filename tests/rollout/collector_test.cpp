@@ -30,10 +30,8 @@ class ByteCoder : public testing::Test {
   static Group collect(const Config& settings, const Coder& coder) {
     NodeWorkers workers(settings);
     Collector collector(settings, coder, workers.addresses(coder.ranks()));
-    std::vector<Group> groups =
-        collector.sample({collector.encoder().encode({.task = {"task", "reference"}}).value()}, 1, Random(1));
-    collector.score(groups, "test", 0);
-    return groups[0];
+    const EncodedPrompt prompt = collector.encoder().encode({.task = {"task", "reference"}}).value();
+    return collector.score(collector.sample({prompt}, 1, Random(1), "test", 0)).at(0);
   }
 };
 

@@ -62,6 +62,24 @@ TEST_P(Sampling, AgreesWithTheTrainerWhateverTheTemperatureAndTruncation) {
   }
 }
 
+TEST_P(Sampling, TellsOfEachReplyOnceAndOfShorterOnesFirst) {
+  const Config settings = config({"model.dtype=fp32"});
+  const Policy policy = make_policy(settings);
+  const std::vector<Request> asked = requests();
+  std::vector<Tokens> told(asked.size());
+  std::vector<size_t> lengths;
+  const auto listen = [&](size_t index, const Rollout& rollout) {
+    told.at(index) = rollout.sequence.reply;
+    lengths.push_back(rollout.sequence.reply.size());
+  };
+  const Sampler sampler(policy.decoder(), settings.rollout,
+                        {.max_tokens = 60, .end_tokens = {3, 4, 5, 6, 7}});
+  EXPECT_EQ(replies(sampler.sample(policy.snapshot(), asked, listen)), told);
+  ASSERT_EQ(lengths.size(), asked.size());
+  EXPECT_TRUE(std::ranges::is_sorted(lengths));
+  EXPECT_LT(lengths.front(), lengths.back());
+}
+
 TEST_P(Sampling, AReplyDependsOnItsOwnSeedAndNotOnItsBatch) {
   const Config together = config({"model.dtype=fp32"});
   const Policy policy = make_policy(together);

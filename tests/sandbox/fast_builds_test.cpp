@@ -1,5 +1,10 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <thread>
 
+#include "common/random.h"
 #include "sandbox/background.h"
 #include "sandbox/build_cache.h"
 #include "sandbox/certain_errors.h"
@@ -58,6 +63,21 @@ TEST(FastBuild, FailsWhereTheRealHeadersDo) {
     EXPECT_THAT(verdict, Is(compile_error, error));
     EXPECT_EQ(verdict.evidence.at("builds_fast"), 1) << file;
   }
+}
+
+TEST(Recheck, CountsADisagreementAndReplacesTheCachedOutcome) {
+  Sandbox& sandbox = sandbox_with({"target=cpu", "recheck_share=1"});
+  const auto build = [&](const std::string& argument) {
+    Job job = job_of("relu", "clashes_with_real_headers", argument);
+    job.build_only = true;
+    return sandbox.evaluate(job);
+  };
+  ASSERT_THAT(build("first"), Is(built));
+  while (sandbox.counters().at("rechecks_total") + sandbox.counters().at("rechecks_dropped_total") == 0) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  EXPECT_EQ(sandbox.counters().at("recheck_disagreements_total"), 1);
+  EXPECT_THAT(build("second"), Is(compile_error, "FLAGS_caffe2_log_level"));
 }
 
 const StandIns& stand_ins() {
@@ -135,6 +155,38 @@ TEST(BuildCache, RemovesPartialFilesOnceTheyAreAbandoned) {
   const BuildCache cache(folder.path(), 1 << 20);
   EXPECT_FALSE(fs::exists(folder / "old.partial"));
   EXPECT_TRUE(fs::exists(folder / "new.partial"));
+}
+
+TEST(BuildCache, EntriesAreWholeWheneverItsWritersAreKilled) {
+  constexpr size_t kBytes = 200'000;
+  const TempDir folder;
+  const auto start_writer = [&] {
+    const pid_t pid = fork();
+    if (pid != 0) return pid;
+    BuildCache cache(folder.path(), 1 << 20);
+    for (size_t i = 0;; ++i) {
+      const char letter = static_cast<char>('a' + i % 8);
+      cache.put({letter}, {.ok = true, .content = std::string(kBytes, letter)});
+    }
+  };
+  const BuildCache cache(folder.path(), 1 << 20);
+  Random random(11);
+  int found = 0;
+  for (int round = 0; round < 40; ++round) {
+    const std::vector<pid_t> writers{start_writer(), start_writer()};
+    std::this_thread::sleep_for(std::chrono::microseconds(random.below(30'000)));
+    for (const pid_t pid : writers) {
+      ASSERT_GT(pid, 0);
+      kill(pid, SIGKILL);
+      waitpid(pid, nullptr, 0);
+    }
+    for (char letter = 'a'; letter < 'i'; ++letter) {
+      if (!cache.contains({letter})) continue;
+      ++found;
+      EXPECT_TRUE(cache.find({letter}).value_or(Build{}).content == std::string(kBytes, letter));
+    }
+  }
+  EXPECT_GT(found, 0);
 }
 
 TEST(Background, IsBoundedAndStopsWithoutFinishing) {

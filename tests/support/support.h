@@ -3,7 +3,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+
 #include "common/error.h"
+#include "common/resources.h"
 #include "config/config.h"
 
 namespace stitch {
@@ -19,6 +22,20 @@ constexpr const char* kNoPublicData = "the public data is absent; set STITCH_PUB
 /// A test skips with kNoGpu where this is false.
 bool has_gpu();
 constexpr const char* kNoGpu = "needs a GPU";
+
+/// Sets an environment variable for as long as it lives.
+class ScopedVariable {
+ public:
+  ScopedVariable(std::string name, const std::string& value)
+      : name_(std::move(name)), old_(environment(name_)) {
+    setenv(name_.c_str(), value.c_str(), 1);
+  }
+  ~ScopedVariable() { old_ ? setenv(name_.c_str(), old_->c_str(), 1) : unsetenv(name_.c_str()); }
+
+ private:
+  std::string name_;
+  std::optional<std::string> old_;
+};
 
 inline Config config_with(const std::vector<std::string>& overrides) { return load_config({}, overrides); }
 

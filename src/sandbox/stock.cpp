@@ -1,0 +1,50 @@
+#include "sandbox/stock.h"
+
+#include "common/resources.h"
+#include "common/text.h"
+#include "sandbox/build_request.h"
+#include "sandbox/feedback.h"
+
+namespace stitch {
+
+Verdict StockScoring::evaluate(const Job& job) {
+  if (job.program.empty()) return {.id = job.id, .status = Status::no_code};
+  const SandboxOptions& options = machine_.options();
+  const Devices::Seat seat(devices_);
+  const Gpu gpu = seat.gpu();
+  // Its limit also covers the wait for the GPU, which the process leases by itself.
+  ProcessSpec launch =
+      machine_.launch("compiler", gpu.name, options.build_timeout_s + jobs() * options.run_timeout_s);
+  const std::string package = resource("python");
+  launch.jail.readable.push_back(package);
+  launch.environment["PYTHONPATH"] = package;
+  launch.environment["PATH"] += ":" + python_path().parent_path().string();  // Where pip puts Ninja.
+  std::string command = cat(shell_word(python_path()), " -m stitch_runner.stock ", machine_.target());
+  if (job.build_only) command += " --build-only";
+  if (!gpu.uuid.empty()) {
+    command += " --lease " + shell_word(launch.jail.readable.emplace_back(GpuLease::folder(gpu.uuid)));
+  }
+  Program files = job.program;
+  files["task.py"] = job.reference;
+
+  const Stopwatch watch;
+  Verdict verdict;
+  try {
+    Process process(machine_.python(), launch);
+    process.call("write", {{"directory", "program"}, {"files", files}});
+    const Json commands = Json::array({command + " >log 2>&1; cat result.json || tail log"});
+    const std::string text = process.call("run", {{"commands", commands}}).at(0).at("log");
+    const Json result = Json::parse(text, nullptr, false);
+    if (!result.is_object()) throw Failure{Status::runtime_error, presentable(text)};
+    verdict = {.status = parse_status(result.at("status")),
+               .feedback = presentable(result.value("error", "")),
+               .evidence = result.at("evidence")};
+  } catch (const Failure& failure) {
+    verdict = {.status = failure.status, .feedback = failure.feedback};
+  }
+  verdict.id = job.id;
+  verdict.seconds = watch.seconds();
+  return verdict;
+}
+
+}  // namespace stitch

@@ -1,0 +1,34 @@
+#pragma once
+
+// What tells a lack of memory that other tenants of the machine caused from one that a program did.
+
+#include <cstdint>
+
+#include "sandbox/machine.h"
+
+namespace stitch {
+
+struct Memory {
+  int64_t free = 0;
+  int64_t total = 0;
+
+  /// Whether there is enough for any fair program, where the reference needs `bytes`.
+  bool has_room_for(int64_t bytes) const;
+};
+
+Memory host_memory();
+
+/// As a fresh process of ours finds it.
+Memory gpu_memory(Machine& machine, const std::string& gpu);
+
+/// Gives other tenants time to hand memory back.
+class Patience {
+ public:
+  /// Sleeps, longer each time. Throws Failure, as infra_error, once it has waited enough.
+  void wait(const std::string& symptom);
+
+ private:
+  int waits_ = 0;
+};
+
+}  // namespace stitch

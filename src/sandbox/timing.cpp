@@ -1,0 +1,70 @@
+#include "sandbox/timing.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "common/stopwatch.h"
+#include "sandbox/feedback.h"
+
+namespace stitch {
+namespace {
+
+constexpr double kTail = 0.025;
+constexpr double kNormalQuantile = 1.96;
+constexpr double kTightWidth = 0.02;  // Of the interval, relative to the time.
+constexpr double kLeastMs = 1e-5;
+constexpr double kMostMs = 1e12;
+
+/// How many of `count` sorted times, at each end, lie outside the median's interval. The number of times
+/// below the true median is binomial.
+size_t outside_count(size_t count) {
+  double chance = std::exp2(-static_cast<double>(count));
+  double total = chance;
+  for (size_t outside = 0;; ++outside) {
+    chance *= static_cast<double>(count - outside) / static_cast<double>(outside + 1);
+    total += chance;
+    if (total > kTail) return outside;
+  }
+}
+
+}  // namespace
+
+Timing Timing::of_median(std::vector<double> times) {
+  std::ranges::sort(times);
+  const size_t count = times.size();
+  const size_t outside = outside_count(count);
+  return {(times[(count - 1) / 2] + times[count / 2]) / 2, times[outside], times[count - 1 - outside],
+          static_cast<int>(count)};
+}
+
+Timing Timing::of_mean(const std::vector<double>& times) {
+  const auto count = static_cast<double>(times.size());
+  const double mean = std::reduce(times.begin(), times.end()) / count;
+  double squares = 0;
+  for (const double time : times) squares += (time - mean) * (time - mean);
+  const double margin = kNormalQuantile * std::sqrt(squares / std::max(count - 1, 1.0) / count);
+  return {mean, std::max(mean - margin, kLeastMs), mean + margin, static_cast<int>(count)};
+}
+
+Timing take_timing(const Rules& rules, const Operation& call) {
+  const bool autograd = !rules.strict;  // KernelBench times outside its no_grad block.
+  call("warm_up", {{"autograd", autograd}, {"calls", Rules::kWarmUps}});
+  const Stopwatch watch;
+  std::vector<double> times;
+  for (int more = rules.min_calls;;) {
+    const std::vector<double> round = call("time", {{"autograd", autograd}, {"calls", more}});
+    if (std::ssize(round) != more) throw tampering();
+    for (const double ms : round) {
+      if (ms < 0 || ms > kMostMs) throw tampering();
+      times.push_back(std::max(ms, kLeastMs));
+    }
+    const Timing timing = rules.strict ? Timing::of_median(times) : Timing::of_mean(times);
+    const double affordable = timing.calls * (rules.timing_budget_s / watch.seconds() - 1);
+    more = std::min(timing.calls / 2, Rules::kMaxCalls - timing.calls);
+    if (affordable < more) more = static_cast<int>(affordable);
+    if (more <= 0 || timing.high_ms - timing.low_ms <= kTightWidth * timing.ms) return timing;
+  }
+}
+
+}  // namespace stitch

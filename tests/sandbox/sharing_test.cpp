@@ -1,0 +1,93 @@
+#include <future>
+
+#include "sandbox/tenants.h"
+#include "scoring.h"
+
+namespace stitch {
+namespace {
+
+using enum Status;
+
+/// No remembered verdict answers it.
+Job new_job(const std::string& task, const std::string& candidate, uint64_t seed) {
+  static std::atomic<int> count = 0;
+  Job job = job_of(task, candidate, cat(count++));
+  job.seed = seed;
+  return job;
+}
+
+int64_t reference_runs(const Sandbox& sandbox) { return sandbox.counters().at("reference_runs_total"); }
+
+class Sharing : public OnTarget {};
+ON_BOTH_TARGETS(Sharing);
+
+TEST_P(Sharing, AGroupRunsItsReferenceOnce) {
+  Sandbox& shared = sandbox();
+  const int64_t before = reference_runs(shared);
+  std::vector<std::future<Verdict>> group(3);
+  for (auto& verdict : group) {
+    verdict = std::async(std::launch::async, [&] { return shared.evaluate(new_job("relu", "relu", 71)); });
+  }
+  std::set<double> baselines;
+  for (auto& verdict : group) baselines.insert(verdict.get().evidence.at("reference_ms").get<double>());
+  EXPECT_EQ(baselines.size(), 1);
+  EXPECT_EQ(reference_runs(shared), before + 1);
+}
+
+TEST_P(Sharing, LargeOutputsAreJudgedAsSmallOnesAre) {
+  const Verdict verdict = sandbox().evaluate(job_of("large", "relu"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_LE(verdict.evidence.at("speedup_interval").at(0), verdict.speedup.value_or(0));
+  EXPECT_GE(verdict.evidence.at("speedup_interval").at(1), verdict.speedup.value_or(0));
+  for (const char* candidate : {"copy", "one_nan", "wrong_then_raises"}) {
+    EXPECT_THAT(sandbox().evaluate(job_of("large", candidate)), Is(wrong)) << candidate;
+  }
+}
+
+TEST_P(Sharing, AClaimedLackOfMemoryIsTheCandidatesFaultWhereThereIsRoom) {
+  EXPECT_THAT(sandbox().evaluate(job_of("relu", "claims_no_memory")), Is(runtime_error, "out of memory"));
+}
+
+TEST(Tenants, ALackOfMemoryThatPassesCostsNothing) {
+  const TempDir folder;
+  const fs::path tenant = folder / "tenant";
+  write_file(tenant, "");
+  const ScopedVariable readable("LIBRARY_PATH", folder.path());
+  Sandbox& sandbox = sandbox_with({"target=cpu", "jobs=3"});
+  auto verdict = std::async(std::launch::async,
+                            [&] { return sandbox.evaluate(job_of("relu", "meets_a_tenant", tenant)); });
+  while (sandbox.counters().at("builds_real_total") == 0) {
+    ASSERT_EQ(verdict.wait_for(std::chrono::milliseconds(10)), std::future_status::timeout);
+  }
+  fs::remove(tenant);
+  EXPECT_THAT(verdict.get(), Is(correct));
+  EXPECT_EQ(sandbox.counters().at("builds_cached_total"), 1);  // That of the second try.
+}
+
+TEST(SharedBudget, HoldsAndLetsOversizedTasksTakeTurns) {
+  constexpr int64_t kBudgetMb = 250;  // Room for one reference of the large task, but not for two.
+  Sandbox& tight = sandbox_with({"target=cpu", "jobs=2", cat("shared_mb=", kBudgetMb)});
+  const auto score = [&](uint64_t seed) { return tight.evaluate(new_job("large", "pytorch_only", seed)); };
+  auto beside = std::async(std::launch::async, score, 1);
+  EXPECT_THAT(score(2), Is(no_kernel));
+  EXPECT_THAT(beside.get(), Is(no_kernel));
+  EXPECT_THAT(score(3), Is(no_kernel));
+  EXPECT_LE(tight.counters().at("shared_bytes"), kBudgetMb << 20U);
+  EXPECT_THAT(score(1), Is(no_kernel));
+  EXPECT_EQ(reference_runs(tight), 4);
+
+  Sandbox& tiny = sandbox_with({"target=cpu", "shared_mb=1"});
+  EXPECT_THAT(tiny.evaluate(job_of("large", "pytorch_only")), Is(no_kernel));
+  EXPECT_EQ(tiny.counters().at("shared_bytes"), 0);
+}
+
+TEST(Memory, RoomIsAMultipleOfTheReferencesNeedOrNearlyEverything) {
+  constexpr int64_t kGb = int64_t{1} << 30U;
+  EXPECT_TRUE((Memory{6 * kGb, 80 * kGb}.has_room_for(kGb)));
+  EXPECT_FALSE((Memory{5 * kGb, 80 * kGb}.has_room_for(kGb)));
+  EXPECT_TRUE((Memory{73 * kGb, 80 * kGb}.has_room_for(60 * kGb)));
+  EXPECT_FALSE(Memory{}.has_room_for(0));
+}
+
+}  // namespace
+}  // namespace stitch
