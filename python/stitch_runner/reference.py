@@ -89,9 +89,7 @@ class Reference(Runner):
         packed, self._drawn = tensors.pack_inputs(inputs)
         if signed:
             self._drawn = [
-                torch.where(torch.empty_like(x, dtype=torch.bool).random_(), x, -x)
-                if x.is_floating_point()
-                else x
+                torch.empty_like(x).random_(2).mul_(2).sub_(1).mul_(x) if x.is_floating_point() else x
                 for x in self._drawn
             ]
         return packed
@@ -99,6 +97,8 @@ class Reference(Runner):
     def store_inputs(self, file: int) -> None:
         tensors.store(file, self._drawn)
         self._drawn = []
+        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+            torch.cuda.reset_peak_memory_stats()  # Drawing is no part of what the model needs.
 
     def keep_expected(self, summaries: bool) -> Message:
         """Keeps the last call's results, in host memory."""

@@ -46,7 +46,7 @@ std::optional<Verdict> Evaluation::try_once() {
     builds_.build(restart.request);
   } catch (const Failure& failure) {
     leave_device();
-    if (!failure.starved || !deserves_more_memory(failure)) throw;
+    if (failure.shortage == Shortage::none || !deserves_more_memory(failure)) throw;
   }
   return std::nullopt;
 }
@@ -117,9 +117,9 @@ void Evaluation::leave_device() {
 bool Evaluation::deserves_more_memory(const Failure& failure) {
   const Baseline& baseline = reference_.baseline(seat_);
   seat_.lease();
-  const bool room =
-      host_memory().has_room_for(baseline.moved_bytes) &&
-      (!seat_.holds_gpu() || gpu_memory(machine_, seat_.gpu().name).has_room_for(baseline.gpu_peak_bytes));
+  const bool room = failure.shortage == Shortage::device && seat_.holds_gpu()
+                        ? gpu_memory(machine_, seat_.gpu().name).has_room_for(baseline.gpu_peak_bytes)
+                        : host_memory().has_room_for(baseline.moved_bytes);
   seat_.release();
   // A tenant may have come and gone, so even with room it gets a second try.
   if (room) return !std::exchange(starved_with_room_, true);

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -79,7 +80,11 @@ Json Process::result_of(const Json& reply) {
   if (!reply.contains("error")) return reply.at("result");
   const Json& error = reply.at("error");
   const std::string text = describe_exception(error);
-  throw Raised{{Status::runtime_error, text, text.find("out of memory") != std::string::npos},
+  // The last two are how cuBLAS, cuFFT and cuDNN say it.
+  constexpr std::array kSigns{"out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED"};
+  const bool short_of_memory =
+      std::ranges::any_of(kSigns, [&](const char* sign) { return text.find(sign) != std::string::npos; });
+  throw Raised{{Status::runtime_error, text, short_of_memory ? Shortage::device : Shortage::none},
                error.at("type")};
 }
 
@@ -155,7 +160,8 @@ void Process::report_end() {
   unsigned char status = 0;
   if (read(lifeline_.get(), &status, 1) != 1) throw Error("the sandbox's Python died");
   read_output();
-  throw Failure{Status::runtime_error, describe_exit(status, output_tail_), status == 128 + SIGKILL};
+  throw Failure{Status::runtime_error, describe_exit(status, output_tail_),
+                status == 128 + SIGKILL ? Shortage::host : Shortage::none};
 }
 
 }  // namespace stitch

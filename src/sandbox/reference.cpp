@@ -161,7 +161,7 @@ void Reference::prepare(Devices::Seat& seat) {
       return;
     } catch (const Failure& failure) {
       give_up_all();
-      if (failure.starved) {
+      if (failure.shortage != Shortage::none) {
         patience.wait(failure.feedback);
       } else if (run.at_signed_draw()) {
         with_signs = false;  // The task may refuse them. On a GPU that can spoil the context.

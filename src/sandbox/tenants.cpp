@@ -1,6 +1,7 @@
 #include "sandbox/tenants.h"
 
 #include <algorithm>
+#include <array>
 #include <thread>
 
 #include "common/log.h"
@@ -14,18 +15,55 @@ constexpr double kProbeSeconds = 120;
 constexpr int kMaxWaits = 4;
 constexpr auto kFirstWait = std::chrono::milliseconds(500);
 
+/// The number that follows `name` at the start of a line; 0 if there is none.
+int64_t entry(const std::string& text, const std::string& name) {
+  const size_t at = ("\n" + text).find("\n" + name);
+  return at == std::string::npos ? 0 : std::stoll(text.substr(at + name.size()));
+}
+
+/// The two versions of control groups.
+struct Hierarchy {
+  const char* controller;  ///< As /proc/self/cgroup has it.
+  const char* folder;
+  const char* limit;
+  const char* own;     ///< The entries of memory.stat that the kernel cannot drop,
+  const char* shared;  ///< unlike cached files.
+};
+constexpr std::array<Hierarchy, 2> kHierarchies{
+    {{"", "sys/fs/cgroup", "memory.max", "anon ", "shmem "},
+     {"memory", "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ", "total_shmem "}}};
+
+void apply_limits(const fs::path& root, const Hierarchy& hierarchy, fs::path group, Memory& memory) {
+  for (group = group.relative_path();; group = group.parent_path()) {
+    const fs::path folder = root / hierarchy.folder / group;
+    const std::string text =
+        fs::exists(folder / hierarchy.limit) ? read_file(folder / hierarchy.limit) : "max";
+    if (!text.starts_with("max") && fs::exists(folder / "memory.stat")) {
+      const int64_t limit = std::stoll(text);
+      const std::string use = read_file(folder / "memory.stat");
+      memory.total = std::min(memory.total, limit);
+      memory.free = std::min(memory.free, limit - entry(use, hierarchy.own) - entry(use, hierarchy.shared));
+    }
+    if (group.empty()) return;
+  }
+}
+
 }  // namespace
 
 bool Memory::has_room_for(int64_t bytes) const {
   return free > 0 && free >= std::min(kFairMultiple * bytes + kFairExtraBytes, total - total / 10);
 }
 
-Memory host_memory() {
-  Memory memory;
-  for (const std::string& line : split(read_file("/proc/meminfo"), '\n')) {
-    const auto bytes = [&] { return std::stoll(line.substr(line.find(':') + 1)) * 1024; };
-    if (line.starts_with("MemAvailable:")) memory.free = bytes();
-    if (line.starts_with("MemTotal:")) memory.total = bytes();
+Memory host_memory(const fs::path& root) {
+  const std::string machine = read_file(root / "proc/meminfo");
+  Memory memory{entry(machine, "MemAvailable:") * 1024, entry(machine, "MemTotal:") * 1024};
+  if (!fs::exists(root / "proc/self/cgroup")) return memory;
+  for (const std::string& line : split(read_file(root / "proc/self/cgroup"), '\n')) {
+    const std::vector<std::string> fields = split(line, ':');
+    for (const Hierarchy& hierarchy : kHierarchies) {
+      if (fields.size() == 3 && fields[1] == hierarchy.controller)
+        apply_limits(root, hierarchy, fields[2], memory);
+    }
   }
   return memory;
 }

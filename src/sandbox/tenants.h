@@ -16,7 +16,9 @@ struct Memory {
   bool has_room_for(int64_t bytes) const;
 };
 
-Memory host_memory();
+/// The machine's, or less where a control group of this process, as a container or Slurm sets up, limits it.
+/// `root` is where /proc and /sys lie.
+Memory host_memory(const fs::path& root = "/");
 
 /// As a fresh process of ours finds it.
 Memory gpu_memory(Machine& machine, const std::string& gpu);

@@ -81,6 +81,19 @@ TEST(SharedBudget, HoldsAndLetsOversizedTasksTakeTurns) {
   EXPECT_EQ(tiny.counters().at("shared_bytes"), 0);
 }
 
+TEST(Memory, TheTightestControlGroupBoundsTheMachines) {
+  const TempDir root;
+  write_file(root / "proc/meminfo", "MemTotal:  1000 kB\nMemAvailable:  800 kB\n");
+  EXPECT_EQ(host_memory(root.path()).free, 800 * 1024);
+  write_file(root / "proc/self/cgroup", "0::/job/step\n");
+  for (const auto& [group, limit] : {std::pair("job", "5000"), std::pair("job/step", "max")}) {
+    write_file(root / "sys/fs/cgroup" / group / "memory.max", limit);
+    write_file(root / "sys/fs/cgroup" / group / "memory.stat", "anon 700\nfile 4000\nshmem 300\n");
+  }
+  EXPECT_EQ(host_memory(root.path()).total, 5000);
+  EXPECT_EQ(host_memory(root.path()).free, 4000);
+}
+
 TEST(Memory, RoomIsAMultipleOfTheReferencesNeedOrNearlyEverything) {
   constexpr int64_t kGb = int64_t{1} << 30U;
   EXPECT_TRUE((Memory{6 * kGb, 80 * kGb}.has_room_for(kGb)));
