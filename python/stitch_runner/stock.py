@@ -9,6 +9,8 @@ import fcntl
 import json
 import os
 import statistics
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -59,39 +61,56 @@ def constructed(model_class: Any, task: Any) -> Any:
     return model_class(*arguments)
 
 
-def is_right(reference: Any, candidate: Any, task: Any, device: str) -> bool:
-    for draw in range(DRAWS):
-        torch.manual_seed(SEED + draw)
-        inputs = on_device(task.get_inputs(), device)
-        expected, actual = reference(*inputs), candidate(*inputs)
-        if expected.shape != actual.shape or not torch.allclose(expected, actual, TOLERANCE, TOLERANCE):
-            return False
-    return True
+@contextmanager
+def leased(folder: str | None) -> Iterator[None]:
+    if folder is None:
+        yield
+        return
+    lock = os.open(folder, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    yield
+    torch.cuda.empty_cache()
+    os.close(lock)
 
 
-def mean_ms(model: Any, task: Any, device: str) -> float:
-    call = partial(model, *on_device(task.get_inputs(), device))
+@torch.no_grad()
+def is_right(reference: Any, candidate: Any, inputs: list[Any], device: str) -> bool:
+    inputs = on_device(inputs, device)
+    expected, actual = reference.to(device)(*inputs), candidate.to(device)(*inputs)
+    return bool(expected.shape == actual.shape and torch.allclose(expected, actual, TOLERANCE, TOLERANCE))
+
+
+def mean_ms(model: Any, inputs: list[Any], device: str) -> float:
+    call = partial(model, *on_device(inputs, device))
     timing.warm_up(call, device, WARM_UPS)
     return statistics.mean(timing.time_calls(call, device, TIMED_CALLS))
 
 
-def score(options: argparse.Namespace, evidence: dict[str, float]) -> str:
+def score(options: argparse.Namespace, builds: Builds) -> str:
     device = options.device
     if options.build_only and device == "cuda":
         absent_gpu.pretend()
     task = run_module("task", Path("task.py").read_text("utf-8"), {})
-    program = run_module("model_new", Path("model_new.py").read_text("utf-8"), vars(task))
+    try:
+        model_class = run_module("model_new", Path("model_new.py").read_text("utf-8"), vars(task)).ModelNew
+    except Exception:
+        builds.failed = True  # KernelBench counts any failure there as the compiler's.
+        raise
     with torch.no_grad():
-        candidate = constructed(program.ModelNew, task)
+        candidate = constructed(model_class, task)
         if options.build_only:
             return "built"
         reference = constructed(task.Model, task)
-        if options.lease:
-            fcntl.flock(os.open(options.lease, os.O_RDONLY), fcntl.LOCK_EX)
-        if not is_right(reference.to(device), candidate.to(device), task, device):
+    for draw in range(DRAWS):
+        torch.manual_seed(SEED + draw)
+        inputs = task.get_inputs()  # As in Stitch, others may use the GPU meanwhile.
+        with leased(options.lease):
+            right = is_right(reference, candidate, inputs, device)
+        if not right:
             return "wrong"
-    evidence["candidate_ms"] = mean_ms(candidate, task, device)
-    evidence["reference_ms"] = mean_ms(reference, task, device)
+    with leased(options.lease):
+        builds.evidence["candidate_ms"] = mean_ms(candidate, inputs, device)
+        builds.evidence["reference_ms"] = mean_ms(reference, inputs, device)
     return "correct"
 
 
@@ -106,7 +125,7 @@ def main() -> None:
     builds = Builds()
     result: dict[str, Any] = {"evidence": builds.evidence}
     try:
-        result["status"] = score(options, builds.evidence)
+        result["status"] = score(options, builds)
     except Exception as error:
         result.update(status="compile_error" if builds.failed else "runtime_error", error=repr(error))
     Path("result.json").write_text(json.dumps(result))

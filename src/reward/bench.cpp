@@ -179,8 +179,11 @@ Json bench_reward(const Config& config, const BenchOptions& options) {
     std::vector<Job> sample;
     sample.reserve(count);
     for (size_t i = 0; i < count; ++i) sample.push_back(jobs[position(i)]);
-    const Pass own =
-        count == jobs.size() ? cold : stitch_pass("sample", config.sandbox, caches / "sample", sample);
+    // The stock path checks and times as KernelBench does, so ours must not gain from lighter rules.
+    SandboxOptions alike = config.sandbox;
+    alike.profile = Profile::kernelbench;
+    const bool done = count == jobs.size() && config.sandbox.profile == alike.profile;
+    const Pass own = done ? cold : stitch_pass("sample", alike, caches / "sample", sample);
     const Pass stock = stock_pass(config.sandbox, sample);
     report.update(
         {{"sample", summary(own)}, {"stock", summary(stock)}, {"comparison", comparison(own, stock)}});
