@@ -27,6 +27,14 @@ class Compiler:
         """Later commands get only the processor time that nothing else wants."""
         self._prefix = ["nice", "-n", "19"]
 
+    def offer_header(self, precompiled: str) -> str:
+        """A folder in which GCC finds `precompiled` for torch/extension.h, and otherwise goes on looking."""
+        folder = Path(tempfile.mkdtemp(prefix="."))
+        (folder / "torch").mkdir()
+        (folder / "torch/extension.h").write_text("#include_next <torch/extension.h>\n")
+        (folder / "torch/extension.h.gch").symlink_to(precompiled)
+        return str(folder)
+
     def run(self, commands: list[str]) -> list[Message]:
         """Runs shell commands side by side, as Ninja would."""
         with ExitStack() as stack:

@@ -33,6 +33,7 @@ def warm_up() -> Message:
         "folders": [sys.prefix, sys.base_prefix, str(Path(torch.__file__).parents[1])],
         "cuda_home": cpp_extension.CUDA_HOME or "",
         "versions": f"{sys.version} {torch.__version__} {torch.version.git_version}",
+        "torch_headers": cpp_extension.include_paths()[0],
         "python_header": sysconfig.get_path("include", scheme="posix_prefix") + "/Python.h",
     }
 

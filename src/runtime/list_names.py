@@ -3,7 +3,7 @@
 The first line is PyTorch's include folder. Then come `<header bit` for each header that has a stand-in, and
 `name anywhere global macro`, where each number is a set of those bits: the headers that mention the name at
 all, those that mention it outside any namespace, and those that define it as a macro while their stand-in
-does not.
+does not. The bits are those of the C++ compiler; shifted left by CUDA_SHIFT, they are those of nvcc.
 """
 
 import argparse
@@ -24,10 +24,13 @@ GROUPS = {
     "c10/cuda/CUDAGuard.h": [],
     "c10/cuda/CUDAStream.h": ["c10/cuda/CUDAException.h"],
 }
+CUDA_SHIFT = 16
 MACRO = re.compile(r"^#define (\w+)", re.MULTILINE)
 DIRECTIVE = re.compile(r"^#.*", re.MULTILINE)
 LITERAL = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'""")
 NAME = re.compile(r"\b[A-Za-z_]\w*")
+USING = re.compile(r"\busing\b[^;]*")
+QUALIFIED = re.compile(r"(?<=[\w>])::\s*[A-Za-z_]\w*")
 BRACE = re.compile(r"[{}]")
 NAMESPACE = re.compile(r"(?<!inline )\bnamespace\s+\w[\w:]*\s*(?:__attribute__\s*\(\(.*\)\)\s*)?$")
 
@@ -58,9 +61,12 @@ def columns_of(real: list[str], thin: list[str], header: str) -> list[set[str]]:
     text = preprocess(real, header)
     macros = set(MACRO.findall(text))
     code = LITERAL.sub(" ", DIRECTIVE.sub("", text))
+    outside = outside_namespaces(code)
+    # A qualified name declares nothing there, unless it follows `using`.
+    declaring = " ".join([QUALIFIED.sub(" ", outside), *USING.findall(outside)])
     return [
         macros.union(NAME.findall(code)),
-        macros.union(NAME.findall(outside_namespaces(code))),
+        macros.union(NAME.findall(declaring)),
         macros.difference(MACRO.findall(preprocess(thin, header))),
     ]
 
@@ -76,23 +82,23 @@ def main() -> None:
     python = sysconfig.get_path("include", scheme="posix_prefix")
     real = [f"-I{options.torch}", f"-I{options.torch}/torch/csrc/api/include", f"-I{python}"]
     thin = [f"-I{options.stand_ins}", *(f"-D{name}" for name in features)]
-    compilers = [
-        [str(options.cxx), "-dD", f"-I{options.cuda}"],
-        [str(options.nvcc), "-x", "cu", "-Xcompiler", "-dD"],
-    ]
+    compilers = {
+        0: [str(options.cxx), "-dD", f"-I{options.cuda}"],
+        CUDA_SHIFT: [str(options.nvcc), "-x", "cu", "-Xcompiler", "-dD"],
+    }
 
     names: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
     bits = {name: 1 << i for i, (header, parts) in enumerate(GROUPS.items()) for name in (header, *parts)}
     with ProcessPoolExecutor(min(len(os.sched_getaffinity(0)), len(GROUPS) * len(compilers))) as pool:
         scans = [
-            (header, pool.submit(columns_of, compiler + real, compiler + thin, header))
+            (bits[header] << shift, pool.submit(columns_of, compiler + real, compiler + thin, header))
             for header in GROUPS
-            for compiler in compilers
+            for shift, compiler in compilers.items()
         ]
-    for header, scan in scans:
+    for bit, scan in scans:
         for column, found in enumerate(scan.result()):
             for name in found:
-                names[name][column] |= bits[header]
+                names[name][column] |= bit
 
     headers = [str(file.relative_to(options.stand_ins)) for file in files]
     lines = [str(options.torch.resolve())]

@@ -36,14 +36,14 @@ BuildCache::BuildCache(fs::path folder, int64_t max_bytes)
 bool BuildCache::contains(const std::string& key) const { return fs::exists(folder_ / key); }
 
 std::optional<Build> BuildCache::find(const std::string& key) const {
+  const auto file = find_file(key);
+  if (!file) return std::nullopt;
   std::string bytes;
   try {
-    bytes = read_file(folder_ / key);
+    bytes = read_file(*file);
   } catch (const UserError&) {
-    return std::nullopt;  // Asking first would not help: another worker may remove it at any moment.
+    return std::nullopt;  // Another worker has just removed it.
   }
-  std::error_code removed;
-  fs::last_write_time(folder_ / key, fs::file_time_type::clock::now(), removed);
   for (const bool ok : {true, false}) {
     for (const bool fast : {true, false}) {
       const std::string first = label(ok, fast);
@@ -53,18 +53,36 @@ std::optional<Build> BuildCache::find(const std::string& key) const {
   return std::nullopt;
 }
 
+std::optional<fs::path> BuildCache::find_file(const std::string& key) const {
+  std::error_code ignored;  // It may be absent, or another user's.
+  fs::last_write_time(folder_ / key, fs::file_time_type::clock::now(), ignored);
+  return contains(key) ? std::optional(folder_ / key) : std::nullopt;
+}
+
 void BuildCache::put(const std::string& key, const Build& build) {
-  // Workers on several machines may share the folder, so a process's number would not be unique.
-  const fs::path partial = folder_ / (random_token() + kPartial);
-  OutputFile file(partial);
-  file.write(label(build.ok, build.fast));
-  file.write(build.content);
-  file.sync();
+  const fs::path partial = new_partial();
+  write_file(partial, label(build.ok, build.fast) + build.content);
+  publish(partial, key);
+}
+
+void BuildCache::put_file(const std::string& key, const fs::path& source) {
+  const fs::path partial = new_partial();
+  fs::copy_file(source, partial);
+  fs::permissions(partial, fs::perms::group_write | fs::perms::others_write, fs::perm_options::remove);
+  publish(partial, key);
+}
+
+// Workers on several machines may share the folder, so a process's number would not be unique.
+fs::path BuildCache::new_partial() const { return folder_ / (random_token() + kPartial); }
+
+void BuildCache::publish(const fs::path& partial, const std::string& key) {
+  OutputFile(partial, OutputFile::Mode::append).sync();
+  const int64_t bytes = on_disk(fs::file_size(partial));
   fs::last_write_time(partial, fs::file_time_type::clock::now());
   fs::rename(partial, folder_ / key);
 
   const std::lock_guard lock(mutex_);
-  bytes_since_trim_ += on_disk(build.content.size());
+  bytes_since_trim_ += bytes;
   if (bytes_since_trim_ < max_bytes_ / kSlackParts) return;
   bytes_since_trim_ = 0;
   trim();

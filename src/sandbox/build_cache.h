@@ -20,7 +20,14 @@ class BuildCache {
   /// Replaces any earlier outcome. Throws Error if it cannot be written.
   void put(const std::string& key, const Build& build);
 
+  /// The same for what a compiler reads by its path. Another worker may remove the file at any moment.
+  std::optional<fs::path> find_file(const std::string& key) const;
+  void put_file(const std::string& key, const fs::path& source);
+
  private:
+  fs::path new_partial() const;
+  /// Makes a partial file the entry of `key`.
+  void publish(const fs::path& partial, const std::string& key);
   /// Removes abandoned partial files, then the entries that were used least recently.
   void trim() const;
 

@@ -59,6 +59,7 @@ std::map<std::string, int64_t> Builder::counters() const {
           {"builds_fast_total", fast_},
           {"builds_real_total", real_},
           {"builds_fallback_total", fallbacks_},
+          {"precompiled_headers_total", headers_.made()},
           {"rechecks_total", rechecked_},
           {"rechecks_dropped_total", dropped_},
           {"recheck_disagreements_total", disagreements_}};
@@ -74,9 +75,10 @@ Build Builder::build(const BuildRequest& request, double seconds) {
   Build built;
   try {
     const Stopwatch watch;
-    const auto fast = build_fast(request, seconds);
+    std::set<size_t> failed;
+    const auto fast = build_fast(request, seconds, failed);
     ++(fast ? fast_ : real_);
-    built = fast ? *fast : toolchain_.compile(request, seconds - watch.seconds()).outcome();
+    built = fast ? *fast : build_real(request, seconds - watch.seconds(), failed);
   } catch (const Failure& failure) {
     throw Failure{failure.status == Status::timeout ? Status::timeout : Status::compile_error,
                   "The build was stopped. " + failure.feedback};
@@ -91,7 +93,8 @@ Build Builder::build(const BuildRequest& request, double seconds) {
   return built;
 }
 
-std::optional<Build> Builder::build_fast(const BuildRequest& request, double seconds) {
+std::optional<Build> Builder::build_fast(const BuildRequest& request, double seconds,
+                                         std::set<size_t>& failed) {
   if (!stand_ins_) return std::nullopt;
   const auto plan = stand_ins_->plan(request);
   if (!plan) return std::nullopt;
@@ -99,6 +102,7 @@ std::optional<Build> Builder::build_fast(const BuildRequest& request, double sec
   if (result.ok()) return Build{.ok = true, .content = result.library, .fast = true};
   std::string errors = certain_link_errors(result.link_log.value_or(""));
   for (const auto& [unit, text] : result.unit_logs) {
+    failed.insert(unit);
     errors += certain_errors(text, plan->sources.at(unit), stand_ins_->real_names());
   }
   if (!errors.empty()) return Build{.content = first_compiler_errors(errors), .fast = true};
@@ -106,10 +110,14 @@ std::optional<Build> Builder::build_fast(const BuildRequest& request, double sec
   return std::nullopt;
 }
 
+Build Builder::build_real(const BuildRequest& request, double seconds, std::set<size_t> suspects,
+                          const std::stop_token& stop) {
+  return toolchain_.compile(request, seconds, {std::move(suspects), headers_.find(request)}, stop).outcome();
+}
+
 void Builder::recheck(const BuildRequest& request, bool fast_ok, const std::stop_token& stop) {
   try {
-    const Build real =
-        toolchain_.compile(request, kRecheckPatience * options_.build_timeout_s, stop).outcome();
+    const Build real = build_real(request, kRecheckPatience * options_.build_timeout_s, {}, stop);
     if (real.ok != fast_ok) {
       ++disagreements_;
       log::warning("build ", key(request), " of ", request.library, fast_ok ? " succeeded" : " failed",

@@ -4,6 +4,7 @@
 
 #include "sandbox/background.h"
 #include "sandbox/build_cache.h"
+#include "sandbox/precompiled_headers.h"
 #include "sandbox/stand_ins.h"
 #include "sandbox/sync.h"
 #include "sandbox/toolchain.h"
@@ -24,14 +25,17 @@ class Builder {
   std::map<std::string, int64_t> counters() const;
 
  private:
-  /// Nothing if only the real headers can tell.
-  std::optional<Build> build_fast(const BuildRequest& request, double seconds);
+  /// Nothing if only the real headers can tell; `failed` then has the units that did not compile.
+  std::optional<Build> build_fast(const BuildRequest& request, double seconds, std::set<size_t>& failed);
+  Build build_real(const BuildRequest& request, double seconds, std::set<size_t> suspects,
+                   const std::stop_token& stop = {});
   void recheck(const BuildRequest& request, bool fast_ok, const std::stop_token& stop);
 
   const SandboxOptions& options_;
   BuildCache cache_;
   Toolchain toolchain_;
   std::optional<StandIns> stand_ins_;
+  PrecompiledHeaders headers_{toolchain_, cache_, options_};
   KeyLocks building_;
   std::atomic<int64_t> cached_, fast_, real_, fallbacks_, rechecked_, dropped_, disagreements_;
   Background rechecks_;  ///< Last, so that it ends before what it uses.

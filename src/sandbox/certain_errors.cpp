@@ -21,6 +21,24 @@ struct Diagnostic {
 
 bool has(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
 
+bool is_at(const Token& token, const Diagnostic& error) {
+  return token.file == error.file && token.line == error.line;
+}
+
+/// Spells what AT_DISPATCH_* calls scalar_t as the type that it is.
+std::string with_plain_types(std::string line) {
+  static const std::vector<std::pair<const char*, const char*>> kTypes{
+      {"Byte", "uint8_t"}, {"Char", "int8_t"},   {"Short", "int16_t"}, {"Int", "int"},
+      {"Long", "int64_t"}, {"Double", "double"}, {"Float", "float"},   {"Bool", "bool"}};
+  for (const auto& [name, type] : kTypes) {
+    const std::string alias =
+        cat("stand_in::stitch_detail::TypeOf<stand_in::c10::ScalarType::", name, ">::type");
+    for (size_t at = 0; (at = line.find(alias, at)) != std::string::npos;)
+      line.replace(at, alias.size(), type);
+  }
+  return line;
+}
+
 std::vector<Diagnostic> errors_in(const std::string& log) {
   // nvcc writes "file(line): error: ...", and GCC "file:line:column: error: ...".
   static const std::regex kPlaced(R"((\S+?)[(:](\d{1,8})(?:\)|:\d+): (?:fatal )?error(?: #[\w-]+)?: (.*))");
@@ -28,7 +46,7 @@ std::vector<Diagnostic> errors_in(const std::string& log) {
   std::vector<Diagnostic> errors;
   bool open = false;
   for (const std::string& whole : split(log, '\n')) {
-    const std::string line(head(whole, kMaxLineBytes));
+    const std::string line = with_plain_types(std::string(head(whole, kMaxLineBytes)));
     std::smatch match;
     if (std::regex_match(line, match, kPlaced)) {
       errors.push_back({fs::path(match.str(1)).filename(), std::stoi(match[2]), match[3]});
@@ -72,17 +90,17 @@ class Judge {
         has(message, "PyInit_")) {
       return true;
     }
-    const auto position = std::ranges::find_if(source_.tokens, [&](const Token& token) {
-      return token.file == error.file && token.line == error.line;
-    });
+    if (error.file == "standard.h" && has(message, "#error C++17")) return true;
+    const auto position =
+        std::ranges::find_if(source_.tokens, [&](const Token& token) { return is_at(token, error); });
     if (position == source_.tokens.end()) return false;
     // Any header that PyTorch has was noticed before the build.
     if (has(message, "No such file or directory")) return true;
     if (const auto name = missing_name(message)) return is_absent(*name, error);
     if (has(message, "DeprecatedTypeProperties\" to \"") && has(message, "c10::ScalarType\" exists"))
       return true;
-    return !has(error.text, "stand_in") && !has(error.text, "std::") && is_about_own_code(message) &&
-           in_plain_device_code(position - source_.tokens.begin());
+    if (misuses_cuda(error)) return true;
+    return !involves_libraries(error) && in_plain_device_code(position - source_.tokens.begin());
   }
 
  private:
@@ -108,15 +126,32 @@ class Judge {
     return true;
   }
 
-  /// Errors of types and calls, which no further declaration in a header could mend. Those of syntax are not
-  /// among them, since a name that the stand-ins lack can cause one.
-  static bool is_about_own_code(const std::string& message) {
-    static const std::regex kKinds(
-        "^no suitable (constructor|conversion function|user-defined conversion)|^argument of type|^a value "
-        "of type|"
-        "^too (few|many) arguments|has already been declared in the current scope|^expression must |"
-        "^more than one (conversion function|instance of overloaded|operator)|^calling a __host__ function");
-    return std::regex_search(message, kKinds);
+  /// Faults of CUDA's own language, wherever they stand.
+  bool misuses_cuda(const Diagnostic& error) const {
+    static const std::regex kDeviceCall(
+        R"re(^calling a __device__ function\("(\w+)[("].* from a __host__ function)re");
+    if (has(error.message, "requires --extended-lambda")) return true;
+    // A real header could add an overload for the host.
+    if (std::smatch match; std::regex_search(error.message, match, kDeviceCall)) {
+      return (real_.use(match[1]).anywhere & included_) == 0;
+    }
+    if (source_.cuda || !has(error.message, "expected primary-expression before '<'")) return false;
+    for (size_t i = 0; i < source_.tokens.size(); ++i) {
+      if (is_at(source_.tokens[i], error) && source_.reads(i, {"<", "<", "<"})) return true;
+    }
+    return false;
+  }
+
+  /// Whether a further declaration in a header might mend an error in plain device code.
+  static bool involves_libraries(const Diagnostic& error) {
+    static const std::regex kLacksDeclaration(
+        R"(must be a class or namespace name|must be a namespace name|is not a template|is not a type name|has no member)");
+    // The real headers that have stand-ins add no overloads to CUDA's intrinsics but __ldg's.
+    static const std::regex kIntrinsic(
+        R"re(^no instance of overloaded function "(atomic\w+|__(?!ldg)\w+)")re");
+    if (std::regex_search(error.message, kLacksDeclaration)) return true;
+    if (std::regex_search(error.message, kIntrinsic)) return false;
+    return has(error.text, "stand_in") || has(error.text, "std::");
   }
 
   /// Names that the source defines in terms of PyTorch or the standard library, directly or not.
@@ -151,7 +186,7 @@ class Judge {
     const std::vector<Token>& tokens = source_.tokens;
     size_t start = position;
     while (start > 0 && !among(tokens[start].text, "__global__ __device__")) --start;
-    if (start == 0 || tokens[start].directive) return false;
+    if (!source_.cuda || start == 0 || tokens[start].directive) return false;
     const std::set<std::string> aliases = foreign_aliases();
     int depth = 0;
     for (size_t i = start; i < tokens.size(); ++i) {

@@ -95,9 +95,10 @@ bool Token::is_name() const {
   return in_word(text.front()) && std::isdigit(static_cast<unsigned char>(text.front())) == 0;
 }
 
-std::optional<CppSource> CppSource::scan(const BuildRequest& request, const std::string& file) {
+std::optional<CppSource> CppSource::scan(const BuildRequest& request, const BuildRequest::Unit& unit) {
   Scanner scanner(request);
-  if (!request.files.contains(file) || !scanner.scan(file)) return std::nullopt;
+  if (!request.files.contains(unit.source) || !scanner.scan(unit.source)) return std::nullopt;
+  scanner.source.cuda = unit.cuda;
   return std::move(scanner.source);
 }
 

@@ -26,11 +26,12 @@ struct CppSource {
     std::string header;
     size_t position;  ///< Of the next token.
   };
+  bool cuda = false;  ///< It is for nvcc.
   std::vector<Token> tokens;
   std::vector<Include> includes;  ///< Of headers that are not the build's own.
 
   /// Nothing if the text cannot be followed without a preprocessor, as with a computed include.
-  static std::optional<CppSource> scan(const BuildRequest& request, const std::string& file);
+  static std::optional<CppSource> scan(const BuildRequest& request, const BuildRequest::Unit& unit);
 
   /// Whether the tokens from `position` on have these texts.
   bool reads(size_t position, std::initializer_list<std::string_view> texts) const;

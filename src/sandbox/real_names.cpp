@@ -4,6 +4,12 @@
 
 namespace stitch {
 
+namespace {
+
+constexpr unsigned kCudaShift = 16;
+
+}  // namespace
+
 RealNames::RealNames(const fs::path& file) {
   std::istringstream in(read_file(file));
   std::string word;
@@ -27,7 +33,7 @@ RealNames::Headers RealNames::header(const std::string& name) const {
 RealNames::Headers RealNames::included_by(const CppSource& source) const {
   Headers headers = 0;
   for (const auto& include : source.includes) headers |= header(include.header);
-  return headers;
+  return source.cuda ? headers << kCudaShift : headers;
 }
 
 RealNames::Use RealNames::use(const std::string& name) const {

@@ -10,7 +10,7 @@ namespace stitch {
 /// The names in PyTorch's real headers, as src/runtime/list_names.py found them.
 class RealNames {
  public:
-  /// A set of headers, one bit each.
+  /// A set of headers, with one bit for each and for each compiler that reads it.
   using Headers = unsigned;
   struct Use {
     Headers anywhere = 0;

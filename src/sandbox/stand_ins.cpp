@@ -64,7 +64,7 @@ void add_features(const CppSource& source, std::set<std::string>& features) {
 /// Flags that affect only the code that is generated, or what is printed.
 bool is_harmless(const std::string& word) {
   static const std::regex kHarmless(
-      R"(-O\w*|-g\d?|-w|-W(all|extra|no-[\w-]+)|-m[\w=.-]+|--?std=(c|gnu)\+\+(17|20)|)"
+      R"(-O\w*|-g\d?|-w|-W(all|extra|no-[\w-]+)|-m[\w=.-]+|--?std=(c|gnu)\+\+(11|14|17|20)|)"
       R"(-f(PIC|openmp|fast-math|unroll-loops|no-math-errno|tree-vectorize|omit-frame-pointer|no-strict-aliasing)|)"
       R"(--?(use_fast_math|lineinfo|generate-line-info|expt-relaxed-constexpr|(expt-)?extended-lambda|restrict|)"
       R"(extra-device-vectorization|allow-unsupported-compiler|v)|)"
@@ -119,7 +119,8 @@ std::string StandIns::obstacle(const std::vector<std::string>& flags) const {
 }
 
 std::string StandIns::obstacle(const CppSource& source) const {
-  RealNames::Headers included = 0;
+  const RealNames::Headers included = names_.included_by(source);
+  RealNames::Headers seen = 0;
   size_t last_new_header = 0;
   for (const auto& [header, position] : source.includes) {
     const RealNames::Headers bit = names_.header(header);
@@ -127,8 +128,8 @@ std::string StandIns::obstacle(const CppSource& source) const {
                      fs::exists(names_.folder() / "torch/csrc/api/include" / header))) {
       return header;
     }
-    if ((bit & ~included) != 0) last_new_header = position;
-    included |= bit;
+    if ((bit & ~seen) != 0) last_new_header = position;
+    seen |= bit;
   }
   for (size_t i = 0; i < source.tokens.size(); ++i) {
     const Token& token = source.tokens[i];
@@ -163,7 +164,7 @@ std::optional<StandIns::Plan> StandIns::plan(const BuildRequest& request) const 
   std::set<std::string> features;
   RealNames::Headers included = 0;
   for (const auto& unit : request.units) {
-    auto source = CppSource::scan(request, unit.source);
+    auto source = CppSource::scan(request, unit);
     std::string reason = source ? obstacle(*source) : unit.source;
     if (reason.empty()) reason = obstacle(unit.cuda ? request.cuda_cflags : request.cflags);
     if (!source || !reason.empty()) {

@@ -27,21 +27,26 @@ std::string link_command(const BuildRequest& request) {
              link, " ", join(request.ldflags, " "), output);
 }
 
-/// The logs of the commands that failed, by index.
-std::map<size_t, std::string> run_stage(Process& compiler, const std::vector<std::string>& commands) {
+/// Commands that run side by side, by the index of their unit.
+using Stage = std::map<size_t, std::string>;
+
+/// The logs of those that failed.
+std::map<size_t, std::string> run_stage(Process& compiler, const Stage& stage) {
   std::map<size_t, std::string> errors;
+  Json commands = Json::array();
+  for (const auto& [unit, command] : stage) commands.push_back(command);
   const Json outcomes = compiler.call("run", {{"commands", commands}});
-  for (size_t i = 0; i < commands.size(); ++i) {
-    const Json& outcome = outcomes.at(i);
+  for (size_t i = 0; const auto& [unit, command] : stage) {
+    const Json& outcome = outcomes.at(i++);
     const int status = outcome.at("status");
     const std::string text = outcome.at("log");
     if (status == 0) continue;
-    log::debug("a build failed with status ", status, ":\n", commands[i], "\n", head(text, 8192));
+    log::debug("a build failed with status ", status, ":\n", command, "\n", head(text, 8192));
     if (status < 0 || status == 128 + SIGKILL || text.find("Killed signal terminated") != std::string::npos ||
         text.find("No space left on device") != std::string::npos) {
       throw Failure{Status::compile_error, "It ran out of memory or space."};
     }
-    errors[i] = text;
+    errors[unit] = text;
   }
   return errors;
 }
@@ -90,22 +95,60 @@ std::vector<std::string> Toolchain::compile_commands(const BuildRequest& request
   return commands;
 }
 
-Compilation Toolchain::compile(const BuildRequest& request, double seconds,
+Compilation Toolchain::compile(const BuildRequest& request, double seconds, const Shortcuts& shortcuts,
                                const std::stop_token& stop) const {
   const MemoryFile library;
   {
     ProcessSpec launch = machine_.launch("compiler", "", seconds);
     launch.stop = stop;
+    if (!shortcuts.header.empty()) launch.jail.readable.push_back(shortcuts.header);
     Process compiler(machine_.python(), launch);
     if (stop.stop_possible()) compiler.call("give_way");
     compiler.call("write", {{"directory", request.directory}, {"files", request.files}});
-    if (auto logs = run_stage(compiler, compile_commands(request)); !logs.empty()) return {.unit_logs = logs};
-    if (auto logs = run_stage(compiler, {link_command(request)}); !logs.empty()) return {.link_log = logs[0]};
+    BuildRequest shortened = request;
+    if (!shortcuts.header.empty()) {
+      const std::string folder = compiler.call("offer_header", {{"precompiled", shortcuts.header}});
+      shortened.cflags.insert(shortened.cflags.begin(), "-isystem " + shell_word(folder));
+    }
+    Stage first;
+    Stage rest;
+    for (size_t unit = 0; const std::string& command : compile_commands(shortened)) {
+      (shortcuts.suspects.contains(unit) ? first : rest)[unit] = command;
+      ++unit;
+    }
+    for (const Stage& stage : {first, rest}) {
+      if (auto logs = run_stage(compiler, stage); !logs.empty()) return {.unit_logs = logs};
+    }
+    if (auto logs = run_stage(compiler, {{0, link_command(request)}}); !logs.empty())
+      return {.link_log = logs[0]};
     compiler.call("store", {{"name", request.library}}, library.fd());
   }
   if (library.size() >> 20U > kMaxLibraryMb)
     return {.link_log = cat("the library exceeds ", kMaxLibraryMb, " MB")};
   return {.library = library.read()};
+}
+
+MemoryFile Toolchain::precompile_header(bool optimised, double seconds, const std::stop_token& stop) const {
+  const Installation& installation = machine_.python().installation();
+  const fs::path torch = installation.torch_headers;
+  std::string command = cat("c++ -DTORCH_API_INCLUDE_EXTENSION_H -fPIC -std=c++17", optimised ? " -O3" : "");
+  for (const fs::path& folder :
+       {torch, torch / "torch/csrc/api/include", fs::path(installation.python_header).parent_path()}) {
+    command += " -isystem " + shell_word(folder);
+  }
+  ProcessSpec launch = machine_.launch("compiler", "", seconds);
+  launch.stop = stop;
+  Process compiler(machine_.python(), launch);
+  compiler.call("give_way");
+  // The macro tells a build that used it from one that did not.
+  const Json files{{"all.h", "#include <torch/extension.h>\n#define STITCH_PRECOMPILED 1\n"}};
+  compiler.call("write", {{"directory", "header"}, {"files", files}});
+  for (const auto& [index, log] : run_stage(compiler, {{0, command + " -x c++-header all.h -o all.gch"}})) {
+    throw Failure{Status::compile_error, first_compiler_errors(log)};
+  }
+  MemoryFile header;
+  compiler.call("store", {{"name", "all.gch"}}, header.fd());
+  return header;
 }
 
 }  // namespace stitch

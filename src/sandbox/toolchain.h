@@ -1,7 +1,10 @@
 #pragma once
 
+#include <set>
+
 #include "sandbox/build_request.h"
 #include "sandbox/machine.h"
+#include "sandbox/memory_file.h"
 
 namespace stitch {
 
@@ -15,16 +18,27 @@ struct Compilation {
   Build outcome() const;
 };
 
+/// What shortens a build without changing its outcome.
+struct Shortcuts {
+  std::set<size_t> suspects;  ///< Units that are likely to fail. The others wait for them.
+  fs::path header;            ///< The precompiled torch/extension.h, if any.
+};
+
 /// Runs the compilers, contained.
 class Toolchain {
  public:
   /// Throws UserError if a compiler is missing.
   explicit Toolchain(Machine& machine);
 
+  /// Of the compilers, Python, PyTorch and the processor.
+  const std::string& version() const { return version_; }
   /// Covers everything that a request's outcome depends on.
   std::string key(const BuildRequest& request) const;
   /// Throws Failure if a compiler breaks a limit. Work that can be stopped runs at the lowest priority.
-  Compilation compile(const BuildRequest& request, double seconds, const std::stop_token& stop = {}) const;
+  Compilation compile(const BuildRequest& request, double seconds, const Shortcuts& shortcuts = {},
+                      const std::stop_token& stop = {}) const;
+  /// Takes nothing from any candidate, since all of them will read it. Throws Failure if it fails.
+  MemoryFile precompile_header(bool optimised, double seconds, const std::stop_token& stop) const;
 
  private:
   std::vector<std::string> compile_commands(const BuildRequest& request) const;

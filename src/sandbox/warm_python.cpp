@@ -98,7 +98,7 @@ WarmPython::WarmPython(Containment containment)
     greeting = start();
   }
   installation_ = {greeting.at("folders"), greeting.at("cuda_home"), greeting.at("versions"),
-                   greeting.at("python_header")};
+                   greeting.at("torch_headers"), greeting.at("python_header")};
 }
 
 void WarmPython::fork(const Json& launch, const std::vector<int>& descriptors) {

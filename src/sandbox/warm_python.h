@@ -24,6 +24,7 @@ struct Installation {
   std::vector<std::string> folders;  ///< Of Python and its packages.
   std::string cuda_home;             ///< Empty without a CUDA toolkit.
   std::string versions;              ///< Of Python and PyTorch.
+  std::string torch_headers;         ///< Their folder.
   std::string python_header;         ///< Where Python.h should be.
 };
 

@@ -92,3 +92,19 @@ def test_training_loses_no_sample_when_one_of_two_workers_is_killed(tiny, tmp_pa
     assert list(Counter(row["step"] for row in samples).values()) == [samples_a_step] * steps
     assert len({(row["step"], row["id"]) for row in samples}) == len(samples)
     assert [row for row in samples if row["status"] == "infra_error" or row["reward"] is None] == []
+
+
+def test_real_builds_use_a_precompiled_header_once_two_have_wanted_it(tmp_path):
+    builder = (ROOT / "tests/sandbox/candidates/builds_source.py").read_text()
+    with serving(f"sandbox.cache_dir={tmp_path}") as server:
+
+        def build(source):
+            needs_real_headers = "#include <torch/extension.h>\nusing namespace at;\n"
+            files = {"model_new.py": builder, "argument": needs_real_headers + source}
+            return server.score(program=files, build_only=True)
+
+        # GCC stops at a missing file, which spares most of two builds.
+        assert [build(f"#include <{name}.h>")["status"] for name in "ab"] == ["compile_error"] * 2
+        wait_until(lambda: server.metric("precompiled_headers_total"))
+        verdict = build('static_assert(STITCH_PRECOMPILED);\nvoid run(Tensor x) { einsum("i", {x}); }')
+        assert verdict["status"] == "built", verdict["feedback"]

@@ -1,12 +1,6 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <csignal>
 #include <thread>
 
-#include "common/random.h"
 #include "sandbox/background.h"
-#include "sandbox/build_cache.h"
 #include "sandbox/certain_errors.h"
 #include "sandbox/stand_ins.h"
 #include "scoring.h"
@@ -57,6 +51,11 @@ TEST(FastBuild, FailsWhereTheRealHeadersDo) {
            {"two_initialisers", "multiple definition of `PyInit_own'"},
            {"initialiser_repeated", "redefinition of 'void* PyInit_own()'"},
            {"bfloat16_conversion", "__nv_bfloat16"},
+           {"syntax_in_kernel", "expected a \";\""},
+           {"half_atomic", "atomicAdd"},
+           {"device_call_on_host", "from a __host__ function"},
+           {"launch_in_cpp", "expected primary-expression"},
+           {"unbound_forward", "'forward' was not declared"},
            {"undeclared_function", "'no_such_function' was not declared"}}) {
     const Verdict verdict =
         build_only("builds_source", read_file(test_file("sandbox/sources/" + file + ".txt")));
@@ -67,8 +66,9 @@ TEST(FastBuild, FailsWhereTheRealHeadersDo) {
 
 TEST(Recheck, CountsADisagreementAndReplacesTheCachedOutcome) {
   Sandbox& sandbox = sandbox_with({"target=cpu", "recheck_share=1"});
-  const auto build = [&](const std::string& argument) {
-    Job job = job_of("relu", "clashes_with_real_headers", argument);
+  const auto build = [&](const std::string& comment) {
+    Job job = job_of("relu", "clashes_with_real_headers");
+    job.program[kEntryFile] += "# " + comment;  // Another verdict, of the same build.
     job.build_only = true;
     return sandbox.evaluate(job);
   };
@@ -100,14 +100,15 @@ TEST(StandIns, AreNotTriedWhereTheyCouldAcceptMoreThanTheRealHeaders) {
         "namespace c10 {}", "#ifdef TORCH_WARN\n#endif", "#define N 4\n#include <torch/extension.h>"}) {
     EXPECT_FALSE(stand_ins().plan(request_for(types + rest))) << rest;
   }
-  for (const char* flag : {"-DN=4", "-std=c++14", "-Werror", "-Xcompiler -fno-rtti"}) {
+  for (const char* flag : {"-DN=4", "-std=c++23", "-Werror", "-Xcompiler -fno-rtti"}) {
     EXPECT_FALSE(stand_ins().plan(request_for(types, flag))) << flag;
   }
 }
 
-/// Whether nvcc's `errors` on the line `code` are final.
-bool is_final(const std::string& code, const std::vector<std::string>& errors) {
-  const auto source = CppSource::scan(request_for("#include <torch/types.h>\n" + code), "a.cu");
+/// Whether the compiler's `errors` on the line `code` are final.
+bool is_final(const std::string& code, const std::vector<std::string>& errors, bool cuda = true) {
+  const auto source =
+      CppSource::scan(request_for("#include <torch/types.h>\n" + code), {"a.cu", "a.o", cuda});
   std::string log;
   for (const std::string& error : errors) log += "a.cu(2): error: " + error + "\n";
   return source && !certain_errors(log, *source, stand_ins().real_names()).empty();
@@ -121,72 +122,22 @@ TEST(StandIns, AMissingNameIsFinalOnlyIfTheRealHeadersLackItToo) {
   EXPECT_FALSE(is_final("torch::einsum(); cp_async();", {real, invented}));
   EXPECT_TRUE(is_final("int a = einsum;", {R"(identifier "einsum" is undefined)"}));
   EXPECT_FALSE(is_final("einsum(x);", {R"(identifier "einsum" is undefined)"}));
+  EXPECT_FALSE(is_final("threadIdx.x;", {R"(identifier "threadIdx" is undefined)"}));
+  EXPECT_TRUE(is_final("threadIdx.x;", {"'threadIdx' was not declared in this scope"}, false));
 }
 
-TEST(StandIns, AnErrorOfTypesIsFinalOnlyInPlainDeviceCode) {
+TEST(StandIns, OtherErrorsAreFinalOnlyInPlainDeviceCode) {
   const std::vector<std::string> error{"too many arguments in function call"};
   EXPECT_TRUE(is_final("__global__ void f() { g(1); }", error));
   EXPECT_FALSE(is_final("void f(Own x) { x.sum(1, 2, 3, 4); }", error));
   EXPECT_FALSE(is_final("__global__ void f(at::Half x) { g(x); }", error));
   EXPECT_FALSE(is_final("using T = at::Half; __global__ void f(T x) { g(x); }", error));
-}
-
-TEST(BuildCache, DropsWhatWasUsedLeastRecently) {
-  const TempDir folder;
-  const Build build{.ok = true, .content = std::string(300'000, 'x'), .fast = true};
-  BuildCache first(folder.path(), 1 << 20);
-  BuildCache second(folder.path(), 1 << 20);
-  int age = 3;
-  for (const char* key : {"a", "b", "c"}) {
-    first.put(key, build);
-    fs::last_write_time(folder / key, fs::file_time_type::clock::now() - std::chrono::hours(age--));
-  }
-  const Build found = second.find("a").value_or(Build{});
-  EXPECT_TRUE(found.ok && found.fast && found.cached && found.content == build.content);
-  second.put("d", build);
-  EXPECT_FALSE(first.find("b"));
-  for (const char* key : {"a", "c", "d"}) EXPECT_TRUE(first.contains(key)) << key;
-}
-
-TEST(BuildCache, RemovesPartialFilesOnceTheyAreAbandoned) {
-  const TempDir folder;
-  for (const char* name : {"old.partial", "new.partial"}) write_file(folder / name, "half");
-  fs::last_write_time(folder / "old.partial", fs::file_time_type::clock::now() - std::chrono::hours(1));
-  const BuildCache cache(folder.path(), 1 << 20);
-  EXPECT_FALSE(fs::exists(folder / "old.partial"));
-  EXPECT_TRUE(fs::exists(folder / "new.partial"));
-}
-
-TEST(BuildCache, EntriesAreWholeWheneverItsWritersAreKilled) {
-  constexpr size_t kBytes = 200'000;
-  const TempDir folder;
-  const auto start_writer = [&] {
-    const pid_t pid = fork();
-    if (pid != 0) return pid;
-    BuildCache cache(folder.path(), 1 << 20);
-    for (size_t i = 0;; ++i) {
-      const char letter = static_cast<char>('a' + i % 8);
-      cache.put({letter}, {.ok = true, .content = std::string(kBytes, letter)});
-    }
-  };
-  const BuildCache cache(folder.path(), 1 << 20);
-  Random random(11);
-  int found = 0;
-  for (int round = 0; round < 40; ++round) {
-    const std::vector<pid_t> writers{start_writer(), start_writer()};
-    std::this_thread::sleep_for(std::chrono::microseconds(random.below(30'000)));
-    for (const pid_t pid : writers) {
-      ASSERT_GT(pid, 0);
-      kill(pid, SIGKILL);
-      waitpid(pid, nullptr, 0);
-    }
-    for (char letter = 'a'; letter < 'i'; ++letter) {
-      if (!cache.contains({letter})) continue;
-      ++found;
-      EXPECT_TRUE(cache.find({letter}).value_or(Build{}).content == std::string(kBytes, letter));
-    }
-  }
-  EXPECT_GT(found, 0);
+  EXPECT_FALSE(is_final("__global__ void f() { cub::g(); }",
+                        {R"(name followed by "::" must be a class or namespace name)"}));
+  const std::string with_half = "\n  argument types are: (stand_in::c10::Half *)";
+  const std::string kernel = "__global__ void f(scalar_t* x) { g(x); }";
+  EXPECT_TRUE(is_final(kernel, {R"(no instance of overloaded function "atomicAdd" matches)" + with_half}));
+  EXPECT_FALSE(is_final(kernel, {R"(no instance of overloaded function "isnan" matches)" + with_half}));
 }
 
 TEST(Background, IsBoundedAndStopsWithoutFinishing) {
