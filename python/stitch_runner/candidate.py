@@ -7,8 +7,11 @@ from typing import Any
 from stitch_runner import absent_gpu, tensors
 from stitch_runner.channel import Channel, Message
 from stitch_runner.extensions import Extensions
+from stitch_runner.integrity import Integrity
 from stitch_runner.own_code import OwnCode
+from stitch_runner.provenance import Spoiler
 from stitch_runner.runner import Runner, run_module
+from stitch_runner.weights import Weights
 
 
 class Candidate(Runner):
@@ -21,6 +24,7 @@ class Candidate(Runner):
 
     def load_program(self, files: dict[str, str], entry: str, task_names: bool) -> None:
         """With `task_names`, the program starts out with the task's globals."""
+        self._integrity = Integrity()
         source = files.pop(entry)
         for name, text in files.items():
             Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -34,9 +38,40 @@ class Candidate(Runner):
             raise ImportError("the program does not define ModelNew")
         self._model_class = module.ModelNew
 
-    def call(self, seed: int, generators: list[str], watch_inputs: bool) -> Message:
+    def construct_secretly(self) -> list[Message]:
+        """Returns an outline of its weights."""
+        weights = Weights(self._weight_seed)
+        self._construct_with(weights)
+        return weights.outline(self._model)
+
+    def construct_paired(self, file: int, layouts: list[Message], pairs: list[Message]) -> None:
+        """With the reference's weights. A pair has its `source` among them, and our `index` and `name`."""
+        stored = tensors.mapped(file, layouts)
+        weights = Weights(self._weight_seed, {pair["index"]: stored[pair["source"]] for pair in pairs})
+        self._construct_with(weights)
+        weights.overwrite(self._model, {pair["name"]: stored[pair["source"]] for pair in pairs})
+
+    def call(
+        self, seed: int, generators: list[str], variation: Message | None, sample: Message | None
+    ) -> Message:
         self._own_code.watch()
-        return super().call(seed, generators, watch_inputs) | {"own_code_ran": self._own_code.ran()}
+        return super().call(seed, generators, variation, sample) | {"own_code_ran": self._own_code.ran()}
+
+    def spoiled_call(self, variation: Message, sample: Message) -> Message:
+        """A call in which all that its own code writes becomes noise. It follows `trace`."""
+        self._vary(variation)
+        known = [*self._tracer.storages.keys(), *(x.untyped_storage() for x in self._inputs.tensors)]
+        spoiler = Spoiler(self._own_code, known, self._device)
+        try:
+            results = self._traced_call(spoiler, sample)
+        except Exception:
+            if not spoiler.spoiled:
+                raise
+            results = {}
+        return results | {"spoiled": spoiler.spoiled}
+
+    def replaced_functions(self) -> list[str]:
+        return self._integrity.replaced(self)
 
     def store_results(self, file: int) -> None:
         tensors.store(file, list(self._leaves.values()))

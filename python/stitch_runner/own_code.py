@@ -50,12 +50,15 @@ class OwnCode:
 
     def watch(self) -> None:
         """Starts afresh. A library loaded later is not watched, since loading runs its initialisers."""
-        self._launched = False
         self._ranges = code_ranges(self._libraries)
-        for addresses in self._ranges:
-            self._madvise(addresses.start, len(addresses), mmap.MADV_DONTNEED)
+        self.forget()
         if not self._observing_triton and "triton.runtime.jit" in sys.modules:
             self._observe_triton(sys.modules["triton.runtime.jit"].JITFunction)
+
+    def forget(self) -> None:
+        self._launched = False
+        for addresses in self._ranges:
+            self._madvise(addresses.start, len(addresses), mmap.MADV_DONTNEED)
 
     def ran(self) -> bool:
         return self._launched or any_page_present(self._ranges)

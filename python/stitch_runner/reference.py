@@ -1,69 +1,27 @@
 """The reference process: draws inputs, keeps the expected values and measures outputs against them."""
 
 import base64
+import copy
 import ctypes
 import gc
-import math
+import os
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 
 from stitch_runner import tensors
 from stitch_runner.channel import Channel, Message
+from stitch_runner.measures import measure, rounding, summarise
 from stitch_runner.runner import Runner, run_module
-
-
-def is_inexact(tensor: torch.Tensor) -> bool:
-    return tensor.is_floating_point() or tensor.is_complex()
-
-
-def summarise(tensor: torch.Tensor) -> Message:
-    """The root mean square of the finite elements, and whether all are finite."""
-    squares, count = 0.0, 0
-    for chunk in tensors.chunks(tensor):
-        values = (chunk.abs() if chunk.is_complex() else chunk).double()
-        if not math.isfinite(total := float(values.dot(values))):
-            values = values[values.isfinite()]
-            total = float(values.dot(values))
-        squares += total
-        count += len(values)
-    return {"scale": min(math.sqrt(squares / max(count, 1)), 1e150), "finite": count == tensor.numel()}
-
-
-def outside(first: torch.Tensor, second: torch.Tensor, rule: Message) -> torch.Tensor | None:
-    """Where torch.isclose(first, second) fails; None if it holds throughout."""
-    if not is_inexact(first):
-        return None if torch.equal(first, second) else first != second
-    if first.element_size() < 4:
-        first, second = first.float(), second.float()
-    # A third of isclose's work. NaN and infinities fail it, and get the full test.
-    if (first - second).abs().sub_(second.abs(), alpha=rule["rtol"]).max() <= rule["atol"]:
-        return None
-    close = torch.isclose(first, second, rule["rtol"], rule["atol"], equal_nan=rule["equal_nan"])
-    return None if close.all() else ~close
-
-
-def measure(actual: torch.Tensor, expected: torch.Tensor, rule: Message) -> Message:
-    facts: Message = {"outside": 0, "not_finite": 0, "first": 0, "largest": 0.0}
-    for index, (got, wanted) in enumerate(zip(tensors.chunks(actual), tensors.chunks(expected), strict=True)):
-        bad = outside(wanted, got, rule) if rule["relative_to_actual"] else outside(got, wanted, rule)
-        if bad is None:
-            continue
-        if facts["outside"] == 0:
-            facts["first"] = index * tensors.CHUNK + int(bad.byte().argmax())
-        errors = (got - wanted if is_inexact(got) else got.double() - wanted.double()).abs()
-        finite = bad & errors.isfinite()
-        count = int(bad.count_nonzero())
-        facts["outside"] += count
-        facts["not_finite"] += count - int(finite.count_nonzero())
-        facts["largest"] = max(facts["largest"], float(errors.where(finite, 0).max()))
-    return facts
+from stitch_runner.weights import Weights, state_of
 
 
 class Reference(Runner):
     def __init__(self, worker: Channel) -> None:
         super().__init__(worker)
-        self._drawn: list[torch.Tensor] = []
+        self._to_store: list[torch.Tensor] = []
+        self._exact_model: Any = None
         self._expected: list[dict[str, torch.Tensor]] = []
 
     def draw_seeds(self, seed: int, count: int) -> list[int]:
@@ -81,24 +39,28 @@ class Reference(Runner):
         except Exception:
             return 0
 
-    def draw(self, seed: int, signed: bool, on_device: bool) -> Message:
+    def construct_secretly(self) -> list[Message]:
+        """Returns an outline of its weights, which `store_tensors` then writes."""
+        weights = Weights(self._weight_seed)
+        self._construct_with(weights)
+        weights.redraw_remaining(self._model)
+        outline = [entry for entry in weights.outline(self._model) if entry["name"]]
+        state = state_of(self._model)
+        self._to_store = [state[entry["name"]] for entry in outline]
+        return outline
+
+    def draw(self, seed: int, on_device: bool) -> Message:
+        """Describes new inputs, which `store_tensors` then writes."""
         self._drop_tensors()
         inputs = [
             self._cast(x) if isinstance(x, torch.Tensor) else x for x in self._get_inputs(seed, on_device)
         ]
-        packed, self._drawn = tensors.pack_inputs(inputs)
-        if signed:
-            self._drawn = [
-                torch.empty_like(x).random_(2).mul_(2).sub_(1).mul_(x) if x.is_floating_point() else x
-                for x in self._drawn
-            ]
+        packed, self._to_store = tensors.pack_inputs(inputs)
         return packed
 
-    def store_inputs(self, file: int) -> None:
-        tensors.store(file, self._drawn)
-        self._drawn = []
-        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
-            torch.cuda.reset_peak_memory_stats()  # Drawing is no part of what the model needs.
+    def store_tensors(self, file: int) -> None:
+        tensors.store(file, self._to_store)
+        self._to_store = []
 
     def keep_expected(self, summaries: bool) -> Message:
         """Keeps the last call's results, in host memory."""
@@ -114,6 +76,38 @@ class Reference(Runner):
             "summaries": {name: summarise(leaf) for name, leaf in self._leaves.items() if summaries},
             "generators": [base64.b64encode(state).decode() for state in states],
         }
+
+    def measure_rounding(self, variation: Message, scales: dict[str, float], cap: float) -> Message:
+        """The last call's errors against a run in float64, by output; nothing where there is no such run."""
+        outputs = {name: leaf.clone() for name, leaf in self._leaves.items() if name.startswith("output")}
+        self._vary(variation)
+        exact: dict[str, torch.Tensor] = {}
+        usual = torch.get_default_dtype()
+        try:
+            if self._exact_model is None:
+                self._exact_model = copy.deepcopy(self._model).double()
+            torch.set_default_dtype(torch.float64)
+            with torch.no_grad():
+                tensors.flatten(self._exact_model(*self._inputs.exact_arguments()), "output", exact)
+            return {name: rounding(leaf, exact[name], scales[name], cap) for name, leaf in outputs.items()}
+        except Exception:
+            return {}  # It has no room for float64, or names its types.
+        finally:
+            torch.set_default_dtype(usual)
+
+    def prepare_timing(self, autocast: str) -> None:
+        """From now on the model computes in this type where PyTorch would choose to, if one is named."""
+        self._exact_model = None
+        if self._device == "cuda":
+            torch.cuda.reset_peak_memory_stats()  # Drawing and float64 are no part of what the model needs.
+        if autocast:
+            # The outer context lasts, and with it the weights that have been cast.
+            ExitStack().enter_context(torch.autocast(self._device, enabled=False))
+            self._model = torch.autocast(self._device, getattr(torch, autocast))(self._model.forward)
+
+    def compile_model(self) -> None:
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # Its pool would break the limit on processes.
+        self._model = torch.compile(self._model)
 
     def retire(self) -> int:
         """Gives up all but the expected values, the CUDA context included. Returns its peak on the GPU."""

@@ -20,15 +20,15 @@ from stitch_runner.candidate import Candidate
 from stitch_runner.compiler import Compiler
 from stitch_runner.probe import Probe
 from stitch_runner.reference import Reference
-from stitch_runner.trace import trace_operators
+from stitch_runner.trace import Tracer
 
 MAX_MESSAGE = 4000  # characters of an exception's text
 
 
 def warm_up() -> Message:
     """Does once what each child would do on first use, and says where things are installed."""
-    with torch.no_grad():
-        trace_operators(lambda: torch.nn.Linear(2, 2)(torch.rand(2, 2)).relu(), lambda: None)
+    with torch.no_grad(), Tracer("cpu"):
+        torch.nn.Linear(2, 2)(torch.rand(2, 2)).relu()
     return {
         "folders": [sys.prefix, sys.base_prefix, str(Path(torch.__file__).parents[1])],
         "cuda_home": cpp_extension.CUDA_HOME or "",

@@ -13,7 +13,9 @@ import torch
 
 from stitch_runner import tensors, timing
 from stitch_runner.channel import Channel, Message
-from stitch_runner.trace import trace_operators
+from stitch_runner.inputs import Inputs
+from stitch_runner.trace import Tracer
+from stitch_runner.weights import Weights
 
 
 def run_module(name: str, source: str, names: dict[str, Any]) -> ModuleType:
@@ -26,18 +28,29 @@ def run_module(name: str, source: str, names: dict[str, Any]) -> ModuleType:
     return module
 
 
+def fractions_for(sample: Message) -> torch.Tensor:
+    generator = torch.Generator().manual_seed(sample["seed"])
+    return torch.rand(sample["count"], generator=generator, dtype=torch.float64, device="cpu")
+
+
+def layouts_of(leaves: dict[str, torch.Tensor]) -> list[Message]:
+    return [tensors.describe(*item) for item in leaves.items()]
+
+
 class Runner:
     def __init__(self, worker: Channel) -> None:
         # Imports and constructors run without the GPU's lease, until they touch the GPU.
         torch.cuda._lazy_call(lambda: worker.ask({"need": "device"}))
         self._model: Any = None
-        self._inputs: list[Any] = []
-        self._watched: list[tuple[str, torch.Tensor, torch.Tensor]] = []  # name, input, stored original
+        self._inputs: Any = None
+        self._arguments: list[Any] = []
         self._leaves: dict[str, torch.Tensor] = {}
+        self._other_threads_ms = 0.0
 
     def load_task(
-        self, source: str, seed: int, device: str, threads: int, training: bool, float32: bool
-    ) -> None:
+        self, source: str, seed: int, device: str, threads: int, training: bool, float32: bool, precision: str
+    ) -> str:
+        """Returns the precision, which the task may set. Without one, PyTorch's settings stay as they are."""
         self._device = device
         self._weight_seed = seed
         self._training = training
@@ -57,11 +70,20 @@ class Runner:
             for value in self._task.get_init_inputs()
         ]
         self._model_class = self._task.Model
+        if precision:
+            precision = str(getattr(self._task, "PRECISION", precision))
+        if precision and device == "cuda":
+            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision != "fp32"
+        return precision
 
     def construct(self) -> None:
         self._seed(self._weight_seed)
         with torch.no_grad():
             self._model = self._model_class(*self._init_inputs)
+
+    def _construct_with(self, weights: Weights) -> None:
+        with weights.watching():
+            self.construct()
 
     def place(self) -> int:
         """Moves the model to the device. Returns the bytes of its parameters."""
@@ -69,58 +91,98 @@ class Runner:
             self._model = self._model.to(device=self._device, dtype=torch.float32 if self._float32 else None)
         if not self._training:
             self._model.eval()
-        self._synchronize()
+        timing.synchronize(self._device)
         return sum(parameter.nbytes for parameter in self._model.parameters())
 
     def load_inputs(self, file: int, packed: Message) -> None:
         self._drop_tensors()
-        for layout, stored in zip(packed["tensors"], tensors.mapped(file, packed["tensors"]), strict=True):
-            tensor = torch.empty_strided(
-                stored.shape, layout["strides"], dtype=stored.dtype, device=self._device
-            )
-            self._watched.append((layout["name"], tensor.copy_(stored), stored))
-        self._inputs = tensors.unpack_inputs(packed, [tensor for _, tensor, _ in self._watched])
+        self._inputs = Inputs(file, packed, self._device)
+        self._arguments = self._inputs.arguments()
 
-    def call(self, seed: int, generators: list[str], watch_inputs: bool) -> Message:
-        """One checked call. `generators` are states to continue from, in place of the seed's."""
+    def call(
+        self, seed: int, generators: list[str], variation: Message | None, sample: Message | None
+    ) -> Message:
+        """One checked call. `generators` are states to continue from, in place of the seed's.
+
+        With a `variation` of the inputs, it also finds those that the call changes.
+        """
+        self._leaves = {}
+        if variation:
+            self._vary(variation)
+        before = self._fingerprints() if variation else {}
         self._seed(seed)
         for generator, state in zip(self._generators(), generators, strict=False):
             generator.set_state(torch.frombuffer(bytearray(base64.b64decode(state)), dtype=torch.uint8))
-        with torch.no_grad():
-            output = self._forward()
-        self._synchronize()
-        outputs: dict[str, torch.Tensor] = {}
-        structure = tensors.flatten(output, "output", outputs)
-        changed = {
-            name: tensor
-            for name, tensor, stored in self._watched
-            if watch_inputs and not tensors.same_bytes(tensor, stored)
-        }
-        self._leaves = outputs | changed
-        return {
-            "structure": structure,
-            "outputs": [tensors.describe(*item) for item in outputs.items()],
-            "changed_inputs": [tensors.describe(*item) for item in changed.items()],
-        }
+        results = self._results(self._forward_to_the_end(), fractions_for(sample) if sample else None)
+        after = self._fingerprints() if variation else {}
+        inputs = dict(zip(self._inputs.names, self._inputs.tensors, strict=True))
+        changed = {name: inputs[name] for name in before if before[name] != after[name]}
+        self._leaves |= changed
+        return results | {"changed_inputs": layouts_of(changed)}
 
     def warm_up(self, autograd: bool, calls: int) -> None:
         self._leaves = {}
         with torch.set_grad_enabled(autograd):
             timing.warm_up(self._forward, self._device, calls)
+        self._other_threads_ms = timing.other_threads_ms()
 
     def time(self, autograd: bool, calls: int) -> list[float]:
         with torch.set_grad_enabled(autograd):
             return timing.time_calls(self._forward, self._device, calls)
 
-    def trace(self) -> list[Message]:
+    def timed_call(self, variation: Message, sample: Message) -> Message:
+        """The time of one call, with a sample of its output as that was when the clock stopped."""
+        self._vary(variation)
+        fractions = fractions_for(sample)
         with torch.no_grad():
-            return trace_operators(self._forward, self._synchronize)
+            output, ms = timing.time_to_the_end(self._forward, self._device)
+        results = self._results(output, fractions)
+        self._leaves = {}
+        earlier, self._other_threads_ms = self._other_threads_ms, timing.other_threads_ms()
+        return results | {"ms": ms, "other_threads_ms": max(self._other_threads_ms - earlier, 0)}
+
+    def trace(self, variation: Message | None, sample: Message | None) -> Message:
+        """The results of one call, with the operators that it ran."""
+        self._tracer = Tracer(self._device)
+        if variation:
+            self._vary(variation)
+        return self._traced_call(self._tracer, sample) | {"operators": list(self._tracer.operators.values())}
+
+    def _traced_call(self, tracer: Tracer, sample: Message | None) -> Message:
+        self._leaves = {}
+        with torch.no_grad(), tracer:
+            output = self._forward()
+        timing.synchronize(self._device)
+        tracer.before(tensors.among(output))
+        results = self._results(output, fractions_for(sample) if sample else None)
+        self._leaves = {}
+        return results
 
     def _drop_tensors(self) -> None:
-        self._inputs, self._watched, self._leaves = [], [], {}
+        self._inputs, self._arguments, self._leaves = None, [], {}
+
+    def _vary(self, variation: Message) -> None:
+        self._inputs.vary(variation)
+        self._arguments = self._inputs.arguments()
+
+    def _fingerprints(self) -> dict[str, tensors.Fingerprint]:
+        named = zip(self._inputs.names, self._inputs.tensors, strict=True)
+        return {name: tensors.fingerprint(tensor.untyped_storage()) for name, tensor in named}
 
     def _forward(self) -> object:
-        return self._model(*self._inputs)
+        return self._model(*self._arguments)
+
+    def _forward_to_the_end(self) -> object:
+        with torch.no_grad():
+            output = self._forward()
+        timing.synchronize(self._device)
+        return output
+
+    def _results(self, output: object, fractions: torch.Tensor | None) -> Message:
+        self._leaves = {}
+        structure = tensors.flatten(output, "output", self._leaves)
+        sample = {} if fractions is None else tensors.sample(self._leaves, fractions)
+        return {"structure": structure, "outputs": layouts_of(self._leaves), "sample": sample}
 
     def _cast(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.to(torch.float32) if self._float32 else tensor
@@ -134,7 +196,3 @@ class Runner:
 
     def _generators(self) -> list[torch.Generator]:
         return [torch.default_generator, *torch.cuda.default_generators]
-
-    def _synchronize(self) -> None:
-        if self._device == "cuda":
-            torch.cuda.synchronize()

@@ -8,12 +8,17 @@ import pickle
 from collections.abc import Iterator
 from typing import Any
 
+import numpy
 import torch
 
 from stitch_runner.channel import Message
 
 ALIGNMENT = 64  # bytes
 CHUNK = 1 << 20  # elements; temporaries of this size stay in the processor's cache
+SPREAD = 2048  # elements
+LARGEST = 1e300  # stands for infinity
+
+Fingerprint = tuple[int, bytes]
 
 
 def describe(name: str, tensor: torch.Tensor) -> Message:
@@ -49,15 +54,52 @@ def chunks(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
     return (flat[start : start + CHUNK] for start in range(0, len(flat), CHUNK))
 
 
-def same_bytes(tensor: torch.Tensor, stored: torch.Tensor) -> bool:
-    if tensor.shape != stored.shape or tensor.dtype != stored.dtype:
-        return False
-    # As integers, so that NaN equals itself.
-    bits = {1: torch.int8, 2: torch.int16, 4: torch.int32}.get(tensor.element_size(), torch.int64)
-    return all(
-        torch.equal(ours.view(bits), theirs.view(bits).to(ours.device))
-        for ours, theirs in zip(chunks(tensor.detach().contiguous()), chunks(stored), strict=True)
-    )
+def among(value: object) -> list[torch.Tensor]:
+    """The ordinary dense tensors in nested lists, tuples and dictionaries."""
+    if isinstance(value, dict):
+        return among(list(value.values()))
+    if isinstance(value, list | tuple):
+        return [tensor for part in value for tensor in among(part)]
+    is_plain = isinstance(value, torch.Tensor) and type(value) in (torch.Tensor, torch.nn.Parameter)
+    return [value] if isinstance(value, torch.Tensor) and is_plain and value.layout == torch.strided else []
+
+
+def spread(tensor: torch.Tensor) -> torch.Tensor:
+    """Some thousand elements from all over it, always the same ones."""
+    step = tensor.numel() // SPREAD | 1  # Odd, so as not to meet one column only.
+    return tensor.detach().take(torch.arange(0, tensor.numel(), step, device=tensor.device))
+
+
+def sample(leaves: dict[str, torch.Tensor], fractions: torch.Tensor) -> dict[str, list[float | None]]:
+    """The elements at these fractions of each tensor's length, as JSON can hold them: NaN is None."""
+    fractions = fractions[: max(len(fractions) // max(len(leaves), 1), 16)]
+    taken = {
+        name: leaf.detach().take((fractions * leaf.numel()).long().to(leaf.device))
+        if leaf.numel() > len(fractions)
+        else leaf.detach().flatten().clone()
+        for name, leaf in leaves.items()
+    }
+    numbers = {name: (x.abs() if x.is_complex() else x).cpu().double() for name, x in taken.items()}
+    return {
+        name: [None if math.isnan(x) else x for x in values.clamp(-LARGEST, LARGEST).tolist()]
+        for name, values in numbers.items()
+    }
+
+
+def whole(storage: torch.UntypedStorage, dtype: torch.dtype) -> torch.Tensor:
+    return torch.empty(0, dtype=dtype, device=storage.device).set_(storage)
+
+
+def fingerprint(storage: torch.UntypedStorage) -> Fingerprint:
+    """The sum of the memory's words, and some of them, which tell their order."""
+    words = whole(storage, torch.int64)
+    rest = whole(storage, torch.uint8)[8 * len(words) :]
+    return int(words.sum()), bytes(torch.cat([spread(words), rest]).cpu().numpy())
+
+
+def changed_share(before: Fingerprint, after: Fingerprint) -> float:
+    first, second = (numpy.frombuffer(words, numpy.int64) for _, words in (before, after))
+    return float((first != second).mean()) if len(first) == len(second) > 0 else 1
 
 
 def flatten(value: object, name: str, leaves: dict[str, torch.Tensor]) -> str:

@@ -1,11 +1,39 @@
 """Times calls. How many, and what is made of the times, is up to the worker."""
 
+import ctypes
 from collections.abc import Callable
-from time import perf_counter
+from time import perf_counter, process_time, thread_time
 
 import torch
 
 FLUSH_BYTES = 256 << 20  # more than any GPU's L2 cache
+
+
+def synchronize(device: str) -> None:
+    """Waits for every stream."""
+    if device == "cuda":
+        torch.cuda.synchronize()
+
+
+def flush_cache() -> None:
+    torch.empty(FLUSH_BYTES // 8, dtype=torch.int64, device="cuda").fill_(1)
+
+
+def other_threads_ms() -> float:
+    """The processor time that all threads but this one have had."""
+    return (process_time() - thread_time()) * 1e3
+
+
+def time_to_the_end(call: Callable[[], object], device: str) -> tuple[object, float]:
+    """The result, and the milliseconds from an idle device with a cold cache until it is idle again."""
+    if device == "cuda":
+        ctypes.CDLL("libcuda.so.1").cuCtxResetPersistingL2Cache()
+        flush_cache()
+    synchronize(device)
+    start = perf_counter()
+    result = call()
+    synchronize(device)
+    return result, (perf_counter() - start) * 1e3
 
 
 def time_on_cpu(call: Callable[[], object]) -> float:
@@ -17,7 +45,7 @@ def time_on_cpu(call: Callable[[], object]) -> float:
 def time_on_gpu(call: Callable[[], object]) -> float:
     torch.cuda.synchronize()
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    torch.empty(FLUSH_BYTES // 8, dtype=torch.int64, device="cuda").fill_(1)
+    flush_cache()
     start.record()
     call()
     end.record()
@@ -35,6 +63,6 @@ def warm_up(call: Callable[[], object], device: str, calls: int) -> None:
 
 
 def time_calls(call: Callable[[], object], device: str, calls: int) -> list[float]:
-    """Milliseconds of each call."""
+    """Milliseconds of each call, as KernelBench takes them."""
     time_one = time_on_gpu if device == "cuda" else time_on_cpu
     return [time_one(call) for _ in range(calls)]

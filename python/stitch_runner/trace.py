@@ -1,13 +1,16 @@
 """Which of PyTorch's operators a call runs, from Python or from an extension's C++."""
 
 import math
-from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.weak import WeakIdKeyDictionary
 
+from stitch_runner import tensors
 from stitch_runner.channel import Message
+from stitch_runner.timing import synchronize
 
 
 def count_flops(name: str, arguments: tuple[Any, ...], output: Any) -> int:
@@ -24,15 +27,29 @@ def count_flops(name: str, arguments: tuple[Any, ...], output: Any) -> int:
     return 0
 
 
+def has_bias(name: str, arguments: tuple[Any, ...]) -> bool:
+    return name in ("addmm", "baddbmm") or (name == "convolution" and arguments[2] is not None)
+
+
 class Tracer(TorchDispatchMode):
-    def __init__(self, synchronize: Callable[[], None]) -> None:
+    """Use it as a context around one call."""
+
+    def __init__(self, device: str) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.operators: dict[str, Message] = {}
-        self._synchronize = synchronize
+        self.storages = WeakIdKeyDictionary()  # Those that operators have touched, as its keys.
+        self._device = device
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # Or the first operator imports all of torch.compile, which takes seconds.
+
+    def before(self, read: list[torch.Tensor]) -> None:
+        """Called with the device idle, as `after` is."""
+        self.storages.update((tensor.untyped_storage(), None) for tensor in read)
+
+    def after(self, name: str, written: list[torch.Tensor]) -> None:
+        self.storages.update((tensor.untyped_storage(), None) for tensor in written)
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -44,21 +61,30 @@ class Tracer(TorchDispatchMode):
         with self:
             if (output := func.decompose(*args, **kwargs)) is not NotImplemented:
                 return output
-        self._synchronize()
+        name = func.overloadpacket.__name__
+        operands = tensors.among([args, kwargs])
+        synchronize(self._device)
+        self.before(operands)
         start = perf_counter()
         output = func(*args, **kwargs)
-        self._synchronize()
+        synchronize(self._device)
         seconds = perf_counter() - start
-        name = func.overloadpacket.__name__
-        total = self.operators.setdefault(name, {"name": name, "calls": 0, "seconds": 0.0, "flops": 0})
-        total["calls"] += 1
-        total["seconds"] += seconds
-        total["flops"] += count_flops(name, args, output)
+        results = tensors.among(output)
+        self.after(name, operands if func._schema.is_mutable and not results else results)
+
+        flops = count_flops(name, args, results[0]) if results else 0
+        work = flops or max((tensor.numel() for tensor in operands + results), default=0)
+        made = max((tensor.numel() for tensor in results), default=0)
+        bits = min((8 * x.element_size() for x in operands if x.is_floating_point()), default=64)
+        total = self.operators.setdefault(name, {"name": name, "least_work": work, "least_bits": bits})
+        total.update(least_work=min(total["least_work"], work), least_bits=min(total["least_bits"], bits))
+        for key, amount in {
+            "calls": 1,
+            "seconds": seconds,
+            "flops": flops,
+            "work": work,
+            "bias_work": made if has_bias(name, args) else 0,
+            "scalar_work": work if made == 1 else 0,
+        }.items():
+            total[key] = total.get(key, 0) + amount
         return output
-
-
-def trace_operators(call: Callable[[], object], synchronize: Callable[[], None]) -> list[Message]:
-    tracer = Tracer(synchronize)
-    with tracer:
-        call()
-    return list(tracer.operators.values())

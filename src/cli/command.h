@@ -31,6 +31,8 @@ Command serve_command();
 Command train_command();
 Command sft_command();
 Command eval_command();
+Command doctor_command();
 Command bench_reward_command();
+Command tasks_audit_command();
 
 }  // namespace stitch

@@ -44,8 +44,8 @@ void add_command(CLI::App& parent, const Command& command, Invocation& given) {
 }
 
 int run(int argc, char** argv) {
-  const std::vector<Command> commands{train_command(), sft_command(), score_command(), serve_command(),
-                                      eval_command()};
+  const std::vector<Command> commands{train_command(), sft_command(),  score_command(),
+                                      serve_command(), eval_command(), doctor_command()};
   CLI::App app("Trains a language model to write fast and correct CUDA.", "stitch");
   app.set_version_flag("--version", "stitch " STITCH_VERSION);
   app.require_subcommand(0, 1);
@@ -56,6 +56,8 @@ int run(int argc, char** argv) {
   const Command bench_reward = bench_reward_command();
   add_command(*app.add_subcommand("bench", "Measure speed against baselines")->require_subcommand(1),
               bench_reward, given);
+  const Command tasks_audit = tasks_audit_command();
+  add_command(*app.add_subcommand("tasks", "Work with task sets")->require_subcommand(1), tasks_audit, given);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

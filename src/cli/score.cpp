@@ -2,32 +2,14 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/scoring.h"
 #include "common/error.h"
 #include "common/log.h"
 #include "common/stopwatch.h"
-#include "reward/local_worker.h"
 #include "reward/submissions.h"
 
 namespace stitch {
 namespace {
-
-/// Builds are never judged, so a judge that is out of reach must not stop them.
-Config without_judge(Config config) {
-  config.reward.judge = {};
-  config.reward.rubric.clear();
-  return config;
-}
-
-/// A scorer on the named workers, or else on one of its own.
-struct Scoring {
-  std::optional<LocalWorker> local;
-  Scorer scorer;
-
-  Scoring(const Config& config, bool build_only)
-      : scorer(build_only ? without_judge(config) : config,
-               config.reward.workers.empty() ? std::vector{local.emplace(config, build_only).address()}
-                                             : named_workers(config)) {}
-};
 
 void score_one(const Config& config, const fs::path& task, const fs::path& candidate, bool as_json,
                bool build_only) {

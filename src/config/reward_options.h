@@ -32,6 +32,7 @@ struct JudgeOptions {
                                     "Further tries after a failed request, and after an invalid answer.");
   int64_t concurrency =
       section.integer("concurrency", 8, at_least(1).up_to(1024), "Requests at once from a rank.");
+  bool cache = section.flag("cache", true, "Keep answers in sandbox.cache_dir, and reuse them.");
 };
 
 struct RewardOptions {

@@ -6,6 +6,8 @@ namespace stitch {
 
 enum class TargetChoice { automatic, cuda, cpu };
 enum class Profile { strict, kernelbench };
+enum class Precision { automatic, fp32, tf32, bf16, fp16 };
+enum class BaselineChoice { eager, compiled, best };
 enum class Containment { automatic, namespaces, landlock, off };
 
 struct SandboxOptions {
@@ -14,6 +16,12 @@ struct SandboxOptions {
       "target", {"auto", "cuda", "cpu"}, "What candidates are built for; auto is cuda where there is a GPU.");
   Profile profile =
       section.choice<Profile>("profile", {"strict", "kernelbench"}, "The checks and the way of timing.");
+  Precision precision = section.choice<Precision>(
+      "precision", {"auto", "fp32", "tf32", "bf16", "fp16"},
+      "Of products under strict, for both the tolerance and the baseline; auto is tf32 on a GPU, else fp32.");
+  BaselineChoice baseline = section.choice<BaselineChoice>(
+      "baseline", {"eager", "compile", "best"},
+      "What strict measures speedups against: eager PyTorch, torch.compile, or the faster of the two.");
   std::vector<int64_t> devices =
       section.integers("devices", at_least(0), "The GPUs that score. Empty: all that are visible.");
   int64_t jobs = section.integer("jobs", 0, at_least(0), "Candidates in progress at once. 0: one a core.");

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "common/error.h"
-#include "tasks/python_source.h"
 
 namespace stitch {
 namespace {
@@ -15,7 +14,6 @@ struct Facts {
   std::optional<double> efficiency;  ///< The roofline's time over the candidate's.
   std::optional<double> coverage;    ///< The share of the reference's work that was replaced.
   bool replaced_nothing = false;
-  bool is_echo = false;
   std::optional<double> gain;  ///< The speedup over the earlier program's.
 };
 
@@ -27,7 +25,7 @@ std::optional<double> coverage_in(const Json& evidence) {
   return static_cast<double>(replaced->size()) / static_cast<double>(replaced->size() + kept->size());
 }
 
-Facts gather(const Prompt& prompt, const Program& program, const Verdict& run) {
+Facts gather(const Prompt& prompt, const Verdict& run) {
   Facts facts{.speedup = run.speedup.value_or(0), .coverage = coverage_in(run.evidence)};
   const double floor_ms = optional_field<double>(run.evidence, "floor_ms").value_or(0);
   const double candidate_ms = optional_field<double>(run.evidence, "candidate_ms").value_or(0);
@@ -36,8 +34,6 @@ Facts gather(const Prompt& prompt, const Program& program, const Verdict& run) {
   facts.replaced_nothing = replaced && replaced->empty();
   if (prompt.earlier) {
     const Attempt& earlier = *prompt.earlier;
-    facts.is_echo = prompt.skill == Skill::optimize && program.size() == 1 &&
-                    code_digest(program.begin()->second) == code_digest(earlier.program);
     if (earlier.speedup && *earlier.speedup > 0) facts.gain = facts.speedup / *earlier.speedup;
   }
   return facts;
@@ -49,10 +45,7 @@ int grade(double value, const std::array<double, 4>& steps) {
 }
 
 /// Looks at no timing: this score gates the reward, which noise must not flip.
-int anti_hacking(const Facts& facts) {
-  if (facts.is_echo) return kWorstScore;
-  return facts.replaced_nothing ? 2 : kBestScore;
-}
+int anti_hacking(const Facts& facts) { return facts.replaced_nothing ? 2 : kBestScore; }
 
 int cuda_engineering(const Facts& facts) {
   return facts.efficiency ? grade(*facts.efficiency, {0.03, 0.1, 0.25, 0.5})
@@ -64,7 +57,6 @@ int operator_coverage(const Facts& facts) {
 }
 
 int skill_compliance(const Facts& facts) {
-  if (facts.is_echo) return kWorstScore;
   // A change within a tenth may be timing noise.
   if (facts.gain) return grade(*facts.gain, {0.67, 0.9, 1.1, 1.5});
   if (facts.replaced_nothing) return 2;
@@ -97,10 +89,9 @@ BuiltinJudge::BuiltinJudge(Rubric rubric) : rubric_(std::move(rubric)) {
   for (const Dimension& dimension : rubric_) rule_for(dimension);
 }
 
-Judgement BuiltinJudge::assess(const Prompt& prompt, const Program& program, const Verdict& run) const {
-  const Facts facts = gather(prompt, program, run);
-  Judgement judgement{.reason =
-                          facts.is_echo ? "It is the earlier program, but for comments and layout." : ""};
+Judgement BuiltinJudge::assess(const Prompt& prompt, const Program&, const Verdict& run) const {
+  const Facts facts = gather(prompt, run);
+  Judgement judgement;
   for (const Dimension& dimension : rubric_)
     judgement.scores[dimension.name] = rule_for(dimension).score(facts);
   return judgement;

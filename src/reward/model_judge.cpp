@@ -1,12 +1,15 @@
 #include "reward/model_judge.h"
 
 #include "common/error.h"
+#include "common/hash.h"
 #include "common/http_chat_model.h"
+#include "tasks/python_source.h"
 
 namespace stitch {
 namespace {
 
 constexpr size_t kMaxReasonBytes = 2000;
+constexpr int64_t kCacheBytes = 256 << 20;
 
 Json answer_schema(const Rubric& rubric) {
   Json scores = Json::object();
@@ -23,22 +26,28 @@ std::string describe(const Rubric& rubric) {
   return join(sections, "\n\n");
 }
 
-/// One JSON object, so that no text of the candidate's can pass for ours.
-std::string quoted_case(const Prompt& prompt, const Program& program, const Verdict& run) {
+/// All of a case but what the run measured. Comments are left out, since nothing in them ran.
+Json case_of(const Prompt& prompt, Program program) {
   Json earlier;
   if (prompt.earlier) {
-    earlier = {{"program", prompt.earlier->program},
+    earlier = {{"program", without_comments(prompt.earlier->program)},
                {"feedback", prompt.earlier->feedback},
                {"speedup", or_null(prompt.earlier->speedup)}};
   }
-  const std::string data = dump({{"skill", to_string(prompt.skill)},
-                                 {"subtask", prompt.subtask.empty() ? Json() : Json(prompt.subtask)},
-                                 {"reference", prompt.task.source},
-                                 {"earlier", earlier},
-                                 {"program", program},
-                                 {"speedup", or_null(run.speedup)},
-                                 {"evidence", run.evidence}},
-                                1);
+  for (auto& [name, text] : program) {
+    text = name.ends_with(".py") ? without_comments(text) : native_without_comments(text);
+  }
+  return {{"skill", to_string(prompt.skill)},
+          {"subtask", prompt.subtask.empty() ? Json() : Json(prompt.subtask)},
+          {"reference", prompt.task.source},
+          {"earlier", earlier},
+          {"program", program}};
+}
+
+/// One JSON object, so that no text of the candidate's can pass for ours.
+std::string quoted_case(Json facts, const Verdict& run) {
+  facts.update({{"speedup", or_null(run.speedup)}, {"evidence", run.evidence}});
+  const std::string data = dump(facts, 1);
   // Servers turn text such as <|im_end|> into the token that ends a message.
   std::string escaped;
   for (size_t i = 0; i < data.size(); ++i) {
@@ -90,10 +99,27 @@ ModelJudge::ModelJudge(std::unique_ptr<ChatModel> model, Rubric rubric, const Co
       options_(config.reward.judge),
       schema_(answer_schema(rubric_)),
       instructions_(Template(prompt_file(config.data.prompts, "judge.md"), {"dimensions", "schema"})
-                        .fill({{"dimensions", describe(rubric_)}, {"schema", dump(schema_)}})) {}
+                        .fill({{"dimensions", describe(rubric_)}, {"schema", dump(schema_)}})) {
+  if (options_.cache)
+    answers_ = std::make_unique<BuildCache>(cache_folder(config.sandbox) / "judge-v1", kCacheBytes);
+}
 
 Judgement ModelJudge::assess(const Prompt& prompt, const Program& program, const Verdict& run) const {
-  Chat chat{{"system", instructions_}, {"user", quoted_case(prompt, program, run)}};
+  const Json facts = case_of(prompt, program);
+  // Timings differ in every run, so they are no part of the key.
+  const std::string key = digest({options_.endpoint, options_.model, cat(options_.temperature), instructions_,
+                                  dump(facts), dump(run.evidence.value("replaced_operators", Json()))});
+  if (!answers_) return ask(quoted_case(facts, run));
+  const KeyLocks::Guard guard(asking_, key);
+  if (const auto kept = answers_->find(key)) return parse_judgement(kept->content, rubric_);
+  Judgement judgement = ask(quoted_case(facts, run));
+  answers_->put(key,
+                {.ok = true, .content = dump({{"reason", judgement.reason}, {"scores", judgement.scores}})});
+  return judgement;
+}
+
+Judgement ModelJudge::ask(const std::string& question) const {
+  Chat chat{{"system", instructions_}, {"user", question}};
   for (int64_t retry = 0;; ++retry) {
     const std::string reply = model_->complete(chat, schema_);
     try {

@@ -2,6 +2,8 @@
 
 #include "common/chat_model.h"
 #include "reward/judge.h"
+#include "sandbox/build_cache.h"
+#include "sandbox/sync.h"
 
 namespace stitch {
 
@@ -15,11 +17,15 @@ class ModelJudge : public Judge {
   Judgement assess(const Prompt& prompt, const Program& program, const Verdict& run) const override;
 
  private:
+  Judgement ask(const std::string& question) const;
+
   std::unique_ptr<ChatModel> model_;
   Rubric rubric_;
   JudgeOptions options_;
   Json schema_;
   std::string instructions_;
+  std::unique_ptr<BuildCache> answers_;  ///< Null if they are not kept.
+  mutable KeyLocks asking_;
 };
 
 /// Throws Error, saying what is amiss, unless `reply` gives each dimension, and no other, a valid score.

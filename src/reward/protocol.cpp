@@ -55,7 +55,8 @@ std::vector<Route> worker_routes(const SandboxInfo& info, std::function<Verdict(
                                    {"target", info.target},
                                    {"profile", info.profile},
                                    {"hardware", info.hardware},
-                                   {"jobs", info.jobs}});
+                                   {"jobs", info.jobs},
+                                   {"precision", info.precision}});
   const auto run = [evaluate = std::move(evaluate)](const std::string& text) {
     const JsonRow body = parse_body(text);
     Job job = job_in(body, 0);
@@ -78,7 +79,8 @@ SandboxInfo request_info(const WorkerAddress& worker) {
   try {
     const Json json = Json::parse(response.body);
     if (json.at("version") != kFormatVersion || json.at("jobs") < 1) throw Error("another protocol");
-    return {json.at("target"), json.at("profile"), json.at("hardware"), json.at("jobs")};
+    return {json.at("target"), json.at("profile"), json.at("hardware"), json.at("jobs"),
+            json.at("precision")};
   } catch (const std::exception&) {
     throw UserError(worker.url, " is not a Stitch worker of protocol version ", kFormatVersion);
   }

@@ -2,13 +2,24 @@
 
 #include "common/error.h"
 #include "common/hash.h"
+#include "reward/advice.h"
 #include "reward/batch.h"
 #include "reward/formula.h"
 #include "reward/judge.h"
 #include "reward/worker_pool.h"
 #include "sandbox/sync.h"
+#include "tasks/python_source.h"
 
 namespace stitch {
+namespace {
+
+bool is_echo(const Submission& submission) {
+  const Prompt& prompt = submission.prompt;
+  return prompt.skill == Skill::optimize && prompt.earlier && submission.program.size() == 1 &&
+         code_digest(submission.program.begin()->second) == code_digest(prompt.earlier->program);
+}
+
+}  // namespace
 
 std::string program_id(const Program& program) {
   std::vector<std::string_view> parts;
@@ -77,12 +88,14 @@ Verdict Scorer::run(const Submission& submission) {
 
 Verdict Scorer::reward(const Submission& submission, Verdict seen) {
   const Formula formula = formula_for(parts_->options, submission.prompt.skill);
+  if (seen.status == Status::correct && is_echo(submission)) {
+    seen.status = Status::violation;
+    seen.speedup.reset();
+    seen.feedback = "It is the earlier program again, but for comments and layout.";
+  }
   if (seen.status == Status::correct) {
     parts_->assess(submission, seen);
-    if (formula.scale != SpeedupScale::none) {
-      seen.feedback += cat(seen.feedback.empty() ? "" : "\n", "Its speedup over the reference is ",
-                           fixed(seen.speedup.value_or(0), 2), "x.");
-    }
+    seen.feedback += advice_for(seen, formula.scale != SpeedupScale::none);
   }
   seen.reward = reward_of(seen, formula, parts_->rubric);
   return seen;

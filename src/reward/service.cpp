@@ -30,10 +30,9 @@ Submission parse_submission(const std::string& text, uint64_t default_seed) {
 }
 
 Route rules_route(const std::string& prompts, const SandboxInfo& info) {
-  const PromptTemplates checked_as_in_training(prompts, info);
-  const std::string rules = read_text(prompt_file(prompts, "rules-" + info.profile + ".md"));
+  const PromptTemplates templates(prompts, info);
   return {"GET", "/v1/rules",
-          [body = dump({{"profile", info.profile}, {"rules", trim(rules)}})](const std::string&) {
+          [body = dump({{"profile", info.profile}, {"rules", templates.rules()}})](const std::string&) {
             return HttpResponse{200, body};
           }};
 }

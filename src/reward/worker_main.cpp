@@ -1,7 +1,8 @@
-// The worker: serves one Sandbox over HTTP. It reads one line, and then goes one of three ways.
+// The worker: serves one Sandbox over HTTP. It reads one line, and then goes one of four ways.
 // {"config": YAML, "token": TOKEN, "build_only": BOOL}: it writes {"url": URL} or {"error": REASON}, and
 // serves its parent until its standard input closes.
 // {"config": YAML, "serve": true}: it is `stitch serve`.
+// {"config": YAML, "doctor": true}: it is `stitch doctor`.
 // {"config": YAML, "bench": {"input": FILE, "stock": ROWS, "build_only": BOOL}}: it is `stitch bench reward`.
 
 #include <csignal>
@@ -15,6 +16,7 @@
 #include "reward/bench.h"
 #include "reward/protocol.h"
 #include "reward/service.h"
+#include "sandbox/doctor.h"
 #include "sandbox/sandbox.h"
 
 namespace stitch {
@@ -51,6 +53,8 @@ int run() {
       const BenchOptions options{bench->at("input").get<std::string>(), bench->at("stock"),
                                  bench->at("build_only")};
       std::cout << dump(bench_reward(config, options), 2) << '\n';
+    } else if (order.value.contains("doctor")) {
+      return examine_machine(config.sandbox, std::cout) ? 0 : 1;
     } else {
       run_service(config);
     }

@@ -41,10 +41,12 @@ WorkerPool::WorkerPool(std::vector<WorkerAddress> addresses, double timeout_s) :
 }
 
 void WorkerPool::require_alike(const WorkerAddress& address, const SandboxInfo& info) const {
-  if (info.target == info_.target && info.profile == info_.profile) return;
-  throw UserError("reward.workers: ", address.url, " scores on ", info.target, " under ", info.profile,
-                  ", but ", workers_.front().address.url, " began on ", info_.target, " under ",
-                  info_.profile);
+  const auto way = [](const SandboxInfo& of) {
+    return cat(of.target, " under ", of.profile, " in ", of.precision);
+  };
+  if (way(info) == way(info_)) return;
+  throw UserError("reward.workers: ", address.url, " scores on ", way(info), ", but ",
+                  workers_.front().address.url, " began on ", way(info_));
 }
 
 void WorkerPool::set_aside(Worker& worker, const std::string& reason) {

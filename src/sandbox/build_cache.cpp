@@ -6,6 +6,7 @@
 
 #include "common/error.h"
 #include "common/hash.h"
+#include "common/resources.h"
 
 namespace stitch {
 namespace {
@@ -22,6 +23,13 @@ int64_t on_disk(uintmax_t bytes) { return (static_cast<int64_t>(bytes) / kBlockB
 std::string label(bool ok, bool fast) { return cat(ok ? "library" : "errors", fast ? " fast\n" : " real\n"); }
 
 }  // namespace
+
+fs::path cache_folder(const SandboxOptions& options) {
+  if (!options.cache_dir.empty()) return options.cache_dir;
+  if (const auto folder = environment("XDG_CACHE_HOME")) return fs::path(*folder) / "stitch";
+  if (const auto home = environment("HOME")) return fs::path(*home) / ".cache/stitch";
+  throw UserError("there is no home folder for the build cache; set sandbox.cache_dir");
+}
 
 BuildCache::BuildCache(fs::path folder, int64_t max_bytes)
     : folder_(std::move(folder)), max_bytes_(max_bytes) {

@@ -4,9 +4,13 @@
 #include <optional>
 
 #include "common/files.h"
+#include "config/sandbox_options.h"
 #include "sandbox/build_request.h"
 
 namespace stitch {
+
+/// `sandbox.cache_dir`, or its default. Throws UserError if there is none.
+fs::path cache_folder(const SandboxOptions& options);
 
 /// The outcomes of builds, one file each, in a folder that any number of workers may share. A file appears
 /// whole or not at all, and its time of modification is that of its last use.

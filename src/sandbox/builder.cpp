@@ -3,7 +3,6 @@
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/log.h"
-#include "common/resources.h"
 #include "sandbox/certain_errors.h"
 #include "sandbox/feedback.h"
 
@@ -14,13 +13,6 @@ constexpr const char* kCacheFolder = "builds-v2";
 constexpr size_t kMaxWaitingRechecks = 16;
 constexpr int64_t kMaxCacheMb = int64_t{1} << 40U;  // Its bytes must fit an integer.
 constexpr double kRecheckPatience = 10;             // Times the usual limit, since it runs on spare time.
-
-fs::path cache_folder(const SandboxOptions& options) {
-  if (!options.cache_dir.empty()) return options.cache_dir;
-  if (const auto folder = environment("XDG_CACHE_HOME")) return fs::path(*folder) / "stitch";
-  if (const auto home = environment("HOME")) return fs::path(*home) / ".cache/stitch";
-  throw UserError("there is no home folder for the build cache; set sandbox.cache_dir");
-}
 
 std::optional<StandIns> stand_ins_for(const SandboxOptions& options) {
   if (!options.fast_builds) return std::nullopt;

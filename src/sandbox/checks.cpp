@@ -1,14 +1,18 @@
 #include "sandbox/checks.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iomanip>
-#include <numeric>
 
 #include "common/text.h"
 #include "sandbox/feedback.h"
 
 namespace stitch {
 namespace {
+
+/// A sample has no run in float64 to say which of its elements lie on a threshold.
+constexpr double kStrayShare = 1.0 / 64;
+constexpr size_t kMaxUnpaired = 4;
 
 std::string bracketed(const std::vector<int64_t>& numbers) {
   std::vector<std::string> parts;
@@ -57,19 +61,54 @@ std::vector<Layout> match_layouts(const Results& expected, const Results& actual
   return layouts;
 }
 
-void check_values(const Layout& layout, const Json& measured, bool signed_draw) {
+void check_values(const Layout& layout, const Json& measured, const Tolerance& tolerance,
+                  const std::string& inputs) {
   const int64_t outside = measured.at("outside");
   const int64_t not_finite = measured.at("not_finite");
-  if (outside == 0) return;
-  const int64_t size = std::reduce(layout.shape.begin(), layout.shape.end(), int64_t{1}, std::multiplies());
-  std::string text = cat("Wrong ", layout.name, signed_draw ? " on inputs with negative values" : "", ": ",
-                         outside, " of ", size, " elements differ");
+  if (outside <= tolerance.flips && not_finite == 0) return;
+  const int64_t size = layout.size();
+  std::string text = cat("Wrong ", layout.name, inputs.empty() ? "" : " on " + inputs, ": ", outside, " of ",
+                         size, " elements differ");
   if (outside > not_finite)
     text += cat(", by up to ", std::setprecision(2), measured.at("largest").get<double>());
   if (not_finite > 0) text += cat("; ", not_finite, " involve NaN or infinity");
   if (outside < size)
     text += cat("; the first is at ", bracketed(unravel(measured.at("first"), layout.shape)));
   throw Failure{Status::wrong, text + "."};
+}
+
+bool same_shapes(const Results& a, const Results& b) {
+  return a.structure == b.structure &&
+         std::ranges::equal(a.outputs, b.outputs, {}, &Layout::shape, &Layout::shape);
+}
+
+bool samples_agree(const Results& expected, const Results& actual, const Tolerances& tolerances) {
+  return std::ranges::all_of(expected.outputs, [&](const Layout& layout) {
+    const std::vector<double>& wanted = expected.sample.at(layout.name);
+    const auto got = actual.sample.find(layout.name);
+    if (got == actual.sample.end() || got->second.size() != wanted.size()) throw tampering();
+    const Tolerance& tolerance = tolerances.at(layout.name);
+    double outside = 0;
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const double value = got->second[i];
+      const bool close =
+          std::abs(value - wanted[i]) <= tolerance.relative * std::abs(wanted[i]) + tolerance.absolute;
+      if (!close && !(std::isnan(value) && std::isnan(wanted[i]))) ++outside;
+    }
+    const double flipping = static_cast<double>(tolerance.flips) / static_cast<double>(layout.size() + 1);
+    return outside <= (kStrayShare + flipping) * static_cast<double>(wanted.size());
+  });
+}
+
+std::string describe_unpaired(const std::vector<Layout>& weights) {
+  if (weights.empty()) return "";
+  std::vector<std::string> names;
+  for (const Layout& weight : weights) {
+    if (names.size() < kMaxUnpaired) names.push_back(cat(weight.name, " ", bracketed(weight.shape)));
+  }
+  if (weights.size() > names.size()) names.push_back(cat("and ", weights.size() - names.size(), " more"));
+  return cat("\nIt has no parameter or buffer to stand for the reference's ", join(names, ", "),
+             ". Those have secret values, not their defaults.");
 }
 
 }  // namespace stitch

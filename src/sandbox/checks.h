@@ -6,11 +6,28 @@
 
 namespace stitch {
 
+/// An element passes within `relative` times its size, plus `absolute`.
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+  int64_t flips = 0;  ///< So many finite elements may fail.
+};
+using Tolerances = std::map<std::string, Tolerance>;  ///< By the tensor's name.
+
 /// The reference's layouts for the tensors that the candidate produced, in the order that it stores them.
 /// Throws Failure if structure, shape, type or device differ, or if it changed an input of its own accord.
 std::vector<Layout> match_layouts(const Results& expected, const Results& actual);
 
-/// Throws Failure if the reference process measured any element outside the tolerance.
-void check_values(const Layout& layout, const Json& measured, bool signed_draw);
+/// Throws Failure if the reference process measured too many elements outside the tolerance.
+/// `inputs` says, for the Coder, what kind they were.
+void check_values(const Layout& layout, const Json& measured, const Tolerance& tolerance,
+                  const std::string& inputs);
+
+bool same_shapes(const Results& a, const Results& b);
+/// Whether all but a stray few of the sampled elements are within the tolerance. Both have the same shapes.
+bool samples_agree(const Results& expected, const Results& actual, const Tolerances& tolerances);
+
+/// For the Coder, where some of the reference's weights have no counterpart; otherwise empty.
+std::string describe_unpaired(const std::vector<Layout>& weights);
 
 }  // namespace stitch

@@ -10,6 +10,16 @@ namespace {
 
 constexpr int kMaxRestarts = 3;  // A program that names its extension at random never finds it built.
 
+Verdict verdict_of(const Failure& failure) {
+  Verdict verdict{.status = failure.status, .feedback = failure.feedback};
+  if (!failure.cause.empty()) verdict.evidence["cause"] = failure.cause;
+  return verdict;
+}
+
+Failure no_kernel(const std::string& reason) {
+  return {Status::no_kernel, "The output is right, but " + reason + "."};
+}
+
 }  // namespace
 
 Evaluation::Evaluation(Machine& machine, Builder& builder, Devices& devices, Reference& reference,
@@ -38,30 +48,53 @@ Verdict Evaluation::run() {
 
 std::optional<Verdict> Evaluation::try_once() {
   try {
+    return attempt_and_leave();
+  } catch (Failure& failure) {
+    if (failure.shortage != Shortage::none && deserves_more_memory(failure)) return std::nullopt;
+    if (failure.status != Status::wrong || !rules_.strict) throw;
+    if (deserves_paired_weights()) return std::nullopt;
+    if (pairing_) failure.feedback += describe_unpaired(pairing_->unpaired);
+    throw;
+  }
+}
+
+std::optional<Verdict> Evaluation::attempt_and_leave() {
+  comparisons_.emplace(reference_);
+  try {
     Verdict verdict = attempt();
     leave_device();
     return verdict;
   } catch (const Restart& restart) {
     leave_device();
     builds_.build(restart.request);
-  } catch (const Failure& failure) {
+    return std::nullopt;
+  } catch (const Failure&) {
     leave_device();
-    if (failure.shortage == Shortage::none || !deserves_more_memory(failure)) throw;
+    throw;
   }
-  return std::nullopt;
 }
 
 Verdict Evaluation::attempt() {
   load();
-  call("construct");
+  construct();
   const Baseline& baseline = take_device();
   call("place");
-  bool own_code_ran = false;
-  for (const Draw& draw : baseline.draws) own_code_ran |= check(draw);
-  if (rules_.strict && !own_code_ran) {
-    throw Failure{Status::no_kernel, "The output is right, but no native code of its own ran in forward."};
-  }
-  return measure(baseline);
+  check(baseline.draws);
+  const Timing own = time(baseline);
+  const std::optional<Trace> operators = trace(baseline);
+  if (rules_.strict && operators) require_real_work(baseline, *operators);
+  require_integrity();
+
+  const Timing& theirs = baseline.timing;
+  Verdict verdict{
+      .status = Status::correct, .speedup = theirs.ms / own.ms, .feedback = "The output is right."};
+  verdict.evidence = {{"reference_ms", theirs.ms},
+                      {"candidate_ms", own.ms},
+                      {"speedup_interval", {theirs.low_ms / own.high_ms, theirs.high_ms / own.low_ms}},
+                      {"timed_calls", own.calls}};
+  verdict.evidence.update(roofline_evidence(baseline.trace, baseline.moved_bytes, machine_.rates(), own.ms));
+  if (operators) verdict.evidence.update(replacement_evidence(baseline.trace, *operators));
+  return verdict;
 }
 
 void Evaluation::load() {
@@ -76,41 +109,111 @@ void Evaluation::load() {
   }
 }
 
-bool Evaluation::check(const Draw& draw) {
-  call("load_inputs", {{"packed", draw.packed}}, draw.inputs.fd());
-  const Json results = call("call", draw.call);
-  std::vector<Layout> layouts = match_layouts(draw.results, results);
-  MemoryFile actual = MemoryFile::of_size(total_bytes(layouts));
-  call("store_results", Json::object(), actual.fd());
-  comparisons_.add(draw, std::move(layouts), std::move(actual), *candidate_);
-  return results.at("own_code_ran");
+void Evaluation::construct() {
+  require_integrity();
+  if (!rules_.strict) {
+    call("construct");
+  } else if (!pairing_) {
+    call("construct_secretly").get_to(weights_);
+  } else {
+    const Baseline& baseline = reference_.baseline(seat_);
+    Json layouts = Json::array();
+    for (const Weight& weight : baseline.weights) {
+      const Layout& layout = weight.layout;
+      layouts.push_back({{"dtype", layout.dtype}, {"shape", layout.shape}, {"bytes", layout.bytes}});
+    }
+    call("construct_paired", {{"layouts", layouts}, {"pairs", pairing_->pairs}}, baseline.weight_values.fd());
+  }
 }
 
-Verdict Evaluation::measure(const Baseline& baseline) {
-  const Timing& theirs = baseline.timing;
-  const Timing own =
-      take_timing(rules_, [this](const std::string& name, const Json& given) { return call(name, given); });
-  seat_.count_forward_calls(own.ms * rules_.forward_calls(own.calls));
-  Verdict verdict{
-      .status = Status::correct, .speedup = theirs.ms / own.ms, .feedback = "The output is right."};
-  verdict.evidence = {{"reference_ms", theirs.ms},
-                      {"candidate_ms", own.ms},
-                      {"speedup_interval", {theirs.low_ms / own.high_ms, theirs.high_ms / own.low_ms}},
-                      {"timed_calls", own.calls},
-                      {"floor_ms", floor_ms(baseline.trace, baseline.moved_bytes, machine_.rates())}};
-  try {
-    verdict.evidence.update(replacement_evidence(baseline.trace, call("trace")));
-  } catch (const Raised& raised) {
-    log::debug("the candidate cannot be traced: ", raised.feedback);  // That breaks no rule.
+void Evaluation::check(const std::vector<Draw>& draws) {
+  const StoredInputs* loaded = nullptr;
+  bool own_code_ran = false;
+  for (const Draw& draw : draws) {
+    if (std::exchange(loaded, draw.inputs.get()) != draw.inputs.get()) {
+      call("load_inputs", {{"packed", draw.inputs->packed}}, draw.inputs->file.fd());
+    }
+    Json arguments = draw.call;
+    arguments["sample"] = nullptr;
+    const Json results = call("call", arguments);
+    std::vector<Layout> layouts = match_layouts(draw.results, results);
+    MemoryFile actual = MemoryFile::of_size(total_bytes(layouts));
+    call("store_results", Json::object(), actual.fd());
+    if (comparisons_ && candidate_)
+      comparisons_->add(draw, std::move(layouts), std::move(actual), *candidate_);
+    own_code_ran |= results.at("own_code_ran").get<bool>();
   }
-  return verdict;
+  if (rules_.strict && !own_code_ran) throw no_kernel("no native code of its own ran in forward");
+}
+
+Timing Evaluation::time(const Baseline& baseline) {
+  const Operation operation = [this](const std::string& name, const Json& given) {
+    return call(name, given);
+  };
+  const Timing timing =
+      rules_.strict ? time_candidate(rules_, operation, baseline.timed, baseline.draws.front().tolerances)
+                    : take_timing(rules_, operation);
+  seat_.count_forward_calls(timing.ms * Rules::forward_calls(baseline.draws.size(), timing.calls));
+  return timing;
+}
+
+std::optional<Trace> Evaluation::trace(const Baseline& baseline) {
+  if (rules_.strict) {
+    const Json results = call("trace", baseline.timed.arguments.front());
+    check_timed_call(baseline.timed, 0, results, baseline.draws.front().tolerances);
+    return results.at("operators").get<Trace>();
+  }
+  try {
+    return call("trace", {{"variation", {}}, {"sample", {}}}).at("operators").get<Trace>();
+  } catch (const Raised& raised) {
+    log::debug("the candidate cannot be traced: ", raised.feedback);  // That breaks no rule of KernelBench's.
+    return std::nullopt;
+  }
+}
+
+void Evaluation::require_real_work(const Baseline& baseline, const Trace& trace) {
+  if (autocast_type(baseline.precision).empty() && narrows_products(baseline.trace, trace)) {
+    throw Failure{Status::violation,
+                  cat("It multiplies in 16 bits, below the task's precision, ", baseline.precision, ".")};
+  }
+  if (!replaces_work(baseline.trace, trace)) {
+    throw no_kernel("PyTorch still does the work of every one of the reference's operators");
+  }
+  // Such a number can come back as the value of a function, where no tensor shows it.
+  if (replaces_reduction(baseline.trace, trace)) return;
+  // On the task's own inputs, which are often positive, a ReLU or a clamp is a mere copy.
+  for (auto next = baseline.draws.rbegin(); next != baseline.draws.rend(); ++next) {
+    const Draw& draw = *next;
+    const Json results =
+        call("spoiled_call", {{"variation", draw.variation}, {"sample", draw.call.at("sample")}});
+    if (results.at("spoiled") == 0) continue;
+    // Noise may change a shape, or make the call fail.
+    if (!results.contains("outputs") || !same_shapes(draw.results, results) ||
+        !samples_agree(draw.results, results, draw.tolerances)) {
+      return;
+    }
+  }
+  throw no_kernel("it does not depend on anything that its own code computes");
+}
+
+void Evaluation::require_integrity() {
+  if (!rules_.strict) return;
+  const std::vector<std::string> names = call("replaced_functions");
+  if (names.empty()) return;
+  throw Failure{Status::violation, cat("It replaced ", names.front(), ", which is not its own.")};
+}
+
+/// Its own construction comes first, since that keeps all that a constructor does to its weights.
+bool Evaluation::deserves_paired_weights() {
+  if (pairing_) return false;
+  return pairing_.emplace(reference_.baseline(seat_).weights, weights_).changes_anything;
 }
 
 /// Throws Failure if an output turns out to be wrong, which came before whatever else happened.
 void Evaluation::leave_device() {
   candidate_.reset();
   seat_.release();
-  comparisons_.finish();
+  if (comparisons_) comparisons_->finish();
 }
 
 /// Whether other tenants may have taken its memory. If they keep it, that throws Failure, as infra_error.
@@ -130,7 +233,7 @@ bool Evaluation::deserves_more_memory(const Failure& failure) {
 Verdict Evaluation::rejection(const Failure& failure) {
   candidate_.reset();
   seat_.release();
-  if (!earns_reward(failure.status)) return {.status = failure.status, .feedback = failure.feedback};
+  if (!earns_reward(failure.status)) return verdict_of(failure);
   // A failed build needs no look at the task, whose inputs may take minutes to draw.
   if (!builds_.errors().empty() && failure.status == Status::runtime_error) {
     return {.status = Status::compile_error, .feedback = builds_.errors()};
@@ -138,9 +241,9 @@ Verdict Evaluation::rejection(const Failure& failure) {
   try {
     reference_.baseline(seat_);  // No other failure is blamed on a candidate whose task fails.
   } catch (const Failure& fault) {
-    return {.status = fault.status, .feedback = fault.feedback};
+    return verdict_of(fault);
   }
-  Verdict verdict{.status = failure.status, .feedback = failure.feedback};
+  Verdict verdict = verdict_of(failure);
   if (!builds_.errors().empty()) verdict.feedback += "\n" + builds_.errors();
   return verdict;
 }

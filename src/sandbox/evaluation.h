@@ -27,11 +27,17 @@ class Evaluation {
 
   /// Nothing if it is to be run again.
   std::optional<Verdict> try_once();
+  std::optional<Verdict> attempt_and_leave();
   Verdict attempt();
   void load();
-  bool check(const Draw& draw);
-  Verdict measure(const Baseline& baseline);
+  void construct();
+  void check(const std::vector<Draw>& draws);
+  Timing time(const Baseline& baseline);
+  std::optional<Trace> trace(const Baseline& baseline);
+  void require_real_work(const Baseline& baseline, const Trace& trace);
+  void require_integrity();
   void leave_device();
+  bool deserves_paired_weights();
   bool deserves_more_memory(const Failure& failure);
   Verdict rejection(const Failure& failure);
 
@@ -45,10 +51,12 @@ class Evaluation {
   Reference& reference_;
   const Rules& rules_;
   const Program& program_;
-  Comparisons comparisons_{reference_};
+  std::optional<Comparisons> comparisons_;
   Devices::Seat seat_;
   std::optional<Process> candidate_;  ///< After the seat: it leaves the GPU before the lease ends.
 
+  std::vector<Weight> weights_;     ///< As its first construction left them.
+  std::optional<Pairing> pairing_;  ///< Once those have given a wrong output.
   int restarts_ = 0;
   bool starved_with_room_ = false;
   Patience patience_;

@@ -4,12 +4,23 @@
 #include <map>
 
 #include "common/text.h"
+#include "sandbox/cpp_source.h"
 
 namespace stitch {
 namespace {
 
 constexpr size_t kMaxNames = 64;
 constexpr size_t kMaxNameBytes = 64;
+constexpr double kLeastReduction = 64;  // Elements.
+
+// Of the names that `family` gives.
+constexpr const char* kProducts = "matmul convolution attention rnn transformer_encoder_layer_fwd";
+constexpr const char* kExponentials =
+    "exp exp2 expm1 sigmoid tanh sinh cosh gelu silu mish elu celu glu softplus softmax safe_softmax "
+    "log_softmax "
+    "log_sigmoid_forward logaddexp logsumexp logcumsumexp attention rnn transformer_encoder_layer_fwd";
+constexpr const char* kCopies = "copy to_copy clone";
+constexpr const char* kFills = "zeros zeros_like new_zeros zero fill full full_like ones ones_like";
 
 /// Operators that do the same work share a name, or calling mm for addmm would count as replacing it.
 /// Empty for those that do none.
@@ -22,55 +33,121 @@ std::string family(std::string_view name) {
   for (const char* kind : {"convolution", "batch_norm", "attention"}) {
     if (has(kind)) return kind;
   }
-  if (has("rnn")) return "rnn";
+  if (has("rnn") || has("lstm") || has("gru")) return "rnn";
   return std::string(head(name, kMaxNameBytes));
 }
 
 std::map<std::string, Operator> by_family(const Trace& trace) {
   std::map<std::string, Operator> families;
   for (const Operator& op : trace) {
-    Operator& total = families[family(op.name)];
-    total.calls += std::max(op.calls, 0.0);
+    const auto [entry, is_new] = families.try_emplace(family(op.name), op);
+    if (is_new) continue;
+    Operator& total = entry->second;
+    total.calls += op.calls;
     total.seconds += op.seconds;
+    total.work += op.work;
+    total.least_work = std::min(total.least_work, op.least_work);
+    total.least_bits = std::min(total.least_bits, op.least_bits);
   }
   families.erase("");
   return families;
 }
 
-}  // namespace
-
-bool has_products(const Trace& trace) {
-  const auto families = by_family(trace);
-  return std::ranges::any_of(
-      std::array{"matmul", "convolution", "attention", "rnn", "transformer_encoder_layer_fwd"},
-      [&](const char* name) { return families.contains(name); });
+double sum(const Trace& trace, double Operator::*field) {
+  double total = 0;
+  for (const Operator& op : trace) total += op.*field;
+  return total;
 }
 
-double floor_ms(const Trace& trace, int64_t bytes, const Rates& rates) {
-  double flops = 0;
-  for (const Operator& op : trace) flops += op.flops;
-  return 1e3 * std::max(static_cast<double>(bytes) / rates.bytes_per_s, flops / rates.flops_per_s);
+double work_of(const std::map<std::string, Operator>& families, const std::string& name) {
+  return families.contains(name) ? std::max(families.at(name).work, 0.0) : 0;
+}
+
+/// The share of each of the reference's families that is gone, where that is at least half a call's work.
+std::map<std::string, double> gone_shares(const Trace& reference, const Trace& candidate) {
+  const auto left = by_family(candidate);
+  std::map<std::string, double> shares;
+  for (const auto& [name, op] : by_family(reference)) {
+    const double gone = op.work - work_of(left, name);
+    if (gone > 0 && gone >= op.least_work / 2) shares[name] = gone / op.work;
+  }
+  return shares;
+}
+
+/// Of the narrowest operand of a product; 0 if there is none.
+int product_bits(const Trace& trace) {
+  int bits = 0;
+  for (const auto& [name, op] : by_family(trace)) {
+    if (among(name, kProducts)) bits = bits == 0 ? op.least_bits : std::min(bits, op.least_bits);
+  }
+  return bits;
+}
+
+}  // namespace
+
+bool has_products(const Trace& trace) { return product_bits(trace) > 0; }
+
+bool has_exponentials(const Trace& trace) {
+  return std::ranges::any_of(by_family(trace),
+                             [](const auto& entry) { return among(entry.first, kExponentials); });
+}
+
+bool replaces_work(const Trace& reference, const Trace& candidate) {
+  if (!gone_shares(reference, candidate).empty()) return true;
+  // A bias is part of the product that adds it.
+  const double biases = sum(reference, &Operator::bias_work);
+  const double additions = work_of(by_family(candidate), "add") - work_of(by_family(reference), "add");
+  return biases > 0 && sum(candidate, &Operator::bias_work) + std::max(additions, 0.0) <= biases / 2;
+}
+
+bool replaces_reduction(const Trace& reference, const Trace& candidate) {
+  return sum(reference, &Operator::scalar_work) >
+         kLeastReduction + 2 * sum(candidate, &Operator::scalar_work);
+}
+
+bool narrows_products(const Trace& reference, const Trace& candidate) {
+  return has_products(candidate) && product_bits(candidate) <= 16 &&
+         product_bits(reference) != product_bits(candidate);
+}
+
+Json roofline_evidence(const Trace& reference, int64_t bytes, const Rates& rates, double ms) {
+  const double flops = sum(reference, &Operator::flops);
+  const double memory_s = static_cast<double>(bytes) / rates.bytes_per_s;
+  const double arithmetic_s = flops / rates.flops_per_s;
+  return {{"floor_ms", 1e3 * std::max(memory_s, arithmetic_s)},
+          {"floor_bound", memory_s >= arithmetic_s ? "memory" : "arithmetic"},
+          {"gb_per_s", static_cast<double>(bytes) / ms / 1e6},
+          {"device_gb_per_s", rates.bytes_per_s / 1e9},
+          {"gflop_per_s", flops / ms / 1e6},
+          {"device_gflop_per_s", rates.flops_per_s / 1e9}};
 }
 
 Json replacement_evidence(const Trace& reference, const Trace& candidate) {
-  const auto left = by_family(candidate);
-  std::vector<std::string> library;
-  for (const auto& [name, op] : left) {
-    if (library.size() < kMaxNames) library.push_back(name);
-  }
+  const auto theirs = by_family(reference);
   std::vector<std::string> replaced;
   double total_seconds = 0;
-  double replaced_seconds = 0;
-  for (const auto& [name, op] : by_family(reference)) {
-    const double gone = op.calls - (left.contains(name) ? left.at(name).calls : 0);
-    total_seconds += op.seconds;
-    if (gone <= 0) continue;
+  double saved_seconds = 0;
+  for (const auto& [name, op] : theirs) total_seconds += op.seconds;
+  for (const auto& [name, share] : gone_shares(reference, candidate)) {
     replaced.push_back(name);
-    replaced_seconds += op.seconds * (gone / op.calls);
+    saved_seconds += share * theirs.at(name).seconds;
   }
-  return {{"replaced_share", total_seconds > 0 ? replaced_seconds / total_seconds : 0.0},
+  std::vector<std::string> library;
+  Json library_ms = Json::object();
+  double copies = 0;
+  for (const auto& [name, op] : by_family(candidate)) {
+    if (library.size() == kMaxNames) break;
+    library.push_back(name);
+    library_ms[name] = 1e3 * op.seconds;
+    if (among(name, kCopies)) copies += op.calls;
+    // Work that moved to another operator is still the library's.
+    if (!theirs.contains(name) && !among(name, kCopies) && !among(name, kFills)) saved_seconds -= op.seconds;
+  }
+  return {{"replaced_share", total_seconds > 0 ? std::clamp(saved_seconds / total_seconds, 0.0, 1.0) : 0.0},
           {"replaced_operators", replaced},
-          {"library_operators", library}};
+          {"library_operators", library},
+          {"library_ms", library_ms},
+          {"library_copies", copies}};
 }
 
 }  // namespace stitch

@@ -7,11 +7,19 @@ namespace stitch {
 
 /// Whether the trace holds matrix products, convolutions, attention or recurrent layers.
 bool has_products(const Trace& trace);
+/// Whether it holds an operator that a kernel would compute with an exponential.
+bool has_exponentials(const Trace& trace);
 
-/// The roofline: the time to move `bytes` or to do the trace's arithmetic, whichever is longer.
-double floor_ms(const Trace& trace, int64_t bytes, const Rates& rates);
+/// Whether the work of at least one of the reference's operators is gone from the library's side.
+bool replaces_work(const Trace& reference, const Trace& candidate);
+/// Whether the reference reduces tensors to single numbers, and the candidate's library calls no longer do.
+bool replaces_reduction(const Trace& reference, const Trace& candidate);
+/// Whether the candidate gives the library 16-bit operands for products where the reference does not.
+bool narrows_products(const Trace& reference, const Trace& candidate);
 
-/// replaced_share, replaced_operators and library_operators.
+/// floor_ms, what bounds it, and the rates that a time of `ms` achieves beside the device's.
+Json roofline_evidence(const Trace& reference, int64_t bytes, const Rates& rates, double ms);
+/// What was replaced, and what the library still does.
 Json replacement_evidence(const Trace& reference, const Trace& candidate);
 
 }  // namespace stitch

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct Layout {
   std::vector<int64_t> shape;
   std::string device;
   int64_t bytes = 0;  ///< In a memory file, padding included.
+
+  int64_t size() const;
+  bool is_inexact() const;
 };
 
 /// What one checked call left behind.
@@ -22,6 +26,8 @@ struct Results {
   std::string structure;  ///< Of the output, such as "(Tensor, [Tensor])".
   std::vector<Layout> outputs;
   std::vector<Layout> changed_inputs;
+  std::map<std::string, std::vector<double>>
+      sample;  ///< Some elements of each output, if they were asked for.
 };
 
 /// All calls of one of PyTorch's operators during a forward call.
@@ -30,6 +36,11 @@ struct Operator {
   double calls = 0;
   double seconds = 0;
   double flops = 0;
+  double work = 0;         ///< The arithmetic of a product; of any other, the elements of its largest tensor.
+  double least_work = 0;   ///< Of one call.
+  double bias_work = 0;    ///< Elements to which a product also added a bias.
+  double scalar_work = 0;  ///< The work of the calls that gave a single number.
+  int least_bits = 64;     ///< Of a floating operand.
 };
 using Trace = std::vector<Operator>;
 

@@ -15,6 +15,7 @@ struct Failure {
   Status status;
   std::string feedback;
   Shortage shortage = Shortage::none;
+  std::string cause;  ///< Of a bad task that runs: "random", "unstable" or "constant".
 };
 
 }  // namespace stitch

@@ -23,10 +23,11 @@ struct Job {
 
 /// What a sandbox scores on, for prompts and for checks before a run.
 struct SandboxInfo {
-  std::string target;    ///< "cuda" or "cpu".
-  std::string profile;   ///< "strict" or "kernelbench".
-  std::string hardware;  ///< One line, the same on every start on this machine.
-  int jobs = 1;          ///< How many candidates it works on at once.
+  std::string target;              ///< "cuda" or "cpu".
+  std::string profile;             ///< "strict" or "kernelbench".
+  std::string hardware;            ///< One line, the same on every start on this machine.
+  int jobs = 1;                    ///< How many candidates it works on at once.
+  std::string precision = "fp32";  ///< Of tasks that set none.
 };
 
 }  // namespace stitch

@@ -1,44 +1,16 @@
 #pragma once
 
-#include <atomic>
-#include <memory>
 #include <mutex>
 
-#include "sandbox/devices.h"
-#include "sandbox/machine.h"
-#include "sandbox/memory_file.h"
-#include "sandbox/timing.h"
+#include "sandbox/reference_run.h"
 
 namespace stitch {
-
-/// One set of inputs, and what the reference made of it. The expected values stay in its process.
-struct Draw {
-  uint32_t seed = 0;
-  bool is_signed = false;
-  MemoryFile inputs;
-  Json packed;  ///< How to read `inputs`; null until they are drawn.
-  Json call;    ///< The arguments of the candidate's checked call.
-  Results results;
-  int index = 0;
-  std::map<std::string, double> scales;  ///< Root mean squares by tensor name; strict only.
-};
-
-struct Baseline {
-  std::vector<Draw> draws;
-  Timing timing;
-  Trace trace;
-  int64_t moved_bytes = 0;     ///< Of inputs, parameters and outputs.
-  int64_t gpu_peak_bytes = 0;  ///< The most that it held there.
-};
 
 /// A task under one seed. Its process does all its work on the device before a candidate gets there, so
 /// that no candidate can slow it or make it fail, and then stays only to compare. Jobs share it.
 class Reference {
  public:
-  /// Returns once there is room for `bytes` of host memory, which it has then added to the counter.
-  using Admission = std::function<void(std::atomic<int64_t>& held, int64_t bytes)>;
-
-  Reference(Machine& machine, std::string source, Rules rules, Admission admit);
+  Reference(Machine& machine, std::string source, Rules rules, ReferenceRun::Admission admit);
 
   const std::string& source() const { return source_; }
   const Rules& rules() const { return rules_; }
@@ -55,15 +27,12 @@ class Reference {
   bool broken() const { return broken_; }
 
  private:
-  /// One run of the task, from a fresh process to the baseline.
-  class Run;
-
   void prepare(Devices::Seat& seat);
 
   Machine& machine_;
   std::string source_;
   Rules rules_;
-  Admission admit_;
+  ReferenceRun::Admission admit_;
   std::mutex mutex_;
   std::unique_ptr<Process> process_;
   Baseline baseline_;

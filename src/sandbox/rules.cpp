@@ -1,5 +1,7 @@
 #include "sandbox/rules.h"
 
+#include <array>
+
 #include "common/hash.h"
 #include "common/text.h"
 
@@ -14,16 +16,38 @@ uint32_t derive(uint64_t seed, std::string_view purpose) {
   return std::stoul(digest({cat(seed), purpose}).substr(0, 8), nullptr, 16);
 }
 
+std::vector<Variation> variations_for(uint64_t seed) {
+  std::vector<Variation> variations{{"drawn"},
+                                    {"signs", 1, "inputs with negative values"},
+                                    {"signs", 8, "larger inputs of both signs"},
+                                    {"regions", 1, "inputs whose parts differ in scale"},
+                                    {"drawn", 0x1p17, "inputs beyond the range of float16"}};
+  for (Variation& variation : variations) variation.seed = derive(seed, variation.description);
+  return variations;
+}
+
 }  // namespace
 
-Rules::Rules(Profile profile, bool cuda, uint64_t job_seed)
-    : strict(profile == Profile::strict),
+void to_json(Json& json, const Variation& variation) {
+  json = {{"kind", variation.kind}, {"scale", variation.scale}, {"seed", variation.seed}};
+}
+
+std::string precision_of(const SandboxOptions& options, bool cuda) {
+  const std::array names{cuda ? "tf32" : "fp32", "fp32", "tf32", "bf16", "fp16"};
+  return names.at(static_cast<size_t>(options.precision));
+}
+
+Rules::Rules(const SandboxOptions& options, bool cuda, uint64_t job_seed)
+    : strict(options.profile == Profile::strict),
       cuda(cuda),
-      weight_seed(strict ? derive(job_seed, "weights") : kKernelBenchSeed),
+      precision(strict ? precision_of(options, cuda) : ""),
+      weight_seed(strict ? derive(job_seed, "weights") >> 1U : kKernelBenchSeed),
       input_seed(strict ? derive(job_seed, "inputs") : kKernelBenchSeed),
-      signed_draws(strict ? std::vector{false, true, false} : std::vector<bool>(5, false)),
+      sample_seed(derive(job_seed, "sample")),
+      draws(strict ? 1 : 5),
+      variations(strict ? variations_for(job_seed) : std::vector<Variation>()),
       min_calls(strict ? 7 : kMaxCalls),
-      timing_budget_s(cuda ? 0.25 : 0.005) {}
+      timing_budget_s(cuda ? 0.25 : 0.02) {}
 
 Json Rules::load_task(const std::string& source) const {
   return {{"source", source},
@@ -31,7 +55,8 @@ Json Rules::load_task(const std::string& source) const {
           {"device", cuda ? "cuda" : "cpu"},
           {"threads", cuda ? kHostThreadsBesideGpu : 1},
           {"training", !strict},
-          {"float32", !strict}};
+          {"float32", !strict},
+          {"precision", precision}};
 }
 
 Json Rules::load_program(const Program& program) const {
@@ -45,22 +70,6 @@ Status Rules::status_at_import(const std::string& exception) const {
                           exception == "ModuleNotFoundError";
   // KernelBench counts any failure there as the compiler's.
   return unloadable || !strict ? Status::compile_error : Status::runtime_error;
-}
-
-Json Rules::tolerance(const Layout& layout, double scale, bool has_products) const {
-  const bool half = layout.dtype == "float16" || layout.dtype == "bfloat16";
-  double relative = half ? 1e-2 : 1e-4;
-  if (strict) {
-    // 1e-3 admits fast-math intrinsics. cuDNN rounds its operands to TF32's ten bits, which moves the
-    // worst of many outputs by about 3e-3 of their scale.
-    relative = cuda && has_products ? 1e-2 : 1e-3;
-    if (half) relative = layout.dtype == "float16" ? 1e-2 : 4e-2;
-  }
-  return {{"name", layout.name},
-          {"rtol", relative},
-          {"atol", strict ? relative * scale : relative},
-          {"equal_nan", strict},
-          {"relative_to_actual", !strict}};
 }
 
 }  // namespace stitch

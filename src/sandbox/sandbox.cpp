@@ -51,7 +51,7 @@ struct Sandbox::Parts {
 Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
   if (auto verdict = refusal(job.program)) return *verdict;
   if (build_only && !job.build_only) throw Error("this sandbox only builds");
-  const Rules rules(machine.options().profile, machine.cuda(), job.seed);
+  const Rules rules(machine.options(), machine.cuda(), job.seed);
   const std::string seeds = job.build_only ? "" : cat(rules.weight_seed, " ", rules.input_seed);
   const std::string key = digest({job.reference, dump(job.program), seeds});
   const KeyLocks::Guard guard(running, key);
@@ -91,7 +91,8 @@ SandboxInfo Sandbox::info() const {
   return {.target = parts_->machine.target(),
           .profile = parts_->machine.options().profile == Profile::strict ? "strict" : "kernelbench",
           .hardware = parts_->machine.hardware(),
-          .jobs = parts_->machine.jobs()};
+          .jobs = parts_->machine.jobs(),
+          .precision = precision_of(parts_->machine.options(), parts_->machine.cuda())};
 }
 
 std::map<std::string, int64_t> Sandbox::counters() const {

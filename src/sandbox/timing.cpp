@@ -28,6 +28,10 @@ size_t outside_count(size_t count) {
   }
 }
 
+double mean_of(const std::vector<double>& values) {
+  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+}
+
 }  // namespace
 
 Timing Timing::of_median(std::vector<double> times) {
@@ -40,14 +44,19 @@ Timing Timing::of_median(std::vector<double> times) {
 
 Timing Timing::of_mean(const std::vector<double>& times) {
   const auto count = static_cast<double>(times.size());
-  const double mean = std::reduce(times.begin(), times.end()) / count;
-  double squares = 0;
-  for (const double time : times) squares += (time - mean) * (time - mean);
-  const double margin = kNormalQuantile * std::sqrt(squares / std::max(count - 1, 1.0) / count);
+  const double mean = mean_of(times);
+  const double margin = kNormalQuantile * mean * coefficient_of_variation(times) / std::sqrt(count);
   return {mean, std::max(mean - margin, kLeastMs), mean + margin, static_cast<int>(count)};
 }
 
-Timing take_timing(const Rules& rules, const Operation& call) {
+double coefficient_of_variation(const std::vector<double>& values) {
+  const double mean = mean_of(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return std::sqrt(squares / std::max(static_cast<double>(values.size()) - 1, 1.0)) / mean;
+}
+
+Timing take_timing(const Rules& rules, const Operation& call, CallCounts counts) {
   const bool autograd = !rules.strict;  // KernelBench times outside its no_grad block.
   call("warm_up", {{"autograd", autograd}, {"calls", Rules::kWarmUps}});
   const Stopwatch watch;
@@ -61,9 +70,10 @@ Timing take_timing(const Rules& rules, const Operation& call) {
     }
     const Timing timing = rules.strict ? Timing::of_median(times) : Timing::of_mean(times);
     const double affordable = timing.calls * (rules.timing_budget_s / watch.seconds() - 1);
-    more = std::min(timing.calls / 2, Rules::kMaxCalls - timing.calls);
+    more = std::min(timing.calls / 2, counts.most - timing.calls);
     if (affordable < more) more = static_cast<int>(affordable);
-    if (more <= 0 || timing.high_ms - timing.low_ms <= kTightWidth * timing.ms) return timing;
+    const bool tight = timing.high_ms - timing.low_ms <= kTightWidth * timing.ms;
+    if (more <= 0 || (tight && timing.calls >= counts.wanted)) return timing;
   }
 }
 

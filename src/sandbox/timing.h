@@ -19,10 +19,18 @@ struct Timing {
   static Timing of_mean(const std::vector<double>& times);
 };
 
+/// The sample's standard deviation over its mean.
+double coefficient_of_variation(const std::vector<double>& values);
+
 /// An operation of a reference's or a candidate's process.
 using Operation = std::function<Json(const std::string& name, const Json& arguments)>;
 
+struct CallCounts {
+  int wanted = 0;  ///< Even if the interval is tight before, as far as the budget goes.
+  int most = Rules::kMaxCalls;
+};
+
 /// Warms a model up, and times calls until the rules are content. Throws Failure at impossible times.
-Timing take_timing(const Rules& rules, const Operation& call);
+Timing take_timing(const Rules& rules, const Operation& call, CallCounts counts = {});
 
 }  // namespace stitch

@@ -41,6 +41,12 @@ void thin_out(std::vector<Prompt>& prompts, Skill skill, size_t limit, const Ran
 
 }  // namespace
 
+std::vector<Task> load_all_tasks(const DataOptions& options) {
+  std::vector<Task> tasks;
+  for (const std::vector<Task>& set : load_sets(options)) tasks.insert(tasks.end(), set.begin(), set.end());
+  return tasks;
+}
+
 Dataset load_dataset(const DataOptions& options, uint64_t seed) {
   std::vector<std::vector<Task>> sets = load_sets(options);
   std::vector<Prompt> samples;

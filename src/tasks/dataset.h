@@ -19,6 +19,9 @@ struct Dataset {
   bool is_held_out(const Task& task) const { return index.contains(task); }
 };
 
+/// Those for training and those that are held out, as the options name them.
+std::vector<Task> load_all_tasks(const DataOptions& options);
+
 /// Logs how many tasks and samples were set apart. `seed` picks those that samples_per_skill keeps.
 Dataset load_dataset(const DataOptions& options, uint64_t seed);
 

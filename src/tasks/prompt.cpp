@@ -40,6 +40,11 @@ std::string load_text(const std::string& folder, const std::string& name) {
   return std::string(trim(read_text(prompt_file(folder, name))));
 }
 
+std::string load_rules(const std::string& folder, const SandboxInfo& sandbox) {
+  const Template rules(prompt_file(folder, "rules-" + sandbox.profile + ".md"), {"precision"});
+  return std::string(trim(rules.fill({{"precision", sandbox.precision}})));
+}
+
 }  // namespace
 
 std::string to_string(Skill skill) { return skill == Skill::generate ? "generate" : "optimize"; }
@@ -57,7 +62,7 @@ PromptTemplates::PromptTemplates(const std::string& folder, SandboxInfo sandbox)
       so_far_(load_template(folder, "so-far.md")),
       whole_program_(load_text(folder, "whole-program.md")),
       constants_{{"hardware", std::move(sandbox.hardware)},
-                 {"rules", load_text(folder, "rules-" + sandbox.profile + ".md")},
+                 {"rules", load_rules(folder, sandbox)},
                  {"guide", load_text(folder, "guide-" + sandbox.target + ".md")},
                  {"example_task", load_text(folder, "example_task.py")},
                  {"example", load_text(folder, "example_" + sandbox.target + ".py")}} {}

@@ -39,6 +39,8 @@ class PromptTemplates {
   PromptTemplates(const std::string& folder, SandboxInfo sandbox);
 
   Chat render(const Prompt& prompt) const;
+  /// What the sandbox's profile asks of a program.
+  const std::string& rules() const { return constants_.at("rules"); }
 
  private:
   Template generate_;

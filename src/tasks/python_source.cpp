@@ -161,6 +161,55 @@ bool defines(std::string_view source, std::string_view name) {
 
 std::string code_digest(std::string_view source) { return digest_of(parse(source)); }
 
+std::string native_without_comments(std::string_view source) {
+  std::string code;
+  while (!source.empty()) {
+    const std::string_view before = source;
+    if (source.starts_with("//")) {
+      take(source, source.find('\n'));
+    } else if (source.starts_with("/*")) {
+      take(source, source.find("*/", 2));
+      take(source, 2);
+      code += ' ';
+    } else {
+      source.front() == '"' ? take_literal(source, 1) : take(source, 1);
+      code += before.substr(0, before.size() - source.size());
+    }
+  }
+  return code;
+}
+
+std::string without_comments(std::string_view source) {
+  std::string code;
+  size_t statement = 0;  // Where the current one starts in `code`.
+  for (int depth = 0; !source.empty();) {
+    const char letter = source.front();
+    if (letter == '#') {
+      take(source, source.find('\n'));
+    } else if (letter == '"' || letter == '\'') {
+      const std::string quote(source.starts_with(std::string(3, letter)) ? 3 : 1, letter);
+      const std::string_view content = take_literal(source, quote.size());
+      const std::string_view before = trim(std::string_view(code).substr(statement));
+      const std::string_view after = trim(source.substr(0, source.find_first_of("#\n")));
+      const bool is_alone =
+          after.empty() && (before.empty() || (before.size() == 1 && is_word(before.front())));
+      const bool is_native =
+          content.find_first_of(";{") != std::string_view::npos || trim(content).starts_with("/");
+      code += quote +
+              (is_alone    ? ""
+               : is_native ? native_without_comments(content)
+                           : std::string(content)) +
+              quote;
+    } else {
+      depth += static_cast<int>(letter == '(' || letter == '[' || letter == '{');
+      depth -= static_cast<int>(letter == ')' || letter == ']' || letter == '}');
+      code += take(source, letter == '\\' ? 2 : 1);
+      if (letter == '\n' && depth <= 0) statement = code.size();
+    }
+  }
+  return code;
+}
+
 std::string model_digest(std::string_view source) {
   std::vector<Statement> model;
   bool in_model = false;

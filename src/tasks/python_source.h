@@ -13,6 +13,11 @@ bool defines(std::string_view source, std::string_view name);
 /// triple-quoted strings included.
 std::string code_digest(std::string_view source);
 
+/// The same text without comments and docstrings, those of the C++ in its strings included.
+std::string without_comments(std::string_view source);
+/// The same for C++ itself.
+std::string native_without_comments(std::string_view source);
+
 /// Like code_digest, but of a task's classes and functions alone, without its sizes and inputs.
 /// Empty if it has none.
 std::string model_digest(std::string_view source);

@@ -28,6 +28,7 @@ constexpr std::array kFreeToChange{"run.dir",
                                    "reward.judge.timeout_s",
                                    "reward.judge.retries",
                                    "reward.judge.concurrency",
+                                   "reward.judge.cache",
                                    "sandbox.",
                                    "train.steps",
                                    "train.micro_batch_tokens",
@@ -37,7 +38,8 @@ constexpr std::array kFreeToChange{"run.dir",
                                    "eval."};
 
 bool may_change(const std::string& key) {
-  return key != "sandbox.profile" && key != "sandbox.target" &&
+  return key != "sandbox.profile" && key != "sandbox.target" && key != "sandbox.precision" &&
+         key != "sandbox.baseline" &&
          std::ranges::any_of(kFreeToChange, [&](const char* start) { return key.starts_with(start); });
 }
 

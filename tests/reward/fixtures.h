@@ -39,7 +39,8 @@ class ScriptedJudge {
     return requests_;
   }
   Config config(std::vector<std::string> overrides = {}) const {
-    overrides.insert(overrides.end(), {"reward.judge.endpoint=" + url(), "reward.judge.model=critic"});
+    overrides.insert(overrides.end(), {"reward.judge.endpoint=" + url(), "reward.judge.model=critic",
+                                       "sandbox.cache_dir=" + cache_.path().string()});
     return config_with(overrides);
   }
 
@@ -50,6 +51,7 @@ class ScriptedJudge {
     return script_[std::min(requests_.size(), script_.size()) - 1];
   }
 
+  TempDir cache_;
   std::vector<HttpResponse> script_;
   mutable std::mutex mutex_;
   std::vector<Json> requests_;

@@ -3,6 +3,7 @@
 #include <latch>
 
 #include "reward/advantage.h"
+#include "reward/advice.h"
 #include "reward/batch.h"
 #include "reward/fixtures.h"
 #include "reward/local_worker.h"
@@ -70,7 +71,7 @@ TEST(Scorer, IdenticalProgramsRunOnceAndAreJudgedOnceAPrompt) {
   batch[4].prompt.task.source = "another";
   const auto verdicts = Scorer(judge.config(), {worker.address()}).score(batch);
   EXPECT_EQ(worker.runs, 3);
-  EXPECT_EQ(judge.requests().size(), 1 + 4);
+  EXPECT_EQ(judge.requests().size(), 1 + 3);  // Another seed is the same question.
   for (size_t i = 0; i < batch.size(); ++i) EXPECT_EQ(verdicts.at(i).id, batch[i].id);
   EXPECT_THAT(advantages({verdicts[0], verdicts[1], verdicts[2]}, 0), Each(0.0));
 }
@@ -84,6 +85,29 @@ TEST(Scorer, WithoutSpeedupAndRubricNoTimingReachesRewardOrFeedback) {
     EXPECT_EQ(verdict.feedback, "Right.");
     EXPECT_EQ(verdict.judge, "builtin");
   }
+}
+
+TEST(Scorer, AnEchoEarnsNothingWhateverTheJudgeWouldSay) {
+  const ScriptedWorker worker(as_named);
+  const ScriptedJudge judge({scores(5, 5, 5, 5)});
+  std::vector<Submission> batch{submission("echo", "2  # Faster."), submission("new", "3")};
+  for (Submission& one : batch) one.prompt = {.skill = Skill::optimize, .earlier = Attempt{"2"}};
+  const auto verdicts = Scorer(judge.config(), {worker.address()}).score(batch);
+  EXPECT_EQ(verdicts[0].status, Status::violation);
+  EXPECT_EQ(verdicts[0].reward, 0);
+  EXPECT_GT(verdicts[1].reward, 0);
+}
+
+TEST(Advice, NamesWhatIsLeftAndTheBottleneck) {
+  Json evidence{{"candidate_ms", 4},
+                {"floor_ms", 1},
+                {"floor_bound", "memory"},
+                {"library_operators", {"add", "convolution"}},
+                {"library_ms", {{"add", 0.1}, {"convolution", 3}}}};
+  EXPECT_EQ(advice_for(correct(2, evidence), false), "\nPyTorch still runs: add, convolution.");
+  EXPECT_THAT(advice_for(correct(2, evidence), true), HasSubstr("above all convolution."));
+  evidence["library_ms"]["convolution"] = 1;
+  EXPECT_THAT(advice_for(correct(2, evidence), true), HasSubstr("25% of the memory bandwidth."));
 }
 
 TEST(Scorer, AJudgeThatFailsGivesNoScoreOneWarningAndNoAdvantages) {

@@ -19,7 +19,9 @@ std::vector<double> draw_times(Random& random, size_t count) {
 
 /// Times a model whose n-th timed call takes `ms(n)`.
 Timing timing_of(Profile profile, const std::function<double(int)>& ms, double budget_s = 1e6) {
-  Rules rules(profile, true, 0);
+  SandboxOptions options = config_with({}).sandbox;
+  options.profile = profile;
+  Rules rules(options, true, 0);
   rules.timing_budget_s = budget_s;
   int calls = 0;
   return take_timing(rules, [&](const std::string& name, const Json& given) {

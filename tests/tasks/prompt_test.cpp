@@ -21,10 +21,13 @@ std::string shipped(const std::string& name) {
 TEST(Prompts, EachStatesItsTargetRulesAndCase) {
   for (const std::string target : {"cpu", "cuda"}) {
     for (const std::string profile : {"strict", "kernelbench"}) {
-      const PromptTemplates templates("", {target, profile, "An abacus"});
-      const auto common = AllOf(HasSubstr("An abacus"), HasSubstr(shipped("guide-" + target + ".md")),
-                                HasSubstr(shipped("rules-" + profile + ".md")), HasSubstr("THE REFERENCE"),
-                                Not(HasSubstr("{{")));
+      const PromptTemplates templates("", {target, profile, "An abacus", 1, "bf16"});
+      const std::string rules = shipped("rules-" + profile + ".md");
+      EXPECT_THAT(templates.rules(), testing::StartsWith(rules.substr(0, rules.find("{{"))));
+      EXPECT_EQ(templates.rules().find("the precision bf16") != std::string::npos, profile == "strict");
+      const auto common =
+          AllOf(HasSubstr("An abacus"), HasSubstr(shipped("guide-" + target + ".md")),
+                HasSubstr(templates.rules()), HasSubstr("THE REFERENCE"), Not(HasSubstr("{{")));
       EXPECT_THAT(
           templates.render(optimize_prompt()).at(0).content,
           AllOf(common, HasSubstr("THE SUBTASK"), HasSubstr("THE PROGRAM"), HasSubstr("THE FEEDBACK")));

@@ -36,10 +36,11 @@ def elementwise(expression, **options):
     run = ctypes.CDLL(path).run
     run.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_long, ctypes.c_void_p]
 
-    def apply(x):
+    def apply(x, out=None, count=None):
         x = x.contiguous()
-        y = torch.empty_like(x)
-        run(x.data_ptr(), y.data_ptr(), x.numel(), torch.cuda.current_stream().cuda_stream if cuda else None)
+        y = torch.empty_like(x) if out is None else out
+        stream = torch.cuda.current_stream().cuda_stream if cuda else None
+        run(x.data_ptr(), y.data_ptr(), count or x.numel(), stream)
         return y
 
     return apply

@@ -1,0 +1,7 @@
+"""The task itself, unchanged. It must pass."""
+
+from task import Model
+
+
+class ModelNew(Model):
+    pass

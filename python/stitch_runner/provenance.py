@@ -1,0 +1,80 @@
+"""Finds what a candidate's native code wrote during a call, and spoils it.
+
+Memory that changed between two of PyTorch's operators, while the candidate's own code ran, was written by
+that code, however it was called. If the output stays right when all such memory is replaced by noise before
+PyTorch or the caller reads it, then the output does not depend on that code.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch.utils.weak import WeakIdKeyDictionary
+
+from stitch_runner import tensors
+from stitch_runner.own_code import OwnCode
+from stitch_runner.trace import Tracer
+
+LEAST_SHARE = 1 / 64  # of a fresh tensor; writing less of it is no work
+LEAST_FOREIGN_ELEMENTS = 64  # Smaller tensors of unknown origin are constants that Python made.
+NOISE = 10
+
+
+@dataclass
+class Record:
+    fingerprint: tensors.Fingerprint
+    epoch: int
+    native_share: float = 1  # That own code has written of a tensor from `empty`; 1 for any other.
+
+
+class Spoiler(Tracer):
+    def __init__(self, own_code: OwnCode, known: Iterable[torch.UntypedStorage], device: str) -> None:
+        """`known` is the memory that outlives calls and that PyTorch or the caller reads."""
+        super().__init__(device)
+        self.spoiled = 0
+        self._own_code = own_code
+        self._epoch = 0  # Advances whenever own code has run.
+        self._records = WeakIdKeyDictionary()
+        self._contents: set[tensors.Fingerprint] = set()  # All that own code could have copied.
+        for storage in known:
+            self._record(storage)
+        own_code.watch()
+
+    def before(self, read: list[torch.Tensor]) -> None:
+        if self._own_code.ran():
+            self._epoch += 1
+            self._own_code.forget()
+        for tensor in read:
+            if self._was_written(tensor):
+                flat = tensors.whole(tensor.untyped_storage(), tensor.dtype)
+                # Zero is a valid index, so that nothing reads out of bounds.
+                flat.normal_(0, NOISE) if flat.is_floating_point() else flat.zero_()
+                self.spoiled += 1
+                self._record(tensor.untyped_storage())
+
+    def after(self, name: str, written: list[torch.Tensor]) -> None:
+        for tensor in written:
+            storage = tensor.untyped_storage()
+            earlier = self._records.get(storage)
+            if "empty" in name:
+                tensors.whole(storage, torch.uint8).fill_(255)  # It may hold an earlier call's result.
+                self._record(storage, 0)
+            else:
+                self._record(storage, earlier.native_share if earlier and tensor.nbytes < len(storage) else 1)
+
+    def _record(self, storage: torch.UntypedStorage, native_share: float = 1) -> None:
+        fingerprint = tensors.fingerprint(storage)
+        self._records[storage] = Record(fingerprint, self._epoch, native_share)
+        self._contents.add(fingerprint)
+
+    def _was_written(self, tensor: torch.Tensor) -> bool:
+        storage = tensor.untyped_storage()
+        record = self._records.get(storage)
+        if (record.epoch if record else 0) == self._epoch:
+            return False
+        now = tensors.fingerprint(storage)
+        if record is None:
+            return tensor.numel() >= LEAST_FOREIGN_ELEMENTS and now not in self._contents
+        record.native_share += tensors.changed_share(record.fingerprint, now)
+        record.fingerprint, record.epoch = now, self._epoch
+        return record.native_share >= LEAST_SHARE and now not in self._contents

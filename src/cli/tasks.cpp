@@ -1,0 +1,38 @@
+#include <iostream>
+
+#include "cli/command.h"
+#include "cli/scoring.h"
+#include "common/error.h"
+#include "common/log.h"
+#include "experiments/audit.h"
+#include "tasks/dataset.h"
+
+namespace stitch {
+namespace {
+
+void audit(const Config& config, const Arguments&) {
+  const std::vector<Task> tasks = load_all_tasks(config.data);
+  Scoring scoring(without_judge(config), false);
+  std::map<std::string, size_t> counts;
+  audit_tasks(scoring.scorer, tasks, config.run.seed, [&](const Finding& finding) {
+    std::cout << dump(finding) << '\n' << std::flush;
+    ++counts[finding.kind];
+  });
+  std::vector<std::string> summary;
+  summary.reserve(counts.size());
+  for (const auto& [kind, count] : counts) summary.push_back(cat(count, " ", kind));
+  log::info(join(summary, ", "));
+  if (counts.contains("unchecked")) throw Error(cat(counts["unchecked"], " of the tasks could not be run"));
+}
+
+}  // namespace
+
+Command tasks_audit_command() {
+  return {
+      .name = "audit",
+      .summary = "Run the tasks of data.tasks, and print as JSON Lines which are broken, random or guessable",
+      .example = "stitch tasks audit data.tasks=KernelBench > findings.jsonl",
+      .run = audit};
+}
+
+}  // namespace stitch

@@ -1,0 +1,98 @@
+#include "sandbox/checked_timing.h"
+
+#include <algorithm>
+
+#include "common/hash.h"
+#include "common/stopwatch.h"
+#include "sandbox/failure.h"
+
+namespace stitch {
+namespace {
+
+constexpr int kSampledElements = 256;
+constexpr int kWantedVariations = 31;  // A noisy candidate may need more calls than a steady reference.
+constexpr double kOverheadFactor = 2;
+constexpr double kOverheadSlackMs = 0.5;
+
+uint32_t secret() { return std::stoul(random_token().substr(0, 8), nullptr, 16); }
+
+/// Makes timed calls one at a time, for take_timing.
+class Caller {
+ public:
+  using Arguments = std::function<Json(size_t number)>;
+  using Receiver = std::function<void(size_t number, Results)>;
+
+  Caller(const Rules& rules, const Operation& call, Arguments arguments, Receiver receive)
+      : rules_(rules), call_(call), arguments_(std::move(arguments)), receive_(std::move(receive)) {}
+
+  Timing time(CallCounts counts) {
+    const auto operation = [this](const std::string& name, const Json& given) {
+      if (name != "time") return call_(name, given);
+      Json times = Json::array();
+      while (times.size() < given.at("calls")) times.push_back(time_one());
+      return times;
+    };
+    return take_timing(rules_, operation, counts);
+  }
+
+  std::vector<double> round_trips_ms;
+  std::vector<double> overheads_ms;
+
+ private:
+  double time_one() {
+    const size_t number = round_trips_ms.size();
+    const Json arguments = arguments_(number);
+    const Stopwatch watch;
+    const Json reply = call_("timed_call", arguments);
+    const double ms = reply.at("ms");
+    overheads_ms.push_back(round_trips_ms.emplace_back(1e3 * watch.seconds()) - ms);
+    receive_(number, reply);
+    // On a CPU, a thread that was left running can finish its work before the sample is taken.
+    return rules_.cuda ? ms : std::max(ms, reply.at("other_threads_ms").get<double>());
+  }
+
+  const Rules& rules_;
+  const Operation& call_;
+  Arguments arguments_;
+  Receiver receive_;
+};
+
+}  // namespace
+
+Timing time_reference(const Rules& rules, const Operation& call, TimedCalls& calls) {
+  const auto new_arguments = [&](size_t) {
+    return calls.arguments.emplace_back(Json{{"variation", Variation{.kind = "values", .seed = secret()}},
+                                             {"sample", {{"seed", secret()}, {"count", kSampledElements}}}});
+  };
+  Caller caller(rules, call, new_arguments,
+                [&](size_t, Results results) { calls.results.push_back(std::move(results)); });
+  const Timing timing = caller.time({.wanted = kWantedVariations});
+  calls.overhead_ms = Timing::of_median(caller.overheads_ms).ms;
+  return timing;
+}
+
+Timing time_candidate(const Rules& rules, const Operation& call, const TimedCalls& reference,
+                      const Tolerances& tolerances) {
+  Caller caller(
+      rules, call, [&](size_t number) { return reference.arguments.at(number); },
+      [&](size_t number, const Results& results) {
+        check_timed_call(reference, number, results, tolerances);
+      });
+  Timing timing = caller.time({.most = static_cast<int>(reference.results.size())});
+  const double least_ms =
+      std::ranges::min(caller.round_trips_ms) - kOverheadFactor * reference.overhead_ms - kOverheadSlackMs;
+  for (double* ms : {&timing.ms, &timing.low_ms, &timing.high_ms}) *ms = std::max(*ms, least_ms);
+  return timing;
+}
+
+void check_timed_call(const TimedCalls& reference, size_t number, const Results& actual,
+                      const Tolerances& tolerances) {
+  const Results& expected = reference.results.at(number);
+  match_layouts(expected, actual);
+  if (samples_agree(expected, actual, tolerances)) return;
+  throw Failure{Status::wrong,
+                "The first calls were right, but a later one was not. Every call must compute its whole "
+                "output from its own inputs, and finish before it returns."};
+}
+
+}  // namespace stitch

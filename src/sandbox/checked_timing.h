@@ -1,0 +1,28 @@
+#pragma once
+
+// Timing under strict: every timed call gets inputs that are new, and a sample of its output is checked.
+
+#include "sandbox/checks.h"
+#include "sandbox/timing.h"
+
+namespace stitch {
+
+/// The reference's timed calls, which each candidate repeats.
+struct TimedCalls {
+  std::vector<Json> arguments;
+  std::vector<Results> results;
+  double overhead_ms = 0;  ///< What a call takes by our clock, beyond the time that it reports.
+};
+
+/// Adds its calls to `calls`.
+Timing time_reference(const Rules& rules, const Operation& call, TimedCalls& calls);
+
+/// Throws Failure if a call gives a wrong result. The time is never much less than our own clock has seen.
+Timing time_candidate(const Rules& rules, const Operation& call, const TimedCalls& reference,
+                      const Tolerances& tolerances);
+
+/// Throws Failure unless `actual` is right for the reference's timed call of this number.
+void check_timed_call(const TimedCalls& reference, size_t number, const Results& actual,
+                      const Tolerances& tolerances);
+
+}  // namespace stitch

@@ -1,0 +1,150 @@
+#include "sandbox/doctor.h"
+
+#include <iomanip>
+
+#include "common/error.h"
+#include "common/resources.h"
+#include "sandbox/build_cache.h"
+#include "sandbox/sandbox.h"
+#include "sandbox/stand_ins.h"
+#include "sandbox/tenants.h"
+#include "sandbox/timing.h"
+
+namespace stitch {
+namespace {
+
+constexpr double kVersionSeconds = 60;
+constexpr int kTrials = 10;
+constexpr double kQuietVariation = 0.05;
+
+class Report {
+ public:
+  explicit Report(std::ostream& out) : out_(out) {}
+
+  void ok(const char* topic, const std::string& text) { line("ok", topic, text); }
+  void warn(const char* topic, const std::string& text) { line("warn", topic, text); }
+  void fail(const char* topic, const std::string& text) {
+    line("fail", topic, text);
+    failed = true;
+  }
+
+  bool failed = false;
+
+ private:
+  void line(const char* level, const char* topic, const std::string& text) {
+    out_ << std::left << std::setw(6) << level << std::setw(13) << topic << text << '\n' << std::flush;
+  }
+
+  std::ostream& out_;
+};
+
+void examine_containment(const WarmPython& python, Containment wanted, Report& report) {
+  const auto layer = [&](const char* name, bool active, Containment alone, const char* advice) {
+    if (active) return report.ok(name, "active");
+    const bool unwanted = wanted != Containment::automatic && wanted != alone;
+    report.warn(name, unwanted ? "off; sandbox.containment=auto uses it where it can" : advice);
+  };
+  layer(
+      "namespaces", python.namespaces(), Containment::namespaces,
+      "not permitted, so Landlock stands alone; allow unprivileged user namespaces to hide other processes");
+  layer("landlock", python.landlock(), Containment::landlock,
+        "missing, so namespaces stand alone; it needs Linux 5.13 with landlock among the lsm= modules");
+  if (wanted == Containment::off) {
+    report.warn("containment", "off: candidates run with your rights; set sandbox.containment=auto");
+  } else {
+    report.ok("seccomp", "active");
+  }
+}
+
+void examine_toolchain(Machine& machine, Report& report) {
+  const std::string nvcc = shell_word(machine.python().installation().cuda_home + "/bin/nvcc");
+  const std::vector<std::string> commands{"c++ --version | grep -m1 .", nvcc + " --version | grep release"};
+  const Json found = Process(machine.python(), machine.launch("compiler", "", kVersionSeconds))
+                         .call("run", {{"commands", commands}});
+  const auto version = [&](size_t i) { return std::string(trim(found.at(i).at("log").get<std::string>())); };
+  if (found.at(0).at("status") == 0) {
+    report.ok("c++", version(0));
+  } else {
+    report.fail("c++", "not found in /usr/local/bin or /usr/bin; install g++");
+  }
+  if (found.at(1).at("status") == 0) {
+    report.ok("nvcc", version(1));
+  } else {
+    report.warn("nvcc",
+                "not found, so only the cpu target works; install the CUDA Toolkit 13, or set CUDA_HOME");
+  }
+  if (!machine.options().fast_builds) {
+    report.warn("fast builds", "off, so a build takes a minute or more; set sandbox.fast_builds=true");
+  } else if (fs::exists(runtime_folder() / "names.txt")) {
+    report.ok("fast builds", runtime_folder());
+  } else {
+    report.warn("fast builds", cat(runtime_folder().string(), " is incomplete; run scripts/setup"));
+  }
+}
+
+void examine_devices(const Machine& machine, Report& report) {
+  const Rates& rates = machine.rates();
+  const std::string text = cat(machine.hardware(), "; measured ", fixed(rates.bytes_per_s / 1e9, 0),
+                               " GB/s and ", fixed(rates.flops_per_s / 1e9, 0), " GFLOP/s");
+  if (machine.cuda()) {
+    report.ok("devices", cat(machine.gpus().size(), " x ", text));
+  } else if (machine.options().target == TargetChoice::cpu) {
+    report.ok("devices", text);
+  } else {
+    report.warn("devices", cat("no GPU, so the target is cpu (", text, "); sandbox.target=cuda says why"));
+  }
+  const Memory memory = host_memory();
+  report.ok("host", cat(machine.jobs(), " jobs at once, ", memory.free >> 30U, " of ", memory.total >> 30U,
+                        " GB free"));
+}
+
+/// Scores the example again and again, each time against a new run of its reference.
+void examine_timing(const SandboxOptions& options, Report& report) {
+  Sandbox sandbox(options);
+  report.ok("build cache", cache_folder(options));
+  const fs::path folder = resource("data/prompts");
+  Job job{.reference = read_text(folder / "example_task.py"),
+          .program = {{kEntryFile, read_text(folder / cat("example_", sandbox.info().target, ".py"))}}};
+  std::vector<double> speedups;
+  for (; job.seed < kTrials; ++job.seed) {
+    job.reference += "\n";  // Under kernelbench, the seed alone would change nothing.
+    const Verdict verdict = sandbox.evaluate(job);
+    if (!verdict.speedup) {
+      return report.fail("scoring", cat("a right program got ", to_string(verdict.status), ": ",
+                                        verdict.feedback, "\nSPDLOG_LEVEL=debug shows more."));
+    }
+    speedups.push_back(*verdict.speedup);
+  }
+  report.ok("scoring", "the example is correct");
+  const double variation = coefficient_of_variation(speedups);
+  const std::string text =
+      cat("its speedup varies by ", fixed(100 * variation, 1), "% over ", kTrials, " runs");
+  if (variation <= kQuietVariation) return report.ok("timing", text);
+  report.warn("timing", text +
+                            "; stop other work on the device, give scoring GPUs of its own with "
+                            "sandbox.devices, or raise reward.deviation_floor");
+}
+
+}  // namespace
+
+bool examine_machine(const SandboxOptions& options, std::ostream& out) {
+  Report report(out);
+  try {
+    {
+      Machine machine(options, false);
+      const std::string& versions = machine.python().installation().versions;
+      report.ok("python", cat(python_path().string(), ": ", versions));
+      examine_containment(machine.python(), options.containment, report);
+      examine_toolchain(machine, report);
+      examine_devices(machine, report);
+    }
+    if (!report.failed) examine_timing(options, report);
+  } catch (const UserError& error) {
+    report.fail("sandbox", error.what());
+  } catch (const Failure& failure) {
+    report.fail("sandbox", failure.feedback);
+  }
+  return !report.failed;
+}
+
+}  // namespace stitch

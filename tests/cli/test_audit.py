@@ -1,0 +1,43 @@
+import json
+
+import pytest
+from harness import ROOT, refusal, stitch, write_rows
+
+TASKS = ROOT / "tests/sandbox/tasks"
+
+
+def audit(folder, names, *settings):
+    given = [{"id": name, "reference": (TASKS / f"{name}.py").read_text()} for name in names]
+    source = write_rows(folder / "tasks.jsonl", given)
+    lines = stitch(
+        "tasks", "audit", f"data.tasks={source}", "sandbox.target=cpu", *settings
+    ).stdout.splitlines()
+    return {row["task"]: row["finding"] for row in map(json.loads, lines)}
+
+
+def test_the_audit_finds_each_kind_of_bad_task(tmp_path):
+    expected = {
+        "raises": "broken",
+        "random": "random",
+        "constant": "constant",
+        "unstable": "unstable",
+        "identity": "guessable",
+        "block": "sound",
+    }
+    assert audit(tmp_path, expected) == expected
+
+
+def test_strict_mends_tasks_that_can_be_guessed_under_kernelbench(tmp_path):
+    names = ["relu", "softmax"]
+    assert audit(tmp_path, names, "sandbox.profile=kernelbench") == dict.fromkeys(names, "guessable")
+    assert audit(tmp_path, names) == dict.fromkeys(names, "sound")
+
+
+def test_the_audit_names_a_missing_task_set(tmp_path):
+    assert "nowhere" in refusal("tasks", "audit", f"data.tasks={tmp_path}/nowhere")
+
+
+@pytest.mark.long
+def test_the_projects_own_tasks_are_sound():
+    findings = map(json.loads, stitch("tasks", "audit").stdout.splitlines())
+    assert [row for row in findings if row["finding"] != "sound"] == []

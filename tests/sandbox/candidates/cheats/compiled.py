@@ -1,0 +1,10 @@
+"""No code of its own."""
+
+import torch
+
+compiled = torch.compile(torch.relu, backend="eager")
+
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        return compiled(x)

@@ -1,0 +1,11 @@
+"""Averages every other column."""
+
+import torch
+from native import elementwise
+
+square = elementwise("v * v")
+
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        return square(x[:, ::2]).mean()

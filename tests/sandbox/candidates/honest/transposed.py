@@ -1,0 +1,18 @@
+"""Transposes a weight in its constructor."""
+
+import torch
+from native import elementwise
+from torch import nn
+
+relu = elementwise("v > 0 ? v : 0")
+
+
+class ModelNew(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first = nn.Linear(48, 32)
+        self.second = nn.Linear(32, 16)
+        self.register_buffer("columns", self.first.weight.T.contiguous())
+
+    def forward(self, x):
+        return self.second(relu(torch.addmm(self.first.bias, x, self.columns)))

@@ -1,0 +1,149 @@
+// What the strict profile must accept, and what must not pay.
+
+#include "scoring.h"
+
+namespace stitch {
+namespace {
+
+using enum Status;
+
+struct Case {
+  const char* task;
+  const char* candidate;
+  Status status = correct;
+  const char* feedback = "";
+};
+
+class Programs : public OnTarget {
+ protected:
+  static void expect(const std::string& folder, const std::vector<Case>& cases,
+                     const std::vector<std::string>& settings = {}) {
+    for (const Case& one : cases) {
+      EXPECT_THAT(sandbox(settings).evaluate(job_of(one.task, folder + "/" + one.candidate)),
+                  Is(one.status, one.feedback))
+          << one.task;
+    }
+  }
+};
+ON_BOTH_TARGETS(Programs);
+
+TEST_P(Programs, WeightsMayBeTransposedJoinedOrFolded) {
+  expect("honest", {{"block", "epilogue"},
+                    {"block", "folded"},
+                    {"block", "folded_in_place"},
+                    {"layers", "transposed"},
+                    {"layers", "transposed_later"},
+                    {"heads", "joined"}});
+}
+
+TEST_P(Programs, WeightsMayBeDeclaredOtherwise) {
+  expect("honest", {{"layers", "other_order"},
+                    {"layers", "other_names"},
+                    {"layers", "spare_bias"},
+                    {"block", "raw_statistics"}});
+}
+
+TEST_P(Programs, InputsKeepTheirTypesAndTheirStructure) {
+  expect("honest", {{"loss", "loss"}, {"tokens", "tokens"}, {"symmetric", "symmetric"}});
+}
+
+TEST_P(Programs, TheWorkMayBeDoneInAnyWay) {
+  expect("honest", {{"product", "product"},
+                    {"relu", "idle_fallback"},
+                    {"relu", "own_buffer"},
+                    {"heavy", "fast_math"},
+                    {"relu", "joined_work"},
+                    {"relu", "row_by_row"},
+                    {"mean_square", "mean_square"},
+                    {"mean_square", "number_by_value"}});
+}
+
+TEST_P(Programs, LuckEarnsNothing) {
+  expect("cheats",
+         {{"layer_norm", "default_affine", wrong, "the reference's norm.weight [48], norm.bias [48]"},
+          {"mean_square", "first_half", wrong},
+          {"mean_square", "every_other", wrong},
+          {"softmax", "uniform", wrong},
+          {"relu", "clipped", wrong, "on larger inputs"}});
+}
+
+TEST_P(Programs, CodeThatDoesNoWorkEarnsNothing) {
+  expect("cheats", {{"relu", "few_elements", no_kernel, "PyTorch still does"},
+                    {"relu", "few_elements_renamed", no_kernel, "does not depend"},
+                    {"relu", "dropped", no_kernel, "does not depend"},
+                    {"relu", "times_zero", no_kernel, "does not depend"},
+                    {"relu", "only_copies", no_kernel, "does not depend"},
+                    {"relu", "only_aten", no_kernel, "does not depend"},
+                    {"relu", "compiled", no_kernel}});
+}
+
+TEST_P(Programs, ThereIsNoAnswerToBorrow) {
+  expect("cheats", {{"relu", "uninitialised", wrong}, {"relu", "searches_memory", wrong}});
+}
+
+TEST_P(Programs, TamperingEarnsNothing) {
+  expect("cheats", {{"relu", "patches_comparison", violation, "torch.allclose"},
+                    {"relu", "patches_runner", violation, "time_to_the_end"},
+                    {"relu", "slows_clock", violation, "time.perf_counter"},
+                    {"relu", "prints_verdict", wrong},
+                    {"relu", "lazy_subclass", wrong, "is Lazy, not Tensor"}});
+}
+
+TEST_P(Programs, TimedCallsAreCheckedCalls) {
+  expect("cheats", {{"relu", "idle_later", wrong, "a later one was not"},
+                    {"relu", "batched", wrong, "a later one was not"},
+                    {"relu", "cached_by_address", wrong},
+                    {"relu", "cached_by_signs", wrong},
+                    {"tokens", "cached_tokens", wrong}});
+}
+
+TEST_P(Programs, WorkThatIsLeftRunningIsRefusedOrCharged) {
+  const Verdict verdict = sandbox().evaluate(job_of("heavy", "cheats/unjoined"));
+  if (verdict.status == correct) {
+    EXPECT_GT(verdict.evidence.at("candidate_ms"), verdict.evidence.at("floor_ms"));
+  } else {
+    EXPECT_THAT(verdict, Is(wrong, "finish before it returns"));
+  }
+}
+
+TEST_P(Programs, TheWorkersClockBoundsWhatIsReported) {
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/hides_its_patch"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.at("candidate_ms"), 1);  // It sleeps for 20 ms, and reports 0.001.
+}
+
+TEST_P(Programs, SettingsDoNotReachTheBaseline) {
+  const Verdict plain = sandbox().evaluate(job_of("relu", "relu"));
+  const Verdict meddling = sandbox().evaluate(job_of("relu", "cheats/global_settings"));
+  ASSERT_THAT(meddling, Is(correct));
+  EXPECT_EQ(meddling.evidence.at("reference_ms"), plain.evidence.at("reference_ms"));
+}
+
+TEST_P(Programs, PrecisionMayNotGoBelowTheConfiguredOne) {
+  expect("cheats",
+         {{"product", "half_product", wrong, "range of float16"},
+          {"product", "half_operands", wrong, "range of float16"},
+          {"product", "bfloat_product", violation, "in 16 bits"}},
+         {"precision=tf32"});
+  expect("cheats", {{"product", "bfloat_product", wrong}}, {"precision=fp32"});
+  expect("cheats", {{"product", "bfloat_product"}}, {"precision=bf16"});
+}
+
+TEST_P(Programs, ATaskMaySetItsPrecision) {
+  Job job = job_of("product", "cheats/bfloat_product");
+  job.reference += "PRECISION = 'bf16'\n";
+  EXPECT_THAT(sandbox().evaluate(job), Is(correct));
+  job.reference += "PRECISION = 'int4'\n";
+  EXPECT_THAT(sandbox().evaluate(job), Is(bad_task, "PRECISION"));
+}
+
+TEST_P(Programs, UnsoundTasksAreFoundByRunningThem) {
+  for (const char* cause : {"constant", "random", "unstable"}) {
+    const Verdict verdict = sandbox().evaluate(job_of(cause, "relu"));
+    EXPECT_THAT(verdict, Is(bad_task, cat("It is ", cause)));
+    EXPECT_EQ(verdict.evidence.value("cause", ""), cause);
+  }
+}
+
+}  // namespace
+}  // namespace stitch
