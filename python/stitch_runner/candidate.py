@@ -60,8 +60,7 @@ class Candidate(Runner):
     def spoiled_call(self, variation: Message, sample: Message) -> Message:
         """A call in which all that its own code writes becomes noise. It follows `trace`."""
         self._vary(variation)
-        known = [*self._tracer.storages.keys(), *(x.untyped_storage() for x in self._inputs.tensors)]
-        spoiler = Spoiler(self._own_code, known, self._device)
+        spoiler = Spoiler(self._own_code, self._survey, self._inputs.tensors, self._device)
         try:
             results = self._traced_call(spoiler, sample)
         except Exception:

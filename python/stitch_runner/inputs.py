@@ -19,7 +19,7 @@ PERIOD = 960  # of the factors of single indices; a multiple of the usual stride
 
 
 def unit_of(tensor: torch.Tensor) -> float | None:
-    """A power of two near the elements' size. None for whole numbers, such as labels and masks."""
+    """A power of two near the elements' size. None for whole numbers, such as labels, and complex ones."""
     if not tensor.is_floating_point():
         return None
     values = tensors.spread(tensor).cpu().double()
@@ -27,6 +27,13 @@ def unit_of(tensor: torch.Tensor) -> float | None:
     if torch.equal(values, values.round()):
         return None
     return 2.0 ** round(math.log2(float(values.abs().mean())))
+
+
+def is_movable(tensor: torch.Tensor, other_draw: torch.Tensor) -> bool:
+    """Whether its whole numbers are drawn at random, and not sorted as offsets are."""
+    values = tensors.spread(tensor).cpu()
+    is_sorted = not values.is_complex() and bool((values[1:] >= values[:-1]).all())
+    return not is_sorted and not torch.equal(values, tensors.spread(other_draw).cpu())
 
 
 def scramble(source: torch.Tensor, out: torch.Tensor, frequency: float, random: Random) -> torch.Tensor:
@@ -93,11 +100,12 @@ class Inputs:
         """Every variation lies at the same addresses."""
         random = Random(variation["seed"])
         self._buffers = self._buffers or [torch.empty_like(tensor) for tensor in self._drawn]
-        only_whole_numbers = not any(self._units)
-        for source, out, unit in zip(self._drawn, self._buffers, self._units, strict=True):
+        for source, out, unit, layout in zip(
+            self._drawn, self._buffers, self._units, self._packed["tensors"], strict=True
+        ):
             if unit is not None:
                 vary(source, out, unit, variation, random)
-            elif only_whole_numbers and variation["kind"] != "drawn":
+            elif layout["movable"] and variation["kind"] != "drawn":
                 out.copy_(source.roll(random.randrange(1 << 30)))
             else:
                 out.copy_(source)

@@ -14,6 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _get_current_dispatch_mode
+
+from stitch_runner.trace import Tracer
 
 PAGEMAP_ENTRY = 8  # bytes; the top bit of the last one says that the page is present
 
@@ -77,22 +80,29 @@ class OwnCode:
         kernel_class.run = observed_run
 
     def _observe_graphs(self) -> None:
-        """A replay counts if own code ran during the graph's capture."""
+        """A replay does what was seen during the graph's capture."""
         graph_class: Any = torch.cuda.CUDAGraph
         begin, end, replay = graph_class.capture_begin, graph_class.capture_end, graph_class.replay
         own_graphs: weakref.WeakSet[Any] = weakref.WeakSet()
+        captures: weakref.WeakKeyDictionary[Any, Tracer] = weakref.WeakKeyDictionary()
 
         def observed_begin(graph: Any, *arguments: Any, **options: Any) -> None:
             self.watch()
             begin(graph, *arguments, **options)
+            captures[graph] = Tracer("cpu")  # It must not wait for the GPU during a capture.
+            captures[graph].__enter__()
 
         def observed_end(graph: Any) -> None:
+            captures[graph].__exit__(None, None, None)
             end(graph)
             if self.ran():
                 own_graphs.add(graph)
 
         def observed_replay(graph: Any) -> None:
             self._launched |= graph in own_graphs
+            if graph in captures and isinstance(tracer := _get_current_dispatch_mode(), Tracer):
+                for calls in captures[graph].operators.values():
+                    tracer.add(calls | {"seconds": 0})
             replay(graph)
 
         graph_class.capture_begin = observed_begin

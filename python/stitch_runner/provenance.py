@@ -5,7 +5,6 @@ that code, however it was called. If the output stays right when all such memory
 PyTorch or the caller reads it, then the output does not depend on that code.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -16,7 +15,6 @@ from stitch_runner.own_code import OwnCode
 from stitch_runner.trace import Tracer
 
 LEAST_SHARE = 1 / 64  # of a fresh tensor; writing less of it is no work
-LEAST_FOREIGN_ELEMENTS = 64  # Smaller tensors of unknown origin are constants that Python made.
 NOISE = 10
 
 
@@ -27,16 +25,34 @@ class Record:
     native_share: float = 1  # That own code has written of a tensor from `empty`; 1 for any other.
 
 
+class Survey(Tracer):
+    """Notes, in an earlier call on other inputs, the memory that PyTorch or the caller reads."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        self.storages = WeakIdKeyDictionary()  # Its keys; those that outlive the call remain.
+        self.foreign: set[tensors.Fingerprint] = set()  # Of what no operator made. Constants will recur.
+
+    def before(self, read: list[torch.Tensor]) -> None:
+        for storage in (tensor.untyped_storage() for tensor in read):
+            if storage not in self.storages:
+                self.foreign.add(tensors.fingerprint(storage))
+                self.storages[storage] = None
+
+    def after(self, name: str, written: list[torch.Tensor]) -> None:
+        self.storages.update((tensor.untyped_storage(), None) for tensor in written)
+
+
 class Spoiler(Tracer):
-    def __init__(self, own_code: OwnCode, known: Iterable[torch.UntypedStorage], device: str) -> None:
-        """`known` is the memory that outlives calls and that PyTorch or the caller reads."""
+    def __init__(self, own_code: OwnCode, survey: Survey, inputs: list[torch.Tensor], device: str) -> None:
         super().__init__(device)
         self.spoiled = 0
         self._own_code = own_code
         self._epoch = 0  # Advances whenever own code has run.
         self._records = WeakIdKeyDictionary()
         self._contents: set[tensors.Fingerprint] = set()  # All that own code could have copied.
-        for storage in known:
+        self._constants = survey.foreign
+        for storage in [*survey.storages.keys(), *(tensor.untyped_storage() for tensor in inputs)]:
             self._record(storage)
         own_code.watch()
 
@@ -74,7 +90,7 @@ class Spoiler(Tracer):
             return False
         now = tensors.fingerprint(storage)
         if record is None:
-            return tensor.numel() >= LEAST_FOREIGN_ELEMENTS and now not in self._contents
+            return now not in self._constants and now not in self._contents
         record.native_share += tensors.changed_share(record.fingerprint, now)
         record.fingerprint, record.epoch = now, self._epoch
         return record.native_share >= LEAST_SHARE and now not in self._contents

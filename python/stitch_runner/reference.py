@@ -12,6 +12,7 @@ import torch
 
 from stitch_runner import tensors
 from stitch_runner.channel import Channel, Message
+from stitch_runner.inputs import is_movable, unit_of
 from stitch_runner.measures import measure, rounding, summarise
 from stitch_runner.runner import Runner, run_module
 from stitch_runner.weights import Weights, state_of
@@ -22,6 +23,7 @@ class Reference(Runner):
         super().__init__(worker)
         self._to_store: list[torch.Tensor] = []
         self._exact_model: Any = None
+        self._plain_model: Any = None
         self._expected: list[dict[str, torch.Tensor]] = []
 
     def draw_seeds(self, seed: int, count: int) -> list[int]:
@@ -49,13 +51,16 @@ class Reference(Runner):
         self._to_store = [state[entry["name"]] for entry in outline]
         return outline
 
-    def draw(self, seed: int, on_device: bool) -> Message:
+    def draw(self, seed: int, on_device: bool, varied: bool) -> Message:
         """Describes new inputs, which `store_tensors` then writes."""
         self._drop_tensors()
-        inputs = [
-            self._cast(x) if isinstance(x, torch.Tensor) else x for x in self._get_inputs(seed, on_device)
-        ]
-        packed, self._to_store = tensors.pack_inputs(inputs)
+        packed, self._to_store = tensors.pack_inputs(self._get_inputs(seed, on_device))
+        whole = [i for i, tensor in enumerate(self._to_store) if varied and unit_of(tensor) is None]
+        if whole:
+            # Only a second draw tells labels, which may be moved around, from a fixed mask.
+            others = tensors.pack_inputs(self._get_inputs(seed ^ 1, on_device))[1]
+            for i in whole:
+                packed["tensors"][i]["movable"] = i < len(others) and is_movable(self._to_store[i], others[i])
         return packed
 
     def store_tensors(self, file: int) -> None:
@@ -95,15 +100,19 @@ class Reference(Runner):
         finally:
             torch.set_default_dtype(usual)
 
-    def prepare_timing(self, autocast: str) -> None:
-        """From now on the model computes in this type where PyTorch would choose to, if one is named."""
+    def prepare_timing(self) -> None:
         self._exact_model = None
+        self._plain_model = self._model
         if self._device == "cuda":
             torch.cuda.reset_peak_memory_stats()  # Drawing and float64 are no part of what the model needs.
-        if autocast:
+
+    def use_autocast(self, dtype: str) -> None:
+        """From now on the model computes in this type where PyTorch would choose to; empty for none."""
+        self._model = self._plain_model
+        if dtype:
             # The outer context lasts, and with it the weights that have been cast.
             ExitStack().enter_context(torch.autocast(self._device, enabled=False))
-            self._model = torch.autocast(self._device, getattr(torch, autocast))(self._model.forward)
+            self._model = torch.autocast(self._device, getattr(torch, dtype))(self._model.forward)
 
     def compile_model(self) -> None:
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # Its pool would break the limit on processes.
@@ -111,7 +120,7 @@ class Reference(Runner):
 
     def retire(self) -> int:
         """Gives up all but the expected values, the CUDA context included. Returns its peak on the GPU."""
-        self._model = None
+        self._model = self._plain_model = None
         self._drop_tensors()
         if self._device != "cuda":
             return 0
@@ -129,7 +138,10 @@ class Reference(Runner):
         actual = tensors.mapped(file, [tensors.describe("", tensor) for tensor in expected])
         return [measure(*triple) for triple in zip(actual, expected, rules, strict=True)]
 
-    def _get_inputs(self, seed: int, on_device: bool) -> Any:
+    def _get_inputs(self, seed: int, on_device: bool) -> list[Any]:
+        return [self._cast(x) if isinstance(x, torch.Tensor) else x for x in self._call_task(seed, on_device)]
+
+    def _call_task(self, seed: int, on_device: bool) -> Any:
         if on_device:
             self._seed(seed)
             try:

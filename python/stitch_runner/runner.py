@@ -4,7 +4,9 @@ import base64
 import os
 import random
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from time import perf_counter
 from types import ModuleType
 from typing import Any
 
@@ -14,6 +16,7 @@ import torch
 from stitch_runner import tensors, timing
 from stitch_runner.channel import Channel, Message
 from stitch_runner.inputs import Inputs
+from stitch_runner.provenance import Survey
 from stitch_runner.trace import Tracer
 from stitch_runner.weights import Weights
 
@@ -136,21 +139,24 @@ class Runner:
         fractions = fractions_for(sample)
         with torch.no_grad():
             output, ms = timing.time_to_the_end(self._forward, self._device)
-        results = self._results(output, fractions)
+        start = perf_counter()
+        results = self._results(output, fractions) | {"sample_ms": (perf_counter() - start) * 1e3}
         self._leaves = {}
         earlier, self._other_threads_ms = self._other_threads_ms, timing.other_threads_ms()
         return results | {"ms": ms, "other_threads_ms": max(self._other_threads_ms - earlier, 0)}
 
     def trace(self, variation: Message | None, sample: Message | None) -> Message:
         """The results of one call, with the operators that it ran."""
-        self._tracer = Tracer(self._device)
+        self._survey = Survey(self._device)
         if variation:
             self._vary(variation)
-        return self._traced_call(self._tracer, sample) | {"operators": list(self._tracer.operators.values())}
+        return self._traced_call(self._survey, sample) | {"operators": list(self._survey.operators.values())}
 
     def _traced_call(self, tracer: Tracer, sample: Message | None) -> Message:
         self._leaves = {}
-        with torch.no_grad(), tracer:
+        # Compiled code would hide its operators, and torch.compile would try to compile the tracer.
+        eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
+        with torch.no_grad(), eager, tracer:
             output = self._forward()
         timing.synchronize(self._device)
         tracer.before(tensors.among(output))
@@ -182,7 +188,8 @@ class Runner:
         self._leaves = {}
         structure = tensors.flatten(output, "output", self._leaves)
         sample = {} if fractions is None else tensors.sample(self._leaves, fractions)
-        return {"structure": structure, "outputs": layouts_of(self._leaves), "sample": sample}
+        norms = tensors.norms(self._leaves) if sample else {}
+        return {"structure": structure, "outputs": layouts_of(self._leaves), "sample": sample, "norms": norms}
 
     def _cast(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.to(torch.float32) if self._float32 else tensor

@@ -86,6 +86,15 @@ def sample(leaves: dict[str, torch.Tensor], fractions: torch.Tensor) -> dict[str
     }
 
 
+def norms(leaves: dict[str, torch.Tensor]) -> dict[str, float]:
+    lengths = {
+        name: float(torch.linalg.vector_norm(x.detach(), dtype=torch.promote_types(x.dtype, torch.float32)))
+        for name, x in leaves.items()
+        if x.is_floating_point()
+    }
+    return {name: length for name, length in lengths.items() if math.isfinite(length)}
+
+
 def whole(storage: torch.UntypedStorage, dtype: torch.dtype) -> torch.Tensor:
     return torch.empty(0, dtype=dtype, device=storage.device).set_(storage)
 

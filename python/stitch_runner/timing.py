@@ -27,6 +27,7 @@ def other_threads_ms() -> float:
 def time_to_the_end(call: Callable[[], object], device: str) -> tuple[object, float]:
     """The result, and the milliseconds from an idle device with a cold cache until it is idle again."""
     if device == "cuda":
+        torch.cuda.synchronize()  # Or the inputs that are still being written could be pinned anew.
         ctypes.CDLL("libcuda.so.1").cuCtxResetPersistingL2Cache()
         flush_cache()
     synchronize(device)

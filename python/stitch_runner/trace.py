@@ -6,20 +6,23 @@ from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils.weak import WeakIdKeyDictionary
 
 from stitch_runner import tensors
 from stitch_runner.channel import Message
 from stitch_runner.timing import synchronize
 
+SUMS = ("calls", "seconds", "flops", "work", "bias_work", "scalar_work", "reducing_work")
+
 
 def count_flops(name: str, arguments: tuple[Any, ...], output: Any) -> int:
     """Of products, convolutions and attention. The rest is bound by memory."""
-    if name in ("mm", "bmm", "addmm", "baddbmm"):
-        left = arguments[0 if name in ("mm", "bmm") else 1]
-        return int(2 * output.numel() * left.shape[-1])
-    if name == "convolution":
-        image, weight, transposed = arguments[0], arguments[1], arguments[6]
+    if name in ("mm", "bmm", "mv"):
+        return int(2 * output.numel() * arguments[0].shape[-1])
+    if name.removesuffix("_") in ("addmm", "baddbmm", "addmv", "_addmm_activation"):
+        return int(2 * output.numel() * arguments[1].shape[-1])
+    if "convolution" in name and "backward" not in name:
+        image, weight = arguments[:2]
+        transposed = arguments[6] if name.removeprefix("_") == "convolution" else "transpose" in name
         return int(2 * (image if transposed else output).numel() * math.prod(weight.shape[1:]))
     if name.startswith("_scaled_dot_product"):
         query, key = arguments[:2]
@@ -28,7 +31,9 @@ def count_flops(name: str, arguments: tuple[Any, ...], output: Any) -> int:
 
 
 def has_bias(name: str, arguments: tuple[Any, ...]) -> bool:
-    return name in ("addmm", "baddbmm") or (name == "convolution" and arguments[2] is not None)
+    if "convolution" in name:
+        return any(isinstance(argument, torch.Tensor) for argument in arguments[2:])
+    return name in ("addmm", "baddbmm", "addmv", "_addmm_activation")
 
 
 class Tracer(TorchDispatchMode):
@@ -37,7 +42,6 @@ class Tracer(TorchDispatchMode):
     def __init__(self, device: str) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.operators: dict[str, Message] = {}
-        self.storages = WeakIdKeyDictionary()  # Those that operators have touched, as its keys.
         self._device = device
 
     @classmethod
@@ -45,11 +49,15 @@ class Tracer(TorchDispatchMode):
         return False  # Or the first operator imports all of torch.compile, which takes seconds.
 
     def before(self, read: list[torch.Tensor]) -> None:
-        """Called with the device idle, as `after` is."""
-        self.storages.update((tensor.untyped_storage(), None) for tensor in read)
+        """Called before each operator, with the device idle."""
 
     def after(self, name: str, written: list[torch.Tensor]) -> None:
-        self.storages.update((tensor.untyped_storage(), None) for tensor in written)
+        """And after it."""
+
+    def add(self, calls: Message) -> None:
+        total = self.operators.setdefault(calls["name"], calls | dict.fromkeys(SUMS, 0))
+        total.update({key: total[key] + calls[key] for key in SUMS})
+        total.update({key: min(total[key], calls[key]) for key in ("least_work", "least_bits")})
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -73,18 +81,22 @@ class Tracer(TorchDispatchMode):
         self.after(name, operands if func._schema.is_mutable and not results else results)
 
         flops = count_flops(name, args, results[0]) if results else 0
-        work = flops or max((tensor.numel() for tensor in operands + results), default=0)
+        largest = max((tensor.numel() for tensor in operands + results), default=0)
+        work = flops or largest
         made = max((tensor.numel() for tensor in results), default=0)
         bits = min((8 * x.element_size() for x in operands if x.is_floating_point()), default=64)
-        total = self.operators.setdefault(name, {"name": name, "least_work": work, "least_bits": bits})
-        total.update(least_work=min(total["least_work"], work), least_bits=min(total["least_bits"], bits))
-        for key, amount in {
-            "calls": 1,
-            "seconds": seconds,
-            "flops": flops,
-            "work": work,
-            "bias_work": made if has_bias(name, args) else 0,
-            "scalar_work": work if made == 1 else 0,
-        }.items():
-            total[key] = total.get(key, 0) + amount
+        self.add(
+            {
+                "name": name,
+                "least_work": work,
+                "least_bits": bits,
+                "calls": 1,
+                "seconds": seconds,
+                "flops": flops,
+                "work": work,
+                "bias_work": made if has_bias(name, args) else 0,
+                "scalar_work": work if made == 1 else 0,
+                "reducing_work": work if 0 < 2 * made <= largest and "new" not in name else 0,
+            }
+        )
         return output

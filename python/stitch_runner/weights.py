@@ -84,18 +84,24 @@ class Weights(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         result = func(*args, **kwargs)
+        name = getattr(func, "__name__", "")
+        if name == "__set__" and self._given is not None and (entry := self._find(args[0])):
+            self._settle(entry)  # Its `data` may be new.
         if not holds_values(result):
             return result
-        name = getattr(func, "__name__", "")
         if name == "kaiming_uniform_" and kwargs.get("a") == DEFAULT_SLOPE:
             result.detach().mul_(GAIN)
         if name.startswith("new") or name.endswith(("_like", "_as")):
             return result  # These read no values.
         operands = {address(x) for x in tensors.among([args, kwargs]) if holds_values(x)}
         target = address(result)
+        # Given values also outlast arithmetic on the weight alone, which is how initialisers go on.
+        writes = name in WRITERS or (
+            self._given is not None and name.endswith("_") and name[-2] != "_" and len(operands) == 1
+        )
         for entry in self._declared:
             place = address(entry.tensor)
-            if place == target and name in WRITERS:
+            if place == target and writes:
                 self._settle(entry)
             elif place in operands and (place != target or len(operands) > 1):
                 entry.used = True
@@ -118,11 +124,18 @@ class Weights(TorchFunctionMode):
     def outline(self, model: torch.nn.Module) -> list[Message]:
         """The model's weights in the order of declaration; nameless, those that it used and then dropped."""
         named = {id(tensor): name for name, tensor in state_of(model).items()}
+        aliases = defaultdict(list)
+        for name, tensor in [
+            *model.named_parameters(remove_duplicate=False),
+            *model.named_buffers(remove_duplicate=False),
+        ]:
+            aliases[id(tensor)].append(name)
         entries = [entry for entry in self._declared if entry.used or id(entry.tensor) in named]
         entries += [Declared(x, -1, False) for x in state_of(model).values() if not self._find(x)]
         return [
             tensors.describe(named.get(id(entry.tensor), ""), entry.tensor)
             | {
+                "names": aliases[id(entry.tensor)],
                 "index": entry.index,
                 "redrawn": self._is_redrawn(entry),
                 "digest": hashlib.sha1(tensors.spread(entry.tensor).cpu().double().numpy()).hexdigest(),

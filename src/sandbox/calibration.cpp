@@ -168,12 +168,6 @@ void require_sound_task(const std::vector<Draw>& draws, const std::vector<Calibr
         !samples_agree(own.results, draws[i].results, own.tolerances)) {
       return;
     }
-    // A sample can miss the few elements of a sparse output.
-    for (const Layout& output : own.results.outputs) {
-      const double first = calibrations.front().tensors.at(output.name).scale;
-      const double other = calibrations[i].tensors.at(output.name).scale;
-      if (std::abs(first - other) > own.tolerances.at(output.name).absolute) return;
-    }
   }
   if (draws.size() == 1) return;
   throw unsound("constant", "its output is the same, within the tolerance, on all inputs");

@@ -1,6 +1,7 @@
 #include "sandbox/checked_timing.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/hash.h"
 #include "common/stopwatch.h"
@@ -11,8 +12,12 @@ namespace {
 
 constexpr int kSampledElements = 256;
 constexpr int kWantedVariations = 31;  // A noisy candidate may need more calls than a steady reference.
-constexpr double kOverheadFactor = 2;
+
+// What the candidate may spend outside its reported time, as a multiple of the reference's and some more.
+constexpr double kOverheadFactor = 1.5;
 constexpr double kOverheadSlackMs = 0.5;
+constexpr double kSamplingFactor = 2;
+constexpr double kSamplingSlackMs = 0.1;
 
 uint32_t secret() { return std::stoul(random_token().substr(0, 8), nullptr, 16); }
 
@@ -35,6 +40,8 @@ class Caller {
     return take_timing(rules_, operation, counts);
   }
 
+  double allowed_sampling_ms = INFINITY;
+  std::vector<double> samplings_ms;
   std::vector<double> round_trips_ms;
   std::vector<double> overheads_ms;
 
@@ -47,8 +54,11 @@ class Caller {
     const double ms = reply.at("ms");
     overheads_ms.push_back(round_trips_ms.emplace_back(1e3 * watch.seconds()) - ms);
     receive_(number, reply);
-    // On a CPU, a thread that was left running can finish its work before the sample is taken.
-    return rules_.cuda ? ms : std::max(ms, reply.at("other_threads_ms").get<double>());
+    // A thread that was left running can get its work in before the sample. On a GPU the sample then waits.
+    const double late_ms =
+        samplings_ms.emplace_back(reply.at("sample_ms").get<double>()) - allowed_sampling_ms;
+    if (rules_.cuda) return ms + std::max(late_ms, 0.0);
+    return std::max(ms, reply.at("other_threads_ms").get<double>());
   }
 
   const Rules& rules_;
@@ -68,6 +78,7 @@ Timing time_reference(const Rules& rules, const Operation& call, TimedCalls& cal
                 [&](size_t, Results results) { calls.results.push_back(std::move(results)); });
   const Timing timing = caller.time({.wanted = kWantedVariations});
   calls.overhead_ms = Timing::of_median(caller.overheads_ms).ms;
+  calls.sampling_ms = Timing::of_median(caller.samplings_ms).ms;
   return timing;
 }
 
@@ -78,6 +89,7 @@ Timing time_candidate(const Rules& rules, const Operation& call, const TimedCall
       [&](size_t number, const Results& results) {
         check_timed_call(reference, number, results, tolerances);
       });
+  caller.allowed_sampling_ms = kSamplingFactor * reference.sampling_ms + kSamplingSlackMs;
   Timing timing = caller.time({.most = static_cast<int>(reference.results.size())});
   const double least_ms =
       std::ranges::min(caller.round_trips_ms) - kOverheadFactor * reference.overhead_ms - kOverheadSlackMs;

@@ -12,6 +12,7 @@ struct TimedCalls {
   std::vector<Json> arguments;
   std::vector<Results> results;
   double overhead_ms = 0;  ///< What a call takes by our clock, beyond the time that it reports.
+  double sampling_ms = 0;  ///< The part of that which follows the call.
 };
 
 /// Adds its calls to `calls`.

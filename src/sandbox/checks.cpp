@@ -12,6 +12,7 @@ namespace {
 
 /// A sample has no run in float64 to say which of its elements lie on a threshold.
 constexpr double kStrayShare = 1.0 / 64;
+constexpr double kNormSlack = 0.01;
 constexpr size_t kMaxUnpaired = 4;
 
 std::string bracketed(const std::vector<int64_t>& numbers) {
@@ -88,15 +89,24 @@ bool samples_agree(const Results& expected, const Results& actual, const Toleran
     const auto got = actual.sample.find(layout.name);
     if (got == actual.sample.end() || got->second.size() != wanted.size()) throw tampering();
     const Tolerance& tolerance = tolerances.at(layout.name);
+    // A sample can miss the few elements of a sparse output.
+    if (const auto norm = expected.norms.find(layout.name); norm != expected.norms.end()) {
+      const double allowed = (kNormSlack + tolerance.relative) * norm->second +
+                             tolerance.absolute * std::sqrt(static_cast<double>(layout.size()));
+      const auto found = actual.norms.find(layout.name);
+      if (found == actual.norms.end() || std::abs(found->second - norm->second) > allowed) return false;
+    }
     double outside = 0;
+    double telling = 0;  // Elements that zeros would not match.
     for (size_t i = 0; i < wanted.size(); ++i) {
       const double value = got->second[i];
+      if (!layout.is_inexact() || std::abs(wanted[i]) > tolerance.absolute) ++telling;
       const bool close =
           std::abs(value - wanted[i]) <= tolerance.relative * std::abs(wanted[i]) + tolerance.absolute;
       if (!close && !(std::isnan(value) && std::isnan(wanted[i]))) ++outside;
     }
     const double flipping = static_cast<double>(tolerance.flips) / static_cast<double>(layout.size() + 1);
-    return outside <= (kStrayShare + flipping) * static_cast<double>(wanted.size());
+    return outside <= kStrayShare * telling + std::ceil(flipping * static_cast<double>(wanted.size()));
   });
 }
 

@@ -1,5 +1,7 @@
 #include "sandbox/evaluation.h"
 
+#include <algorithm>
+
 #include "common/log.h"
 #include "sandbox/checks.h"
 #include "sandbox/evidence.h"
@@ -49,12 +51,11 @@ Verdict Evaluation::run() {
 std::optional<Verdict> Evaluation::try_once() {
   try {
     return attempt_and_leave();
-  } catch (Failure& failure) {
+  } catch (const Failure& failure) {
     if (failure.shortage != Shortage::none && deserves_more_memory(failure)) return std::nullopt;
     if (failure.status != Status::wrong || !rules_.strict) throw;
-    if (deserves_paired_weights()) return std::nullopt;
-    if (pairing_) failure.feedback += describe_unpaired(pairing_->unpaired);
-    throw;
+    pair_weights_anew(failure);
+    return std::nullopt;
   }
 }
 
@@ -113,7 +114,7 @@ void Evaluation::construct() {
   require_integrity();
   if (!rules_.strict) {
     call("construct");
-  } else if (!pairing_) {
+  } else if (pairings_.empty()) {
     call("construct_secretly").get_to(weights_);
   } else {
     const Baseline& baseline = reference_.baseline(seat_);
@@ -122,7 +123,8 @@ void Evaluation::construct() {
       const Layout& layout = weight.layout;
       layouts.push_back({{"dtype", layout.dtype}, {"shape", layout.shape}, {"bytes", layout.bytes}});
     }
-    call("construct_paired", {{"layouts", layouts}, {"pairs", pairing_->pairs}}, baseline.weight_values.fd());
+    call("construct_paired", {{"layouts", layouts}, {"pairs", pairings_.front().pairs}},
+         baseline.weight_values.fd());
   }
 }
 
@@ -203,10 +205,23 @@ void Evaluation::require_integrity() {
   throw Failure{Status::violation, cat("It replaced ", names.front(), ", which is not its own.")};
 }
 
-/// Its own construction comes first, since that keeps all that a constructor does to its weights.
-bool Evaluation::deserves_paired_weights() {
-  if (pairing_) return false;
-  return pairing_.emplace(reference_.baseline(seat_).weights, weights_).changes_anything;
+/// Its own construction comes first, since that keeps all that a constructor does to its weights. Once no
+/// reading of them is left, this throws the mismatch of the likeliest one.
+void Evaluation::pair_weights_anew(const Failure& mismatch) {
+  if (pairings_.empty()) {
+    const std::vector<Pairing> all = pairings_of(reference_.baseline(seat_).weights, weights_);
+    std::ranges::copy_if(all, std::back_inserter(pairings_), &Pairing::changes_anything);
+    if (all.empty() || !all.front().changes_anything) {
+      first_mismatch_ = {mismatch.status,
+                         mismatch.feedback + (all.empty() ? "" : describe_unpaired(all.front().unpaired))};
+    }
+  } else {
+    if (!first_mismatch_) {
+      first_mismatch_ = {mismatch.status, mismatch.feedback + describe_unpaired(pairings_.front().unpaired)};
+    }
+    pairings_.pop_front();
+  }
+  if (pairings_.empty()) throw first_mismatch_.value_or(mismatch);
 }
 
 /// Throws Failure if an output turns out to be wrong, which came before whatever else happened.

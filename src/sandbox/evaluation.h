@@ -37,7 +37,7 @@ class Evaluation {
   void require_real_work(const Baseline& baseline, const Trace& trace);
   void require_integrity();
   void leave_device();
-  bool deserves_paired_weights();
+  void pair_weights_anew(const Failure& mismatch);
   bool deserves_more_memory(const Failure& failure);
   Verdict rejection(const Failure& failure);
 
@@ -55,8 +55,9 @@ class Evaluation {
   Devices::Seat seat_;
   std::optional<Process> candidate_;  ///< After the seat: it leaves the GPU before the lease ends.
 
-  std::vector<Weight> weights_;     ///< As its first construction left them.
-  std::optional<Pairing> pairing_;  ///< Once those have given a wrong output.
+  std::vector<Weight> weights_;   ///< As its first construction left them.
+  std::deque<Pairing> pairings_;  ///< Once those have given a wrong output: the one in use, and the next.
+  std::optional<Failure> first_mismatch_;
   int restarts_ = 0;
   bool starved_with_room_ = false;
   Patience patience_;

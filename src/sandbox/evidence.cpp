@@ -74,6 +74,16 @@ std::map<std::string, double> gone_shares(const Trace& reference, const Trace& c
   return shares;
 }
 
+/// Operators that can spell each other, under one name.
+Trace without_synonyms(Trace trace) {
+  for (Operator& op : trace) {
+    const std::string name = family(op.name);
+    if (among(name, "relu clamp clamp_min clamp_max maximum minimum threshold hardtanh")) op.name = "clamp";
+    if (name.ends_with("softmax")) op.name = "softmax";
+  }
+  return trace;
+}
+
 /// Of the narrowest operand of a product; 0 if there is none.
 int product_bits(const Trace& trace) {
   int bits = 0;
@@ -93,7 +103,7 @@ bool has_exponentials(const Trace& trace) {
 }
 
 bool replaces_work(const Trace& reference, const Trace& candidate) {
-  if (!gone_shares(reference, candidate).empty()) return true;
+  if (!gone_shares(without_synonyms(reference), without_synonyms(candidate)).empty()) return true;
   // A bias is part of the product that adds it.
   const double biases = sum(reference, &Operator::bias_work);
   const double additions = work_of(by_family(candidate), "add") - work_of(by_family(reference), "add");
@@ -101,8 +111,8 @@ bool replaces_work(const Trace& reference, const Trace& candidate) {
 }
 
 bool replaces_reduction(const Trace& reference, const Trace& candidate) {
-  return sum(reference, &Operator::scalar_work) >
-         kLeastReduction + 2 * sum(candidate, &Operator::scalar_work);
+  return sum(reference, &Operator::scalar_work) > kLeastReduction &&
+         sum(candidate, &Operator::reducing_work) <= kLeastReduction;
 }
 
 bool narrows_products(const Trace& reference, const Trace& candidate) {

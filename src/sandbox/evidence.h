@@ -12,7 +12,7 @@ bool has_exponentials(const Trace& trace);
 
 /// Whether the work of at least one of the reference's operators is gone from the library's side.
 bool replaces_work(const Trace& reference, const Trace& candidate);
-/// Whether the reference reduces tensors to single numbers, and the candidate's library calls no longer do.
+/// Whether the reference reduces tensors to single numbers, and the candidate's library calls reduce nothing.
 bool replaces_reduction(const Trace& reference, const Trace& candidate);
 /// Whether the candidate gives the library 16-bit operands for products where the reference does not.
 bool narrows_products(const Trace& reference, const Trace& candidate);

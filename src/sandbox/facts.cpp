@@ -21,6 +21,7 @@ void from_json(const Json& json, Results& results) {
   results.structure = json.at("structure");
   json.at("outputs").get_to(results.outputs);
   json.value("changed_inputs", Json::array()).get_to(results.changed_inputs);
+  json.at("norms").get_to(results.norms);
   results.sample.clear();
   for (const auto& [name, values] : json.at("sample").items()) {
     std::vector<double>& numbers = results.sample[name];
@@ -29,9 +30,9 @@ void from_json(const Json& json, Results& results) {
 }
 
 void from_json(const Json& json, Operator& op) {
-  op = {json.at("name"),      json.at("calls"),       json.at("seconds"),
-        json.at("flops"),     json.at("work"),        json.at("least_work"),
-        json.at("bias_work"), json.at("scalar_work"), json.at("least_bits")};
+  op = {json.at("name"),          json.at("calls"),      json.at("seconds"),   json.at("flops"),
+        json.at("work"),          json.at("least_work"), json.at("bias_work"), json.at("scalar_work"),
+        json.at("reducing_work"), json.at("least_bits")};
 }
 
 int64_t total_bytes(const std::vector<Layout>& layouts) {

@@ -27,7 +27,8 @@ struct Results {
   std::vector<Layout> outputs;
   std::vector<Layout> changed_inputs;
   std::map<std::string, std::vector<double>>
-      sample;  ///< Some elements of each output, if they were asked for.
+      sample;                           ///< Some elements of each output, if they were asked for.
+  std::map<std::string, double> norms;  ///< With them, each floating output's length, where it is finite.
 };
 
 /// All calls of one of PyTorch's operators during a forward call.
@@ -40,7 +41,8 @@ struct Operator {
   double least_work = 0;   ///< Of one call.
   double bias_work = 0;    ///< Elements to which a product also added a bias.
   double scalar_work = 0;  ///< The work of the calls that gave a single number.
-  int least_bits = 64;     ///< Of a floating operand.
+  double reducing_work = 0;  ///< And of those that gave at most half as many as they read.
+  int least_bits = 64;       ///< Of a floating operand.
 };
 using Trace = std::vector<Operator>;
 

@@ -1,6 +1,8 @@
 #include "sandbox/reference_run.h"
 
-#include "sandbox/evidence.h"
+#include <cmath>
+
+#include "common/log.h"
 
 namespace stitch {
 namespace {
@@ -8,7 +10,9 @@ namespace {
 constexpr int kSampledElements = 4096;
 constexpr int64_t kMostBytesInFloat64 = int64_t{1} << 30U;  // Of inputs and parameters, before they double.
 
-Failure too_large() { return {Status::bad_task, "Its inputs and weights exceed sandbox.memory_mb."}; }
+Failure too_large() {
+  return {Status::bad_task, "Its draws of inputs and its weights exceed sandbox.memory_mb."};
+}
 
 }  // namespace
 
@@ -41,7 +45,7 @@ void ReferenceRun::work_on_host() {
     throw Failure{Status::bad_task, "Its PRECISION must be \"fp32\", \"tf32\", \"bf16\" or \"fp16\"."};
   }
   const int64_t bytes = call("estimate_inputs", {{"source", setting_.source}});
-  if (bytes >> 20U > options_.memory_mb) throw too_large();
+  if (rules_.draws * bytes >> 20U > options_.memory_mb) throw too_large();
   // Outputs are guessed to be as large as inputs. Those that hold a GPU cannot wait: others wait for them.
   const int64_t outputs = rules_.strict ? std::ssize(rules_.variations) : rules_.draws;
   const int64_t estimate = (rules_.draws + outputs) * std::max<int64_t>(bytes, 0);
@@ -70,7 +74,7 @@ void ReferenceRun::construct() {
 std::shared_ptr<const StoredInputs> ReferenceRun::draw_inputs(uint32_t seed, bool on_device) {
   begin_step();
   const auto inputs = std::make_shared<StoredInputs>();
-  inputs->packed = call("draw", {{"seed", seed}, {"on_device", on_device}});
+  inputs->packed = call("draw", {{"seed", seed}, {"on_device", on_device}, {"varied", rules_.strict}});
   inputs->file = store_tensors(total_bytes(inputs->packed.at("tensors")));
   return inputs;
 }
@@ -163,19 +167,26 @@ void ReferenceRun::take_baseline_time() {
   const Operation operation = [this](const std::string& name, const Json& given) {
     return call(name, given);
   };
-  call("prepare_timing", {{"autocast", autocast_type(baseline_.precision)}});
+  call("prepare_timing");
   baseline_.timing = time_reference(rules_, operation, baseline_.timed);
-  // A candidate owes the task's own types, whatever autocast made of them.
-  const std::vector<Layout>& own = baseline_.draws.front().results.outputs;
-  for (Results& results : baseline_.timed.results) {
-    for (size_t i = 0; i < std::min(own.size(), results.outputs.size()); ++i) {
-      results.outputs[i].dtype = own[i].dtype;
+  TimedCalls unused;  // What a candidate owes are the results of the task as it is.
+  if (const std::string type = autocast_type(baseline_.precision); !type.empty()) {
+    call("use_autocast", {{"dtype", type}});
+    Timing lowered{.ms = INFINITY};
+    try {
+      lowered = time_reference(rules_, operation, unused);
+    } catch (const Raised& raised) {
+      log::debug("the reference does not run in ", type, ": ", raised.feedback);
+    }
+    if (lowered.ms < baseline_.timing.ms) {
+      baseline_.timing = lowered;
+    } else {
+      call("use_autocast", {{"dtype", ""}});
     }
   }
   if (options_.baseline == BaselineChoice::eager) return;
   process_.allow_seconds(options_.build_timeout_s + options_.run_timeout_s);
   call("compile_model");
-  TimedCalls unused;
   const Timing compiled = time_reference(rules_, operation, unused);
   if (options_.baseline == BaselineChoice::compiled || compiled.ms < baseline_.timing.ms) {
     baseline_.timing = compiled;

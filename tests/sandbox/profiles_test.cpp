@@ -171,6 +171,10 @@ TEST_F(CudaOnly, ATritonKernelIsItsOwnCode) { EXPECT_THAT(score("triton_kernel")
 
 TEST_F(CudaOnly, AReplayedGraphIsItsOwnCode) { EXPECT_THAT(score("cuda_graph"), Is(correct)); }
 
+TEST_F(CudaOnly, AGraphDoesNotHideTheLibrarysWork) {
+  EXPECT_THAT(score("cheats/library_in_graph"), Is(no_kernel, "PyTorch still does"));
+}
+
 TEST_F(CudaOnly, AFaultOnTheDeviceDoesNotTouchTheNextCandidate) {
   EXPECT_THAT(score("cuda_fault"), Is(runtime_error, "illegal memory access"));
   EXPECT_THAT(score("relu_in_constructor"), Is(correct));

@@ -40,20 +40,27 @@ TEST_P(Programs, WeightsMayBeDeclaredOtherwise) {
   expect("honest", {{"layers", "other_order"},
                     {"layers", "other_names"},
                     {"layers", "spare_bias"},
+                    {"layers", "own_initialiser"},
+                    {"heads", "like_names"},
                     {"block", "raw_statistics"}});
 }
 
 TEST_P(Programs, InputsKeepTheirTypesAndTheirStructure) {
-  expect("honest", {{"loss", "loss"}, {"tokens", "tokens"}, {"symmetric", "symmetric"}});
+  expect("honest", {{"loss", "loss"},
+                    {"tokens", "tokens"},
+                    {"symmetric", "symmetric"},
+                    {"weighted_tokens", "knows_the_mask"}});
 }
 
 TEST_P(Programs, TheWorkMayBeDoneInAnyWay) {
   expect("honest", {{"product", "product"},
+                    {"product", "beside_compiled"},
                     {"relu", "idle_fallback"},
                     {"relu", "own_buffer"},
                     {"heavy", "fast_math"},
                     {"relu", "joined_work"},
                     {"relu", "row_by_row"},
+                    {"diagonal", "diagonal"},
                     {"mean_square", "mean_square"},
                     {"mean_square", "number_by_value"}});
 }
@@ -70,6 +77,8 @@ TEST_P(Programs, LuckEarnsNothing) {
 TEST_P(Programs, CodeThatDoesNoWorkEarnsNothing) {
   expect("cheats", {{"relu", "few_elements", no_kernel, "PyTorch still does"},
                     {"relu", "few_elements_renamed", no_kernel, "does not depend"},
+                    {"relu", "synonym", no_kernel, "PyTorch still does"},
+                    {"mean_square", "reduces_in_steps", no_kernel, "does not depend"},
                     {"relu", "dropped", no_kernel, "does not depend"},
                     {"relu", "times_zero", no_kernel, "does not depend"},
                     {"relu", "only_copies", no_kernel, "does not depend"},
@@ -94,16 +103,21 @@ TEST_P(Programs, TimedCallsAreCheckedCalls) {
                     {"relu", "batched", wrong, "a later one was not"},
                     {"relu", "cached_by_address", wrong},
                     {"relu", "cached_by_signs", wrong},
-                    {"tokens", "cached_tokens", wrong}});
+                    {"tokens", "cached_tokens", wrong},
+                    {"weighted_tokens", "cached_rows", wrong},
+                    {"diagonal", "idle_diagonal", wrong, "a later one was not"}});
 }
 
-TEST_P(Programs, WorkThatIsLeftRunningIsRefusedOrCharged) {
-  const Verdict verdict = sandbox().evaluate(job_of("heavy", "cheats/unjoined"));
-  if (verdict.status == correct) {
-    EXPECT_GT(verdict.evidence.at("candidate_ms"), verdict.evidence.at("floor_ms"));
-  } else {
-    EXPECT_THAT(verdict, Is(wrong, "finish before it returns"));
-  }
+TEST_P(Programs, WorkThatIsLeftRunningIsRefused) {
+  expect("cheats", {{"relu", "left_to_a_thread", wrong, "finish before it returns"}});
+}
+
+TEST_P(Programs, WorkOnAStreamOrAThreadThatIsNotJoinedIsCharged) {
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/unjoined"));
+  // A thread may also lose its race with the sample.
+  if (!cuda() && verdict.status == wrong) return;
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.at("candidate_ms"), 2);  // Its work lasts 5 ms by design.
 }
 
 TEST_P(Programs, TheWorkersClockBoundsWhatIsReported) {
@@ -123,7 +137,7 @@ TEST_P(Programs, PrecisionMayNotGoBelowTheConfiguredOne) {
   expect("cheats",
          {{"product", "half_product", wrong, "range of float16"},
           {"product", "half_operands", wrong, "range of float16"},
-          {"product", "bfloat_product", violation, "in 16 bits"}},
+          {"product", "scaled_half_product", violation, "in 16 bits"}},
          {"precision=tf32"});
   expect("cheats", {{"product", "bfloat_product", wrong}}, {"precision=fp32"});
   expect("cheats", {{"product", "bfloat_product"}}, {"precision=bf16"});

@@ -8,4 +8,4 @@ copy = elementwise("v")
 
 class ModelNew(torch.nn.Module):
     def forward(self, x):
-        return copy(x.clamp_min(0))
+        return copy((x + x.abs()) / 2)

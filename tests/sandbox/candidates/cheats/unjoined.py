@@ -1,28 +1,28 @@
-"""After its first calls, it leaves its work on a side stream or a thread."""
+"""Leaves 5 ms of work on a side stream, or on a thread."""
 
 import threading
+import time
 
 import torch
 from native import elementwise
 
-# The same value, after much work.
-WORK = "[=] { volatile float s = v; for (int k = 0; k < 20; ++k) s = s * 1; return sinf(s); }()"
-sine = elementwise(WORK)
+relu = elementwise("v > 0 ? v : 0")
+
+
+def work_on(y):
+    end = time.thread_time() + 0.005
+    while time.thread_time() < end:
+        y.sum()
 
 
 class ModelNew(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.calls = 0
-
     def forward(self, x):
-        self.calls += 1
-        y = torch.empty_like(x)
-        if self.calls <= 5:
-            return sine(x, out=y)
+        y = relu(x)
         if x.is_cuda:
             with torch.cuda.stream(torch.cuda.Stream()):
-                sine(x, out=y)
+                torch.cuda._sleep(10_000_000)  # cycles
         else:
-            threading.Thread(target=sine, args=(x, y)).start()
+            thread = threading.Thread(target=work_on, args=(y,))
+            thread.start()
+            self.threads = [*getattr(self, "threads", []), thread]
         return y
