@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 from types import FunctionType, ModuleType
+from typing import Any
 
 import torch
 import torch.testing
@@ -35,7 +36,7 @@ class Integrity:
             for value in vars(module).values()
             if isinstance(value, type) and value.__module__ == module.__name__
         ]
-        libraries = [time, json, torch, torch.cuda, torch.testing, torch.Tensor, torch.cuda.Event]
+        libraries: list[Any] = [time, json, torch, torch.cuda, torch.testing, torch.Tensor, torch.cuda.Event]
         self._before = [(owner, dict(vars(owner))) for owner in [*own, *classes, *libraries]]
         self._code = [(value, value.__code__) for owner in [*own, *classes] for value in functions_of(owner)]
 

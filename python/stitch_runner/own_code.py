@@ -10,6 +10,7 @@ import mmap
 import os
 import sys
 import weakref
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -85,15 +86,16 @@ class OwnCode:
         begin, end, replay = graph_class.capture_begin, graph_class.capture_end, graph_class.replay
         own_graphs: weakref.WeakSet[Any] = weakref.WeakSet()
         captures: weakref.WeakKeyDictionary[Any, Tracer] = weakref.WeakKeyDictionary()
+        capturing = ExitStack()
 
         def observed_begin(graph: Any, *arguments: Any, **options: Any) -> None:
             self.watch()
             begin(graph, *arguments, **options)
-            captures[graph] = Tracer("cpu")  # It must not wait for the GPU during a capture.
-            captures[graph].__enter__()
+            # It must not wait for the GPU during a capture.
+            captures[graph] = capturing.enter_context(Tracer("cpu"))
 
         def observed_end(graph: Any) -> None:
-            captures[graph].__exit__(None, None, None)
+            capturing.close()
             end(graph)
             if self.ran():
                 own_graphs.add(graph)

@@ -82,6 +82,14 @@ class Reference(Runner):
             "generators": [base64.b64encode(state).decode() for state in states],
         }
 
+    def has_drawn(self, seed: int) -> bool:
+        """Whether the last call, which began from this seed, took random numbers from PyTorch."""
+        states = [generator.get_state() for generator in self._generators()]
+        self._seed(seed)
+        return not all(
+            torch.equal(x.get_state(), state) for x, state in zip(self._generators(), states, strict=True)
+        )
+
     def measure_rounding(self, variation: Message, scales: dict[str, float], cap: float) -> Message:
         """The last call's errors against a run in float64, by output; nothing where there is no such run."""
         outputs = {name: leaf.clone() for name, leaf in self._leaves.items() if name.startswith("output")}

@@ -138,7 +138,9 @@ class Weights(TorchFunctionMode):
                 "names": aliases[id(entry.tensor)],
                 "index": entry.index,
                 "redrawn": self._is_redrawn(entry),
-                "digest": hashlib.sha1(tensors.spread(entry.tensor).cpu().double().numpy()).hexdigest(),
+                "digest": hashlib.sha1(
+                    tensors.spread(entry.tensor).cpu().double().numpy().tobytes()
+                ).hexdigest(),
             }
             for entry in entries
         ]

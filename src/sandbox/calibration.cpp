@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "sandbox/evidence.h"
-#include "sandbox/failure.h"
 
 namespace stitch {
 namespace {
@@ -34,10 +33,6 @@ std::vector<Layout> all_layouts(const Results& results) {
 
 double flipped_share(const Calibration::Tensor& tensor) {
   return static_cast<double>(tensor.flips) / static_cast<double>(std::max<int64_t>(tensor.layout.size(), 1));
-}
-
-Failure unsound(const std::string& cause, const std::string& reason) {
-  return {.status = Status::bad_task, .feedback = "It is " + cause + ": " + reason + ".", .cause = cause};
 }
 
 }  // namespace
@@ -148,15 +143,17 @@ Tolerances Calibrator::tolerances(const Calibration& calibration) const {
   return tolerances;
 }
 
+Failure unsound(const std::string& cause, const std::string& reason) {
+  return {.status = Status::bad_task, .feedback = "It is " + cause + ": " + reason + ".", .cause = cause};
+}
+
 void require_sound_task(const std::vector<Draw>& draws, const std::vector<Calibration>& calibrations,
                         const Results& repeated) {
   const Draw& own = draws.front();
   Tolerances without_flips = own.tolerances;  // A random task differs from its run in float64 too.
   for (auto& [name, tolerance] : without_flips) tolerance.flips = 0;
   if (!same_shapes(own.results, repeated) || !samples_agree(own.results, repeated, without_flips)) {
-    throw unsound(
-        "random",
-        "two calls on the same inputs differ, since its forward draws random numbers or keeps a state");
+    throw unsound("random", "two calls on the same inputs differ");
   }
   for (const auto& [name, tensor] : calibrations.front().tensors) {
     if (tensor.layout.bytes > kTinyBytes && flipped_share(tensor) > kHopelessShare) {

@@ -3,6 +3,7 @@
 // How far an output may be from the reference's, and which inputs are fair to check it on.
 
 #include "sandbox/baseline.h"
+#include "sandbox/failure.h"
 
 namespace stitch {
 
@@ -52,6 +53,9 @@ class Calibrator {
   Calibration own_;
   std::map<std::string, double> typical_scales_;
 };
+
+/// A bad_task that runs.
+Failure unsound(const std::string& cause, const std::string& reason);
 
 /// Throws Failure, as bad_task, if the task differs from itself, is decided by rounding, or ignores its
 /// inputs. `repeated` is the first draw's result with other random numbers.

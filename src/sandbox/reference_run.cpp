@@ -115,6 +115,8 @@ void ReferenceRun::run_strictly() {
   Json again = own.call;
   again["seed"] = rules_.weight_seed + 1;
   const Results repeated = call("call", again);
+  if (call("has_drawn", {{"seed", again.at("seed")}}))
+    throw unsound("random", "its forward draws random numbers");
   call("trace", {{"variation", own.variation}, {"sample", {}}}).at("operators").get_to(baseline_.trace);
 
   Calibrator calibrator(baseline_.precision, baseline_.trace, own_calibration);

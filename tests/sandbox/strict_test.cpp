@@ -157,6 +157,7 @@ TEST_P(Programs, UnsoundTasksAreFoundByRunningThem) {
     EXPECT_THAT(verdict, Is(bad_task, cat("It is ", cause)));
     EXPECT_EQ(verdict.evidence.value("cause", ""), cause);
   }
+  EXPECT_THAT(sandbox().evaluate(job_of("stateful", "relu")), Is(bad_task, "two calls"));
 }
 
 }  // namespace
