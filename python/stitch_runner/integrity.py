@@ -36,8 +36,9 @@ class Integrity:
             for value in vars(module).values()
             if isinstance(value, type) and value.__module__ == module.__name__
         ]
-        libraries: list[Any] = [time, json, torch, torch.cuda, torch.testing, torch.Tensor, torch.cuda.Event]
-        self._before = [(owner, dict(vars(owner))) for owner in [*own, *classes, *libraries]]
+        libraries = [time, json, torch, torch.cuda, torch.testing, torch.Tensor, torch.cuda.Event]
+        owners: list[Any] = [*own, *classes, *libraries]
+        self._before = [(owner, dict(vars(owner))) for owner in owners]
         self._code = [(value, value.__code__) for owner in [*own, *classes] for value in functions_of(owner)]
 
     def replaced(self, runner: object) -> list[str]:
