@@ -21,6 +21,13 @@ def test_the_policy_learns_and_the_summary_says_so(quickstart):
     assert all(part in summary for part in ("class ModelNew", "correct rate", "distinct programs"))
 
 
+def test_copied_pytorch_earns_nothing_and_dies_out(quickstart):
+    samples = rows(quickstart / "samples.jsonl")
+    copied = [row for row in samples if row["status"] == "no_kernel"]
+    assert {row["reward"] for row in copied} == {0}
+    assert sum(row["step"] >= 30 for row in copied) < sum(row["step"] < 10 for row in copied) / 2
+
+
 def test_the_logs_hold_every_step_and_every_reply(quickstart):
     metrics, samples = rows(quickstart / "metrics.jsonl"), rows(quickstart / "samples.jsonl")
     assert [row["step"] for row in metrics] == list(range(40))

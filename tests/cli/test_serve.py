@@ -34,7 +34,7 @@ def test_replies_and_programs_get_finished_verdicts_and_are_counted(server):
 
 
 def test_the_rules_are_those_of_the_prompts(server):
-    rules = (ROOT / "data/prompts/rules-strict.md").read_text().strip()
+    rules = (ROOT / "data/prompts/rules-strict.md").read_text().replace("{{precision}}", "fp32").strip()
     assert json.loads(server.ask("/v1/rules").text) == {"profile": "strict", "rules": rules}
 
 

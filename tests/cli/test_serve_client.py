@@ -16,7 +16,7 @@ from stitch_client import Client, NullRewardError, StitchError, TrlReward
 from stitch_client.verl import compute_score
 
 SOURCE = ROOT / "python/client"
-RULES = (ROOT / "data/prompts/rules-strict.md").read_text()
+RULES = (ROOT / "data/prompts/rules-strict.md").read_text().replace("{{precision}}", "fp32")
 RIGHT = reply(program("fast"))
 BROKEN_TASK = "1 / 0\n"
 
