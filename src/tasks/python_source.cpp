@@ -195,11 +195,9 @@ std::string without_comments(std::string_view source) {
           after.empty() && (before.empty() || (before.size() == 1 && is_word(before.front())));
       const bool is_native =
           content.find_first_of(";{") != std::string_view::npos || trim(content).starts_with("/");
-      code += quote +
-              (is_alone    ? ""
-               : is_native ? native_without_comments(content)
-                           : std::string(content)) +
-              quote;
+      code += quote;
+      if (!is_alone) code += is_native ? native_without_comments(content) : std::string(content);
+      code += quote;
     } else {
       depth += static_cast<int>(letter == '(' || letter == '[' || letter == '{');
       depth -= static_cast<int>(letter == ')' || letter == ']' || letter == '}');

@@ -68,7 +68,7 @@ class Sft : public Method {
       : config_(config), run_(run), sequences_(std::move(sequences)) {}
 
   StepLog step(int64_t index) override {
-    StepLog log;
+    StepLog log{Json::object()};
     with_lease(run_.coder().device(), [&] { log = update(index); });
     return log;
   }
