@@ -9,7 +9,7 @@ from stitch_runner.channel import Channel, Message
 from stitch_runner.extensions import Extensions
 from stitch_runner.integrity import Integrity
 from stitch_runner.own_code import OwnCode
-from stitch_runner.provenance import Spoiler
+from stitch_runner.provenance import Spoiler, Survey
 from stitch_runner.runner import Runner, run_module
 from stitch_runner.weights import Weights
 
@@ -74,3 +74,7 @@ class Candidate(Runner):
 
     def store_results(self, file: int) -> None:
         tensors.store(file, list(self._leaves.values()))
+
+    def _new_tracer(self) -> Survey:
+        self._survey = Survey(self._device)
+        return self._survey

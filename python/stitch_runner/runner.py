@@ -16,7 +16,6 @@ import torch
 from stitch_runner import tensors, timing
 from stitch_runner.channel import Channel, Message
 from stitch_runner.inputs import Inputs
-from stitch_runner.provenance import Survey
 from stitch_runner.trace import Tracer
 from stitch_runner.weights import Weights
 
@@ -147,18 +146,20 @@ class Runner:
 
     def trace(self, variation: Message | None, sample: Message | None) -> Message:
         """The results of one call, with the operators that it ran."""
-        self._survey = Survey(self._device)
+        tracer = self._new_tracer()
         if variation:
             self._vary(variation)
-        return self._traced_call(self._survey, sample) | {"operators": list(self._survey.operators.values())}
+        return self._traced_call(tracer, sample) | {"operators": list(tracer.operators.values())}
+
+    def _new_tracer(self) -> Tracer:
+        return Tracer(self._device)
 
     def _traced_call(self, tracer: Tracer, sample: Message | None) -> Message:
         self._leaves = {}
         # Compiled code would hide its operators, and torch.compile would try to compile the tracer.
         eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
-        with torch.no_grad(), eager, tracer:
-            output = self._forward()
-        timing.synchronize(self._device)
+        with eager, tracer:
+            output = self._forward_to_the_end()
         tracer.before(tensors.among(output))
         results = self._results(output, fractions_for(sample) if sample else None)
         self._leaves = {}

@@ -6,7 +6,7 @@ import math
 import mmap
 import pickle
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy
 import torch
@@ -54,14 +54,17 @@ def chunks(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
     return (flat[start : start + CHUNK] for start in range(0, len(flat), CHUNK))
 
 
+def is_plain(value: Any) -> TypeGuard[torch.Tensor]:
+    return type(value) in (torch.Tensor, torch.nn.Parameter) and value.layout == torch.strided
+
+
 def among(value: object) -> list[torch.Tensor]:
     """The ordinary dense tensors in nested lists, tuples and dictionaries."""
     if isinstance(value, dict):
         return among(list(value.values()))
     if isinstance(value, list | tuple):
         return [tensor for part in value for tensor in among(part)]
-    is_plain = isinstance(value, torch.Tensor) and type(value) in (torch.Tensor, torch.nn.Parameter)
-    return [value] if isinstance(value, torch.Tensor) and is_plain and value.layout == torch.strided else []
+    return [value] if is_plain(value) else []
 
 
 def spread(tensor: torch.Tensor) -> torch.Tensor:

@@ -32,14 +32,7 @@ class Declared:
 
 
 def holds_values(value: object) -> bool:
-    return (
-        type(value) in (torch.Tensor, torch.nn.Parameter)
-        and isinstance(value, torch.Tensor)
-        and value.layout == torch.strided
-        and value.is_floating_point()
-        and value.numel() > 0
-        and not value.is_meta
-    )
+    return tensors.is_plain(value) and value.is_floating_point() and value.numel() > 0 and not value.is_meta
 
 
 def address(tensor: torch.Tensor) -> int:

@@ -95,8 +95,7 @@ void ReferenceRun::run_as_kernelbench() {
     call("load_inputs", {{"packed", inputs_[i]->packed}}, inputs_[i]->file.fd());
     Draw draw{.inputs = inputs_[i]};
     draw.call = {{"seed", seeds_[i]}, {"generators", Json::array()}, {"variation", {}}, {"sample", {}}};
-    Json kept;
-    draw = run_on(std::move(draw), kept);
+    const Json kept = run_on(draw);
     // KernelBench does not seed again between the two models, so their dropout masks differ.
     draw.call["generators"] = kept.at("generators");
     draw.tolerances = fixed_tolerances(draw.results);
@@ -139,12 +138,12 @@ void ReferenceRun::run_strictly() {
   require_sound_task(baseline_.draws, calibrations, repeated);
 }
 
-Draw ReferenceRun::run_on(Draw draw, Json& kept) {
+Json ReferenceRun::run_on(Draw& draw) {
   draw.results = call("call", draw.call);
   if (draw.results.outputs.empty()) throw Failure{Status::bad_task, "Its forward returns no tensor."};
-  kept = call("keep_expected", {{"summaries", rules_.strict}});
+  Json kept = call("keep_expected", {{"summaries", rules_.strict}});
   draw.index = kept.at("index");
-  return draw;
+  return kept;
 }
 
 std::pair<Draw, Calibration> ReferenceRun::run_variation(const Variation& variation) {
@@ -153,8 +152,7 @@ std::pair<Draw, Calibration> ReferenceRun::run_variation(const Variation& variat
                {"generators", Json::array()},
                {"variation", variation},
                {"sample", {{"seed", rules_.sample_seed}, {"count", kSampledElements}}}};
-  Json kept;
-  draw = run_on(std::move(draw), kept);
+  const Json kept = run_on(draw);
   Calibration calibration(draw.results, kept.at("summaries"));
   if (draw.inputs->file.size() + parameter_bytes_ <= kMostBytesInFloat64) {
     calibration.add_rounding(call("measure_rounding", {{"variation", variation},

@@ -39,7 +39,8 @@ class ReferenceRun {
   MemoryFile store_tensors(int64_t bytes);
   void run_as_kernelbench();
   void run_strictly();
-  Draw run_on(Draw draw, Json& kept);
+  /// Fills in the draw's results, and returns what the process says of the values that it keeps.
+  Json run_on(Draw& draw);
   std::pair<Draw, Calibration> run_variation(const Variation& variation);
   void take_baseline_time();
 
