@@ -17,6 +17,7 @@ namespace {
 constexpr int64_t kTimedSteps = 4 * kBurstSteps;
 constexpr int64_t kWarmUpSteps = kBurstSteps;
 constexpr int kTimedUpdates = 2;
+constexpr double kLongUpdateSeconds = 60;  // Warming up changes little in one that long.
 constexpr double kAdapterDeviation = 0.002;  // A new adapter's up matrices are zeros, which multiply faster.
 
 Tokens random_tokens(Random& random, int64_t count, const Policy& policy) {
@@ -194,11 +195,14 @@ Json bench_update(const Config& config, const SpeedOptions& options) {
     Optimiser optimiser(policy, config.train);
     const GrpoUpdate update(policy, one_update);
     const auto alone = join_job({}, policy.decoder().device(), config.run.timeout_s);
+    Stopwatch watch;
     const Json metrics = update.apply(groups, optimiser, *alone);
-    const Stopwatch watch;
-    for (int i = 0; i < kTimedUpdates; ++i) update.apply(groups, optimiser, *alone);
-    return {{"seconds", watch.seconds() / kTimedUpdates},
-            {"recomputed_tokens", metrics.at("tokens/recomputed")}};
+    double seconds = watch.lap();
+    if (seconds < kLongUpdateSeconds) {
+      for (int i = 0; i < kTimedUpdates; ++i) update.apply(groups, optimiser, *alone);
+      seconds = watch.seconds() / kTimedUpdates;
+    }
+    return {{"seconds", seconds}, {"recomputed_tokens", metrics.at("tokens/recomputed")}};
   };
   return bench.run("update", measure, [&](double lora, const Batch& batch) {
     return update_work(bench.architecture(), lora, batch, config.train.kl > 0 ? 1 : 0);
