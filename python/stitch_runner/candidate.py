@@ -1,5 +1,6 @@
 """The candidate process. The worker trusts nothing that it says."""
 
+import mmap
 import os
 import sys
 from pathlib import Path
@@ -92,8 +93,14 @@ class Candidate(Runner):
     def replaced_functions(self) -> list[str]:
         return self._integrity.replaced(self)
 
-    def store_results(self, file: int) -> None:
-        tensors.store(file, list(self._leaves.values()))
+    def open_window(self, file: int) -> None:
+        self._window = torch.frombuffer(mmap.mmap(file, 0), dtype=torch.uint8)
+
+    def fill_window(self, start: int) -> None:
+        """With the last call's results, from this byte on."""
+        self._leaves = {name: leaf.detach().contiguous() for name, leaf in self._leaves.items()}
+        for part in tensors.parts(list(self._leaves.values()), start, len(self._window)):
+            self._window[part.offset :][: part.values.nbytes].view(part.values.dtype).copy_(part.values)
 
     def _new_tracer(self) -> Survey:
         self._survey = Survey(self._device)

@@ -1,6 +1,7 @@
 """Measures tensors against one another. What is tolerated is up to the worker."""
 
 import math
+import os
 
 import numpy
 import torch
@@ -26,21 +27,26 @@ def summarise(tensor: torch.Tensor) -> Message:
     return {"scale": min(math.sqrt(squares / max(count, 1)), 1e150), "finite": count == tensor.numel()}
 
 
-def measure(actual: torch.Tensor, expected: torch.Tensor, rule: Message) -> Message:
-    pairs = list(zip(tensors.chunks(actual), tensors.chunks(expected), strict=True))
-    shares = tensors.in_threads(
-        len(pairs), lambda numbers: [differences(*pairs[i], rule, i) for i in numbers]
-    )
-    found = [facts for share in shares for facts in share if facts]
-    return {
-        "outside": sum(facts["outside"] for facts in found),
-        "not_finite": sum(facts["not_finite"] for facts in found),
-        "first": found[0]["first"] if found else 0,
-        "largest": max((facts["largest"] for facts in found), default=0.0),
-    }
+def measure(window: int, expected: tensors.Part, rule: Message) -> list[Message]:
+    """The differences of each chunk that has some, in order."""
+    chunks = list(tensors.chunks(expected.values))
+
+    def measure_chunks(numbers: range) -> list[Message]:
+        # Each is read once, into memory that the candidate cannot change.
+        memory = torch.empty(chunks[0].nbytes, dtype=torch.uint8, device="cpu")
+        found = []
+        for i in numbers:
+            got = memory[: chunks[i].nbytes]
+            os.preadv(window, [got.numpy().data], expected.offset + i * len(memory))
+            first = expected.first + i * tensors.CHUNK
+            if facts := differences(got.view(chunks[i].dtype), chunks[i], rule, first):
+                found.append(facts | {"tensor": expected.tensor})
+        return found
+
+    return [facts for share in tensors.in_threads(len(chunks), measure_chunks) for facts in share]
 
 
-def differences(got: torch.Tensor, wanted: torch.Tensor, rule: Message, chunk: int) -> Message | None:
+def differences(got: torch.Tensor, wanted: torch.Tensor, rule: Message, start: int) -> Message | None:
     """Of the elements on which torch.isclose fails; None if it holds throughout."""
     first, second = (wanted, got) if rule["relative_to_actual"] else (got, wanted)
     not_finite = 0
@@ -48,7 +54,9 @@ def differences(got: torch.Tensor, wanted: torch.Tensor, rule: Message, chunk: i
         if first.element_size() < 4:
             first, second = first.float(), second.float()
         errors = (first - second).abs()
-        # A fraction of isclose's work. NaN and infinities spoil it, and get the full test.
+        # Fractions of isclose's work. NaN and infinities spoil them, and get the full test.
+        if float(errors.max()) <= rule["atol"]:
+            return None
         excess = errors.sub(second.abs(), alpha=rule["rtol"])
         if (worst := float(excess.max())) <= rule["atol"]:
             return None
@@ -67,7 +75,7 @@ def differences(got: torch.Tensor, wanted: torch.Tensor, rule: Message, chunk: i
     return {
         "outside": int(numpy.count_nonzero(bad)),
         "not_finite": not_finite,
-        "first": chunk * tensors.CHUNK + int(bad.argmax()),
+        "first": start + int(bad.argmax()),
         "largest": float((errors.numpy() * bad).max()),
     }
 

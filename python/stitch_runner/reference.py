@@ -69,12 +69,7 @@ class Reference(Runner):
 
     def keep_expected(self, summaries: bool) -> Message:
         """Keeps the last call's results, in host memory."""
-        self._expected.append(
-            {
-                name: tensors.transfer(torch.empty(leaf.shape, dtype=leaf.dtype, device="cpu"), leaf.detach())
-                for name, leaf in self._leaves.items()
-            }
-        )
+        self._expected.append({name: tensors.host_copy(leaf) for name, leaf in self._leaves.items()})
         states = [bytes(generator.get_state().numpy()) for generator in self._generators()]
         return {
             "index": len(self._expected) - 1,
@@ -140,11 +135,11 @@ class Reference(Runner):
         ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxReset_v2(0)
         return peak
 
-    def compare(self, file: int, index: int, rules: list[Message]) -> list[Message]:
-        """Measures the candidate's bytes, which are read with the layouts of the expected values."""
+    def compare(self, file: int, index: int, rules: list[Message], start: int) -> list[Message]:
+        """Measures a window on the candidate's bytes, which are read with the expected values' layouts."""
         expected = [self._expected[index][rule["name"]] for rule in rules]
-        actual = tensors.mapped(file, [tensors.describe("", tensor) for tensor in expected])
-        return [measure(*triple) for triple in zip(actual, expected, rules, strict=True)]
+        parts = tensors.parts(expected, start, os.fstat(file).st_size)
+        return [facts for part in parts for facts in measure(file, part, rules[part.tensor])]
 
     def _get_inputs(self, seed: int, on_device: bool) -> list[Any]:
         return [self._cast(x) if isinstance(x, torch.Tensor) else x for x in self._call_task(seed, on_device)]

@@ -7,7 +7,7 @@ import mmap
 import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeGuard, TypeVar
+from typing import Any, NamedTuple, TypeGuard, TypeVar
 
 import numpy
 import torch
@@ -24,6 +24,13 @@ LARGEST = 1e300  # stands for infinity
 
 Fingerprint = tuple[int, bytes]
 Result = TypeVar("Result")
+
+
+class Part(NamedTuple):
+    tensor: int  # its number
+    first: int  # of its elements
+    offset: int  # bytes into the window
+    values: torch.Tensor
 
 
 def describe(name: str, tensor: torch.Tensor) -> Message:
@@ -65,6 +72,22 @@ def transfer(target: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
 
     in_threads(len(targets), copy)
     return target
+
+
+def host_copy(tensor: torch.Tensor) -> torch.Tensor:
+    """Contiguous. NumPy asks for huge pages, which spares a large one most of its page faults."""
+    memory = torch.from_numpy(numpy.empty(tensor.nbytes + ALIGNMENT, numpy.uint8))[: tensor.nbytes]
+    return transfer(memory.view(tensor.dtype).view(tensor.shape), tensor.detach())
+
+
+def parts(tensors: list[torch.Tensor], start: int, size: int) -> Iterator[Part]:
+    """What `size` bytes from `start` on would hold of contiguous tensors that lie one after another."""
+    for number, tensor in enumerate(tensors):
+        first, end = max(start, 0), min(start + size, tensor.nbytes)
+        if first < end:
+            width = tensor.element_size()
+            yield Part(number, first // width, first - start, tensor.view(-1)[first // width : end // width])
+        start -= describe("", tensor)["bytes"]
 
 
 def mapped(file: int, layouts: list[Message], flags: int = mmap.MAP_PRIVATE) -> list[torch.Tensor]:

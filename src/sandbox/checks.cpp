@@ -63,19 +63,23 @@ std::vector<Layout> match_layouts(const Results& expected, const Results& actual
   return layouts;
 }
 
-void check_values(const Layout& layout, const Json& measured, const Tolerance& tolerance,
+void Differences::add(const Json& part) {
+  if (outside == 0) first = part.at("first");
+  outside += part.at("outside").get<int64_t>();
+  not_finite += part.at("not_finite").get<int64_t>();
+  largest = std::max(largest, part.at("largest").get<double>());
+}
+
+void check_values(const Layout& layout, const Differences& found, const Tolerance& tolerance,
                   const std::string& inputs) {
-  const int64_t outside = measured.at("outside");
-  const int64_t not_finite = measured.at("not_finite");
+  const auto [outside, not_finite, first, largest] = found;
   if (outside <= tolerance.flips && not_finite == 0) return;
   const int64_t size = layout.size();
   std::string text = cat("Wrong ", layout.name, inputs.empty() ? "" : " on " + inputs, ": ", outside, " of ",
                          size, " elements differ");
-  if (outside > not_finite)
-    text += cat(", by up to ", std::setprecision(2), measured.at("largest").get<double>());
+  if (outside > not_finite) text += cat(", by up to ", std::setprecision(2), largest);
   if (not_finite > 0) text += cat("; ", not_finite, " involve NaN or infinity");
-  if (outside < size)
-    text += cat("; the first is at ", bracketed(unravel(measured.at("first"), layout.shape)));
+  if (outside < size) text += cat("; the first is at ", bracketed(unravel(first, layout.shape)));
   throw Failure{Status::wrong, text + "."};
 }
 

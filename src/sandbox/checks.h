@@ -18,9 +18,20 @@ using Tolerances = std::map<std::string, Tolerance>;  ///< By the tensor's name.
 /// Throws Failure if structure, shape, type or device differ, or if it changed an input of its own accord.
 std::vector<Layout> match_layouts(const Results& expected, const Results& actual);
 
-/// Throws Failure if the reference process measured too many elements outside the tolerance.
+/// The elements of a tensor that the reference process found outside the tolerance.
+struct Differences {
+  int64_t outside = 0;
+  int64_t not_finite = 0;
+  int64_t first = 0;
+  double largest = 0;  ///< Of the finite errors.
+
+  /// Those of a later part of the tensor.
+  void add(const Json& part);
+};
+
+/// Throws Failure if they are too many.
 /// `inputs` says, for the Coder, what kind they were.
-void check_values(const Layout& layout, const Json& measured, const Tolerance& tolerance,
+void check_values(const Layout& layout, const Differences& found, const Tolerance& tolerance,
                   const std::string& inputs);
 
 bool same_shapes(const Results& a, const Results& b);

@@ -14,6 +14,9 @@ namespace stitch {
 namespace {
 
 constexpr int kMaxRestarts = 3;  // A program that names its extension at random never finds it built.
+/// Outputs pass through a window of this size, since fresh memory for a whole one costs more than comparing
+/// it.
+constexpr int64_t kWindowBytes = 64 << 20;
 
 Failure no_kernel(const std::string& reason) {
   return {Status::no_kernel, "The output is right, but " + reason + "."};
@@ -64,7 +67,6 @@ std::optional<Verdict> Evaluation::try_once() {
 }
 
 std::optional<Verdict> Evaluation::attempt_and_leave() {
-  comparisons_.emplace(reference_);
   try {
     Verdict verdict = attempt();
     leave_device();
@@ -141,6 +143,8 @@ void Evaluation::construct() {
 }
 
 void Evaluation::check(const std::vector<Draw>& draws) {
+  const MemoryFile window = MemoryFile::of_size(kWindowBytes);
+  call("open_window", Json::object(), window.fd());
   const StoredInputs* loaded = nullptr;
   bool own_code_ran = false;
   for (const Draw& draw : draws) {
@@ -150,11 +154,9 @@ void Evaluation::check(const std::vector<Draw>& draws) {
     Json arguments = draw.call;
     arguments["sample"] = nullptr;
     const Json results = call("call", arguments);
-    std::vector<Layout> layouts = match_layouts(draw.results, results);
-    MemoryFile actual = MemoryFile::of_size(total_bytes(layouts));
-    call("store_results", Json::object(), actual.fd());
-    if (comparisons_ && candidate_)
-      comparisons_->add(draw, std::move(layouts), std::move(actual), *candidate_);
+    reference_.compare(draw, match_layouts(draw.results, results), window, [this](int64_t start) {
+      call("fill_window", {{"start", start}});
+    });
     own_code_ran |= results.at("own_code_ran").get<bool>();
   }
   if (rules_.strict && !own_code_ran) throw no_kernel("no native code of its own ran in forward");
@@ -237,11 +239,9 @@ void Evaluation::pair_weights_anew(const Failure& mismatch) {
   if (pairings_.empty()) throw first_mismatch_.value_or(mismatch);
 }
 
-/// Throws Failure if an output turns out to be wrong, which came before whatever else happened.
 void Evaluation::leave_device() {
   candidate_.reset();
   seat_.release();
-  if (comparisons_) comparisons_->finish();
 }
 
 /// Whether other tenants may have taken its memory. If they keep it, that throws Failure, as infra_error.
@@ -259,8 +259,7 @@ bool Evaluation::deserves_more_memory(const Failure& failure) {
 }
 
 Verdict Evaluation::rejection(const Failure& failure) {
-  candidate_.reset();
-  seat_.release();
+  leave_device();
   if (!earns_reward(failure.status)) return failure.verdict();
   // A failed build needs no look at the task, whose inputs may take minutes to draw.
   if (!builds_.errors().empty() && failure.status == Status::runtime_error) {
@@ -304,8 +303,7 @@ Json Evaluation::run_under(const Profiler& profiler) {
   } catch (const Error& error) {  // Its wider jail may be more than this machine allows.
     found = {{"problem", presentable(error.what())}};
   }
-  candidate_.reset();
-  seat_.release();
+  leave_device();
   return found;
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "sandbox/candidate_builds.h"
-#include "sandbox/comparisons.h"
 #include "sandbox/job.h"
 #include "sandbox/profilers.h"
+#include "sandbox/reference.h"
 #include "sandbox/tenants.h"
 
 namespace stitch {
@@ -56,7 +57,6 @@ class Evaluation {
   Reference& reference_;
   const Rules& rules_;
   const Program& program_;
-  std::optional<Comparisons> comparisons_;
   Devices::Seat seat_;
   std::optional<Process> candidate_;  ///< After the seat: it leaves the GPU before the lease ends.
 

@@ -34,8 +34,6 @@ MemoryFile MemoryFile::holding(std::string_view bytes) {
 
 void MemoryFile::freeze() { checked(fcntl(fd(), F_ADD_SEALS, F_SEAL_FUTURE_WRITE), "seal a memory file"); }
 
-bool MemoryFile::try_to_seal() { return fcntl(fd(), F_ADD_SEALS, F_SEAL_WRITE) == 0; }
-
 int64_t MemoryFile::size() const {
   struct stat status {};
   checked(fstat(fd(), &status), "measure a memory file");

@@ -19,8 +19,6 @@ class MemoryFile {
 
   /// From now on no descriptor can write it.
   void freeze();
-  /// The same for mappings. It fails while one could write, or if another holder has forbidden seals.
-  bool try_to_seal();
 
   int fd() const { return fd_.get(); }
   int64_t size() const;

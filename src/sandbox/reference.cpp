@@ -56,7 +56,8 @@ void Reference::prepare(Devices::Seat& seat) {
   }
 }
 
-void Reference::compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& actual) {
+void Reference::compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& window,
+                        const std::function<void(int64_t start)>& fill) {
   Json tolerances = Json::array();
   for (const Layout& layout : layouts) {
     const Tolerance& tolerance = draw.tolerances.at(layout.name);
@@ -66,21 +67,29 @@ void Reference::compare(const Draw& draw, const std::vector<Layout>& layouts, co
                           {"equal_nan", rules_.strict},
                           {"relative_to_actual", !rules_.strict}});
   }
+  std::vector<Differences> found(layouts.size());
+  for (int64_t start = 0; start < total_bytes(layouts); start += window.size()) {
+    fill(start);
+    for (const Json& part : measure({{"index", draw.index}, {"rules", tolerances}, {"start", start}}, window))
+      found.at(part.at("tensor")).add(part);
+  }
+  for (size_t i = 0; i < layouts.size(); ++i) {
+    check_values(layouts[i], found[i], draw.tolerances.at(layouts[i].name), draw.variation.description);
+  }
+}
+
+Json Reference::measure(const Json& arguments, const MemoryFile& window) {
   const std::lock_guard lock(mutex_);
   if (broken_) throw Error("the reference process was lost");
-  Json measured;
   try {
     process_->allow_seconds(kCompareSeconds);
-    measured = process_->call("compare", {{"index", draw.index}, {"rules", tolerances}}, actual.fd());
+    return process_->call("compare", arguments, window.fd());
   } catch (const Failure& failure) {
     broken_ = true;
     throw Error("the reference process was lost: ", failure.feedback);
   } catch (const Error&) {
     broken_ = true;
     throw;
-  }
-  for (size_t i = 0; i < layouts.size(); ++i) {
-    check_values(layouts[i], measured.at(i), draw.tolerances.at(layouts[i].name), draw.variation.description);
   }
 }
 

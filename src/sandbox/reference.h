@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 
 #include "sandbox/reference_run.h"
@@ -18,8 +19,10 @@ class Reference {
   /// Runs the task, the first time, and then leaves the seat leased; it must not be leased before.
   /// Throws Failure: as bad_task if the task fails, and as infra_error if it finds no memory.
   const Baseline& baseline(Devices::Seat& seat);
-  /// Throws Failure unless `actual`, which holds tensors of these layouts, is close to what the draw expects.
-  void compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& actual);
+  /// Throws Failure unless tensors of these layouts are close to what the draw expects. They lie one after
+  /// another, and `fill` puts their bytes from `start` on into the window.
+  void compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& window,
+               const std::function<void(int64_t start)>& fill);
 
   /// Of host memory; an estimate while it runs.
   int64_t memory_bytes() const { return memory_bytes_; }
@@ -28,6 +31,7 @@ class Reference {
 
  private:
   void prepare(Devices::Seat& seat);
+  Json measure(const Json& arguments, const MemoryFile& window);
 
   Machine& machine_;
   std::string source_;

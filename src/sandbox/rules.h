@@ -34,7 +34,7 @@ struct Rules {
 
   static constexpr int kWarmUps = 3;
   static constexpr int kMaxCalls = 100;
-  static constexpr int64_t kLargeBytes = 16 << 20;  ///< Of a draw's inputs, or of its outputs.
+  static constexpr int64_t kLargeBytes = 16 << 20;  ///< Of a draw's inputs.
 
   bool strict;
   bool cuda;

@@ -44,6 +44,15 @@ TEST_P(Sharing, LargeOutputsAreJudgedAsSmallOnesAre) {
   }
 }
 
+TEST_P(Sharing, DifferencesAreCountedAndLocatedOverAllWindows) {
+  Sandbox& plain = sandbox({"profile=kernelbench"});
+  EXPECT_THAT(
+      plain.evaluate(job_of("two_windows", "two_windows", "4098")),
+      Is(wrong, "output[1]: 1 of 16801801 elements differ, by up to 4.1e+03; the first is at [4098, 4098]"));
+  EXPECT_THAT(plain.evaluate(job_of("two_windows", "two_windows", "70 4097")),
+              Is(wrong, "2 of 16801801 elements differ, by up to 4.1e+03; the first is at [70, 4098]"));
+}
+
 TEST_P(Sharing, AClaimedLackOfMemoryIsTheCandidatesFaultWhereThereIsRoom) {
   EXPECT_THAT(sandbox().evaluate(job_of("relu", "claims_no_memory")), Is(runtime_error, "out of memory"));
 }

@@ -1,4 +1,4 @@
-"""A ReLU on 16 MB, from which inputs are made on the device and outputs are compared in the background."""
+"""A ReLU on 16 MB, from which inputs are made on the device."""
 
 import torch
 
