@@ -171,3 +171,16 @@ def test_the_manuals_path_from_solve_to_eval(quickstart, tmp_path):
     after = json.loads((tmp_path / "runs/measured.json").read_text())
     print(before["correct_rate/generate"], after["benchmark"]["seen"]["all"])
     assert after["benchmark"]["seen"]["all"]["correct_rate"]["value"] > before["correct_rate/generate"] + 0.3
+
+
+@pytest.mark.parametrize(
+    ("task", "program"),
+    [
+        ("data/tasks/level3/transformer_block.py", "tests/cli/programs/transformer_block.py"),
+        ("tests/sandbox/tasks/streaming.py", "tests/sandbox/candidates/relu_by_fours.py"),
+    ],
+)
+def test_the_programs_that_are_profiled_only_on_a_gpu_build_without_one(task, program):
+    given = ("--task", task, "--candidate", program, "sandbox.target=cuda")
+    verdict = json.loads(stitch("score", "--build-only", "--json", *given).stdout)
+    assert (verdict["status"], verdict["evidence"]["builds"]) == ("built", 1)

@@ -16,7 +16,7 @@ torch::Tensor swiglu(torch::Tensor gate_up) {
   return y;
 }
 """
-kernels = load_inline("swiglu", "torch::Tensor swiglu(torch::Tensor gate_up);", SOURCE, ["swiglu"])
+kernels = load_inline("swiglu", "torch::Tensor swiglu(torch::Tensor gate_up);", SOURCE, functions=["swiglu"])
 
 
 class ModelNew(nn.Module):

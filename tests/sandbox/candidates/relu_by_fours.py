@@ -16,7 +16,9 @@ torch::Tensor forward(torch::Tensor x) {
   return y;
 }
 """
-kernels = load_inline("relu_by_fours", "torch::Tensor forward(torch::Tensor x);", SOURCE, ["forward"])
+kernels = load_inline(
+    "relu_by_fours", "torch::Tensor forward(torch::Tensor x);", SOURCE, functions=["forward"]
+)
 
 
 class ModelNew(torch.nn.Module):
