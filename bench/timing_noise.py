@@ -13,20 +13,31 @@ from statistics import fmean, stdev
 
 EXAMPLES = Path("data/prompts")
 SCORES = 20
-ROWS = {"cpu": 1024, "cuda": 65536}  # of the example's input, for calls of over 100 microseconds
+ROWS = {"cpu": 32, "cuda": 16384}  # of the example's input, for calls of over 100 microseconds
+# The library's product takes the host longest to launch, and so suffers most from a busy one.
+AFTER_A_PRODUCT = """
+class {name}({name}):
+    def __init__(self, width):
+        super().__init__(width)
+        self.product = torch.nn.Linear(width, width, bias=False)
+
+    def forward(self, x):
+        return super().forward(self.product(x))
+"""
 
 
 def figures(target: str, arguments: list[str], builds_a_score: int) -> dict[str, float]:
     task = (EXAMPLES / "example_task.py").read_text()
-    timed_task = task.replace("randn(1024,", f"randn({ROWS[target]},")
+    timed_task = task.replace("randn(1024,", f"randn({ROWS[target]},") + AFTER_A_PRODUCT.format(name="Model")
     program = (EXAMPLES / f"example_{target}.py").read_text()
+    timed_program = program + AFTER_A_PRODUCT.format(name="ModelNew")
     rows = []
     for score in range(SCORES):
         # Each text is another task, so the reference is timed anew too.
-        rows.append({"id": "timed", "reference": timed_task + "\n" * score, "candidate": program})
+        rows.append({"id": "timed", "reference": timed_task + "\n" * score, "candidate": timed_program})
         for build in range(builds_a_score):
             renamed = program.replace("bias_relu", f"bias_relu_{score}_{build}")
-            rows.append({"id": "load", "reference": task, "candidate": renamed})
+            rows.append({"id": "load", "reference": task, "candidate": renamed + "raise SystemExit\n"})
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
         source.write_text("".join(json.dumps(row) + "\n" for row in rows))
