@@ -14,11 +14,11 @@ class ProfilerError(Exception):
     pass
 
 
-def output_of(command: list[str], report: str) -> str:
+def output_of(command: list[str], report: str, check_status: bool) -> str:
     done = subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, pass_fds=[CHANNEL_FD], errors="replace"
     )
-    if done.returncode or not os.path.exists(report):  # ncu may end with 0 after an error.
+    if (check_status and done.returncode) or not os.path.exists(report):
         raise ProfilerError(done.stdout[-MAX_LOG:].strip())
     return done.stdout
 
@@ -26,9 +26,11 @@ def output_of(command: list[str], report: str) -> str:
 class Profiler:
     def record(self, program: str, options: list[str], report: str) -> None:
         """The candidate process answers this operation and the next ones. This answers its `leave`."""
-        output_of([program, *options, sys.executable, "-P", "-m", "stitch_runner.profiled"], report)
+        # ncu may end with 0 after an error, and with SIGCONT's number once the worker has paused it.
+        candidate = [sys.executable, "-P", "-m", "stitch_runner.profiled"]
+        output_of([program, *options, *candidate], report, check_status=False)
 
     def table(self, program: str, options: list[str], report: str) -> list[dict[str, str]]:
         """The rows of a report. ncu marks its own remarks with ==."""
-        lines = output_of([program, *options, report], report).splitlines()
+        lines = output_of([program, *options, report], report, check_status=True).splitlines()
         return list(csv.DictReader(line for line in lines if not line.startswith("==")))
