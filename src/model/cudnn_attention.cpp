@@ -7,7 +7,7 @@
 namespace stitch {
 namespace {
 
-constexpr double kLeastFlops = 1e11;  // Of a run's forward pass, on average.
+constexpr double kLeastFlops = 3e10;  // Of a run's forward pass, on average.
 constexpr int64_t kLeastTokens = 128;
 
 /// Silences PyTorch while it lives, which calls rounded lengths experimental.
