@@ -75,9 +75,7 @@ def transfer(target: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
 
 
 def host_copy(tensor: torch.Tensor) -> torch.Tensor:
-    """Contiguous. NumPy asks for huge pages, which spares a large one most of its page faults."""
-    memory = torch.from_numpy(numpy.empty(tensor.nbytes + ALIGNMENT, numpy.uint8))[: tensor.nbytes]
-    return transfer(memory.view(tensor.dtype).view(tensor.shape), tensor.detach())
+    return transfer(torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu"), tensor.detach())
 
 
 def parts(tensors: list[torch.Tensor], start: int, size: int) -> Iterator[Part]:

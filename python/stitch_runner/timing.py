@@ -8,6 +8,7 @@ import torch
 
 FLUSH_BYTES = 256 << 20  # more than any GPU's L2 cache
 HEAD_START = 3  # flushes; a busy host needs longer than one to queue a call's first launch
+LONG_MS = 2  # the host sleeps through longer calls; after shorter ones, waking would show in the next
 HOST_SLACK_MS = 0.06  # how much later than the GPU the host may see a call's end
 
 
@@ -71,13 +72,14 @@ def time_on_cpu(call: Callable[[], object]) -> float:
     return (perf_counter() - start) * 1e3
 
 
-def time_on_gpu(call: Callable[[], object]) -> float:
+def time_on_gpu(call: Callable[[], object], asleep: bool) -> float:
     torch.cuda.synchronize()
-    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True, blocking=asleep)
     flush_cache()
     start.record()
     call()
     end.record()
+    end.synchronize()
     torch.cuda.synchronize()
     return float(start.elapsed_time(end))
 
@@ -93,5 +95,9 @@ def warm_up(call: Callable[[], object], device: str, calls: int) -> None:
 
 def time_calls(call: Callable[[], object], device: str, calls: int) -> list[float]:
     """Milliseconds of each call, as KernelBench takes them."""
-    time_one = time_on_gpu if device == "cuda" else time_on_cpu
-    return [time_one(call) for _ in range(calls)]
+    if device != "cuda":
+        return [time_on_cpu(call) for _ in range(calls)]
+    times: list[float] = []
+    for _ in range(calls):
+        times.append(time_on_gpu(call, asleep=min(times, default=0) > LONG_MS))
+    return times

@@ -26,8 +26,10 @@ std::vector<std::string> warm_environment() {
       {"PYTHONUTF8", "1"},
       {"OMP_NUM_THREADS", "1"},
       {"OPENBLAS_NUM_THREADS", "1"},
-      // Freed memory is kept, or the times of small programs would be those of page faults.
-      {"GLIBC_TUNABLES", "glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456"},
+      // Freed memory is kept, or the times of small programs would be those of page faults. Huge pages spare
+      // large tensors most of theirs.
+      {"GLIBC_TUNABLES",
+       "glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456:glibc.malloc.hugetlb=1"},
   });
   std::vector<std::string> lines;
   lines.reserve(variables.size());

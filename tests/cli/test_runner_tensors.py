@@ -1,4 +1,4 @@
-"""The runner's comparison of outputs, which it sees a window at a time."""
+"""How tensors pass between the runner's processes."""
 
 import os
 import random
@@ -34,3 +34,13 @@ def test_windows_of_any_size_find_the_elements_that_were_changed(seed, monkeypat
         own = [facts for facts in found if facts["tensor"] == number]
         assert sum(facts["outside"] for facts in own) == len(places)
         assert [facts["first"] for facts in own[:1]] == places[:1]
+
+
+def test_stored_tensors_of_any_layout_read_back_equal():
+    square = torch.arange(81.0).view(9, 9)
+    given = [square.t(), torch.tensor(3), torch.empty(0, 2), square[0, :1].expand(8), square.bfloat16()[::2]]
+    layouts = [tensors.describe("", tensor) for tensor in given]
+    with open(os.memfd_create("tensors"), "r+b") as file:
+        file.truncate(sum(layout["bytes"] for layout in layouts))
+        tensors.store(file.fileno(), given)
+        torch.testing.assert_close(tensors.mapped(file.fileno(), layouts), given, rtol=0, atol=0)
