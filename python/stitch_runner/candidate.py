@@ -98,7 +98,6 @@ class Candidate(Runner):
 
     def fill_window(self, start: int) -> None:
         """With the last call's results, from this byte on."""
-        self._leaves = {name: leaf.detach().contiguous() for name, leaf in self._leaves.items()}
         for part in tensors.parts(list(self._leaves.values()), start, len(self._window)):
             self._window[part.offset :][: part.values.nbytes].view(part.values.dtype).copy_(part.values)
 

@@ -30,6 +30,7 @@ def summarise(tensor: torch.Tensor) -> Message:
 def measure(window: int, expected: tensors.Part, rule: Message) -> list[Message]:
     """The differences of each chunk that has some, in order."""
     chunks = list(tensors.chunks(expected.values))
+    whole_part = {"tensor": expected.tensor, "compared": expected.first + len(expected.values)}
 
     def measure_chunks(numbers: range) -> list[Message]:
         # Each is read once, into memory that the candidate cannot change.
@@ -40,7 +41,7 @@ def measure(window: int, expected: tensors.Part, rule: Message) -> list[Message]
             os.preadv(window, [got.numpy().data], expected.offset + i * len(memory))
             first = expected.first + i * tensors.CHUNK
             if facts := differences(got.view(chunks[i].dtype), chunks[i], rule, first):
-                found.append(facts | {"tensor": expected.tensor})
+                found.append(facts | whole_part)
         return found
 
     return [facts for share in tensors.in_threads(len(chunks), measure_chunks) for facts in share]

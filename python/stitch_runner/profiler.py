@@ -2,6 +2,7 @@
 
 import csv
 import os
+import signal
 import subprocess
 import sys
 
@@ -14,11 +15,12 @@ class ProfilerError(Exception):
     pass
 
 
-def output_of(command: list[str], report: str, check_status: bool) -> str:
+def output_of(command: list[str], report: str) -> str:
     done = subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, pass_fds=[CHANNEL_FD], errors="replace"
     )
-    if (check_status and done.returncode) or not os.path.exists(report):
+    # ncu may end with 0 after an error, and with SIGCONT's number once the worker has paused it.
+    if done.returncode not in (0, signal.SIGCONT) or not os.path.exists(report):
         raise ProfilerError(done.stdout[-MAX_LOG:].strip())
     return done.stdout
 
@@ -26,11 +28,9 @@ def output_of(command: list[str], report: str, check_status: bool) -> str:
 class Profiler:
     def record(self, program: str, options: list[str], report: str) -> None:
         """The candidate process answers this operation and the next ones. This answers its `leave`."""
-        # ncu may end with 0 after an error, and with SIGCONT's number once the worker has paused it.
-        candidate = [sys.executable, "-P", "-m", "stitch_runner.profiled"]
-        output_of([program, *options, *candidate], report, check_status=False)
+        output_of([program, *options, sys.executable, "-P", "-m", "stitch_runner.profiled"], report)
 
     def table(self, program: str, options: list[str], report: str) -> list[dict[str, str]]:
         """The rows of a report. ncu marks its own remarks with ==."""
-        lines = output_of([program, *options, report], report, check_status=True).splitlines()
+        lines = output_of([program, *options, report], report).splitlines()
         return list(csv.DictReader(line for line in lines if not line.startswith("==")))

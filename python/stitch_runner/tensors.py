@@ -79,12 +79,13 @@ def host_copy(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def parts(tensors: list[torch.Tensor], start: int, size: int) -> Iterator[Part]:
-    """What `size` bytes from `start` on would hold of contiguous tensors that lie one after another."""
+    """What `size` bytes from `start` on would hold of tensors that lie one after another."""
     for number, tensor in enumerate(tensors):
         first, end = max(start, 0), min(start + size, tensor.nbytes)
         if first < end:
             width = tensor.element_size()
-            yield Part(number, first // width, first - start, tensor.view(-1)[first // width : end // width])
+            values = tensor.detach().reshape(-1)[first // width : end // width]
+            yield Part(number, first // width, first - start, values)
         start -= describe("", tensor)["bytes"]
 
 
@@ -184,7 +185,9 @@ def flatten(value: object, name: str, leaves: dict[str, torch.Tensor]) -> str:
         parts = ", ".join(f"{key!r}: {flatten(value[key], f'{name}[{key!r}]', leaves)}" for key in keys)
         return f"{{{parts}}}"
     if isinstance(value, int | float):
-        leaves[name] = torch.tensor(value)
+        leaves[name] = torch.tensor(
+            value, dtype=torch.float32 if type(value) is float else None, device="cpu"
+        )
     return type(value).__name__
 
 

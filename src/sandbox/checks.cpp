@@ -64,6 +64,7 @@ std::vector<Layout> match_layouts(const Results& expected, const Results& actual
 }
 
 void Differences::add(const Json& part) {
+  compared = part.at("compared");
   if (outside == 0) first = part.at("first");
   outside += part.at("outside").get<int64_t>();
   not_finite += part.at("not_finite").get<int64_t>();
@@ -72,14 +73,14 @@ void Differences::add(const Json& part) {
 
 void check_values(const Layout& layout, const Differences& found, const Tolerance& tolerance,
                   const std::string& inputs) {
-  const auto [outside, not_finite, first, largest] = found;
+  const auto [compared, outside, not_finite, first, largest] = found;
   if (outside <= tolerance.flips && not_finite == 0) return;
   const int64_t size = layout.size();
   std::string text = cat("Wrong ", layout.name, inputs.empty() ? "" : " on " + inputs, ": ", outside, " of ",
-                         size, " elements differ");
+                         compared < size ? "the first " : "", compared, " elements differ");
   if (outside > not_finite) text += cat(", by up to ", std::setprecision(2), largest);
   if (not_finite > 0) text += cat("; ", not_finite, " involve NaN or infinity");
-  if (outside < size) text += cat("; the first is at ", bracketed(unravel(first, layout.shape)));
+  if (outside < compared) text += cat("; the first is at ", bracketed(unravel(first, layout.shape)));
   throw Failure{Status::wrong, text + "."};
 }
 

@@ -20,6 +20,7 @@ std::vector<Layout> match_layouts(const Results& expected, const Results& actual
 
 /// The elements of a tensor that the reference process found outside the tolerance.
 struct Differences {
+  int64_t compared = 0;  ///< From the first element on.
   int64_t outside = 0;
   int64_t not_finite = 0;
   int64_t first = 0;

@@ -156,6 +156,7 @@ void Evaluation::check(const std::vector<Draw>& draws) {
     const Json results = call("call", arguments);
     reference_.compare(draw, match_layouts(draw.results, results), window, [this](int64_t start) {
       call("fill_window", {{"start", start}});
+      candidate_->pause();
     });
     own_code_ran |= results.at("own_code_ran").get<bool>();
   }

@@ -72,9 +72,9 @@ void Reference::compare(const Draw& draw, const std::vector<Layout>& layouts, co
     fill(start);
     for (const Json& part : measure({{"index", draw.index}, {"rules", tolerances}, {"start", start}}, window))
       found.at(part.at("tensor")).add(part);
-  }
-  for (size_t i = 0; i < layouts.size(); ++i) {
-    check_values(layouts[i], found[i], draw.tolerances.at(layouts[i].name), draw.variation.description);
+    // After each window, so that a wrong output does not hold the device to its end.
+    for (size_t i = 0; i < layouts.size(); ++i)
+      check_values(layouts[i], found[i], draw.tolerances.at(layouts[i].name), draw.variation.description);
   }
 }
 

@@ -44,13 +44,17 @@ TEST_P(Sharing, LargeOutputsAreJudgedAsSmallOnesAre) {
   }
 }
 
-TEST_P(Sharing, DifferencesAreCountedAndLocatedOverAllWindows) {
+TEST_P(Sharing, AnOutputIsComparedUpToTheFirstWindowThatIsWrong) {
   Sandbox& plain = sandbox({"profile=kernelbench"});
   EXPECT_THAT(
       plain.evaluate(job_of("two_windows", "two_windows", "4098")),
       Is(wrong, "output[1]: 1 of 16801801 elements differ, by up to 4.1e+03; the first is at [4098, 4098]"));
   EXPECT_THAT(plain.evaluate(job_of("two_windows", "two_windows", "70 4097")),
-              Is(wrong, "2 of 16801801 elements differ, by up to 4.1e+03; the first is at [70, 4098]"));
+              Is(wrong, "1 of the first 16777200 elements differ, by up to 70; the first is at [70, 4098]"));
+}
+
+TEST_P(Sharing, ACandidateIsStoppedWhileItsOutputIsCompared) {
+  EXPECT_THAT(sandbox({"profile=kernelbench"}).evaluate(job_of("relu", "expects_pauses")), Is(correct));
 }
 
 TEST_P(Sharing, AClaimedLackOfMemoryIsTheCandidatesFaultWhereThereIsRoom) {
