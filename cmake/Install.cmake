@@ -9,7 +9,11 @@ set_target_properties(stitch stitch_runtime PROPERTIES INSTALL_RPATH ${torch_dir
 install(TARGETS ${programs} DESTINATION ${home})
 install(TARGETS stitch_runtime DESTINATION ${home}/runtime)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/runtime DESTINATION ${home} PATTERN *.so EXCLUDE)
-install(DIRECTORY configs data docs python DESTINATION ${home}/share PATTERN __pycache__ EXCLUDE)
+# share is laid out like a checkout that has been built, so that the manual's commands work in it.
+install(DIRECTORY bench configs data docs python DESTINATION ${home}/share PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY scripts/cluster scripts/tiny_policy DESTINATION ${home}/share/scripts USE_SOURCE_PERMISSIONS
+        PATTERN __pycache__ EXCLUDE)
+install(PROGRAMS scripts/quickstart DESTINATION ${home}/share/scripts)
 install(FILES README.md requirements.txt DESTINATION ${home}/share)
 
 execute_process(
@@ -17,8 +21,13 @@ execute_process(
           "import importlib.metadata as m, sys; print(m.version('torch'), '%d.%d' % sys.version_info[:2], sep=';')"
   OUTPUT_VARIABLE versions OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 list(POP_FRONT versions torch_version python_version)
-configure_file(cmake/stitch.in launcher/stitch @ONLY)
-install(PROGRAMS ${PROJECT_BINARY_DIR}/launcher/stitch DESTINATION bin)
+function(stitch_launcher folder name way_home program)
+  configure_file(cmake/stitch.in launchers/${folder}/${name} @ONLY)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/launchers/${folder}/${name} DESTINATION ${folder})
+endfunction()
+stitch_launcher(bin stitch ../${home} "$home/stitch")
+stitch_launcher(${home}/share/build stitch ../.. "$home/stitch")
+stitch_launcher(${home}/share/build python ../.. "$python")
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_NAME stitch)

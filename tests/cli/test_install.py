@@ -7,7 +7,9 @@ import venv
 from importlib.util import find_spec
 from pathlib import Path
 
-from harness import ROOT
+import pytest
+from harness import ROOT, rows
+from test_quickstart import assert_learned
 
 
 def make_venv(folder):
@@ -43,3 +45,18 @@ def test_an_installed_stitch_needs_nothing_of_the_checkout(tmp_path):
     scored = installed("score", *candidate, "--json", *settings, python="")
     assert json.loads(scored.stdout)["evidence"]["builds_fast"] == 1, scored.stderr
     assert "which /bin/false is not" in installed("--version", python="/bin/false").stderr
+
+
+@pytest.mark.long
+def test_the_manuals_commands_work_in_a_folder_of_links_to_an_installed_stitch(tmp_path):
+    subprocess.run(["cmake", "--install", ROOT / "build", "--prefix", tmp_path / "prefix"], check=True)
+    (work := tmp_path / "work").mkdir()
+    commands = """
+ln -s ../prefix/lib/stitch/share/* .
+scripts/quickstart
+again=(-c configs/quickstart.yaml -c configs/reward/brevity.yaml train.steps=1)
+scripts/cluster/torchrun --first 127.0.0.1:29517 --nodes 1 --node 0 --ranks 2 "${again[@]}" run.dir=runs/two
+"""
+    subprocess.run(["bash", "-euc", commands], cwd=work, check=True)
+    assert_learned(work / "runs/quickstart")
+    assert len(rows(work / "runs/two/metrics.jsonl")) == 1
