@@ -25,10 +25,28 @@ bool may_be_written(const fs::path& name) {
   return name.is_relative() && top != ".." && top != kResultFile && top != kTrajectoryFile && top != ".lock";
 }
 
+/// Puts a statement before all that Python allows it to precede.
+void begin_with(const std::string& statement, Program& program) {
+  std::string& source = program[kEntryFile];
+  size_t at = ("\n" + source).rfind("\nfrom __future__ import");
+  if (at == std::string::npos) {
+    at = 0;
+  } else {
+    const bool is_bracketed = source.find('(', at) < source.find_first_of("#\n", at);
+    at = std::min(source.find('\n', is_bracketed ? source.find(')', at) : at), source.size() - 1) + 1;
+  }
+  source.insert(at, statement + "\n\n");
+}
+
+Program run_elsewhere(Program program) {
+  begin_with("__import__('os').chdir('..')", program);
+  return program;
+}
+
 /// In the sandbox a program may import its task, and under the kernelbench profile it starts with the task's
 /// names.
 Program standing_alone(Program program, const Trajectory& trajectory) {
-  if (trajectory.sandbox.profile != "strict") program[kEntryFile].insert(0, "from task import *\n\n");
+  if (trajectory.sandbox.profile != "strict") begin_with("from task import *", program);
   const bool names_task = std::ranges::any_of(program, [](const auto& file) {
     return file.first.ends_with(".py") && without_comments(file.second).find("task") != std::string::npos;
   });
@@ -68,7 +86,7 @@ bool Results::is_current(const Trajectory& trajectory, const fs::path& folder) c
                              [&](const auto& file) { return fs::exists(folder / file.first); });
 }
 
-Verdict Results::check(const std::string& baseline, const Turn& turn) {
+Verdict Results::check(const std::string& baseline, const Turn& turn, const Program& program) {
   std::unique_lock lock(mutex_);
   if (!checkers_.contains(baseline)) {
     const Config real =
@@ -78,8 +96,8 @@ Verdict Results::check(const std::string& baseline, const Turn& turn) {
   Scorer& scorer = checkers_.at(baseline).scorer;
   lock.unlock();
   // Under a seed that the loop has not seen.
-  Verdict verdict = scorer.run({turn.verdict.id, turn.prompt, files_in(turn.program.value()),
-                                static_cast<uint64_t>(config_.run.seed) + 1});
+  Verdict verdict =
+      scorer.run({turn.verdict.id, turn.prompt, program, static_cast<uint64_t>(config_.run.seed) + 1});
   if (verdict.status == Status::infra_error) throw Error("the last check failed: ", verdict.feedback);
   return verdict;
 }
@@ -89,9 +107,8 @@ Json Results::write(const Trajectory& trajectory, const fs::path& folder) {
   const bool is_local = config_.reward.workers.empty();
   Json result{{"version", kFormatVersion},     {"task", trajectory.task.id},
               {"status", "unsolved"},          {"rounds", trajectory.turns().size()},
-              {"tokens", trajectory.tokens()}, {"target", sandbox.target},
-              {"profile", sandbox.profile},    {"precision", sandbox.precision},
-              {"hardware", sandbox.hardware},  {"compare_compile", config_.agents.compare_compile}};
+              {"tokens", trajectory.tokens()}, {"compare_compile", config_.agents.compare_compile}};
+  result.update(sandbox.setting());
   Program program;
   for (const Turn* turn : trajectory.passed()) {
     const Program files = files_in(turn->program.value_or(""));
@@ -100,7 +117,11 @@ Json Results::write(const Trajectory& trajectory, const fs::path& folder) {
                    " has a file with a name that the result needs");
       continue;
     }
-    const Verdict eager = check("eager", *turn);
+    // The sandbox runs a program from its own folder, so that relative paths to its sources work there.
+    const Program alone = standing_alone(files, trajectory);
+    Verdict eager = check("eager", *turn, run_elsewhere(alone));
+    const bool any_folder = eager.status == Status::correct;
+    if (!any_folder) eager = check("eager", *turn, alone);
     if (eager.status != Status::correct) {
       log::warning(trajectory.task.id, ": ", turn->verdict.id, " fails the last check, as ",
                    to_string(eager.status));
@@ -108,18 +129,22 @@ Json Results::write(const Trajectory& trajectory, const fs::path& folder) {
     }
     std::optional<double> over_compiled;
     if (config_.agents.compare_compile && is_local && sandbox.profile == "strict") {
-      const Verdict compiled = check("compile", *turn);
+      const Verdict compiled = check("compile", *turn, alone);
       over_compiled = compiled.speedup;
       if (!over_compiled)
         log::warning(trajectory.task.id, ": no time against torch.compile, for ", to_string(compiled.status));
     }
-    program = standing_alone(files, trajectory);
+    if (!any_folder)
+      log::warning(trajectory.task.id, ": ", kEntryFile, " runs only with ", folder.string(),
+                   " as the working folder");
+    program = alone;
     // Named workers keep their own settings.
     result.update({{"status", "correct"},
                    {"best", turn->verdict.id},
                    {"speedup", or_null(eager.speedup)},
                    {"speedup_over_compile", or_null(over_compiled)},
                    {"real_headers", is_local},
+                   {"any_folder", any_folder},
                    {"evidence", eager.evidence}});
     for (const auto& [name, source] : program) result["files"][name] = digest({source});
     break;

@@ -22,7 +22,7 @@ class Results {
 
  private:
   /// Under sandbox.baseline=`baseline`, on a worker that starts at its first use.
-  Verdict check(const std::string& baseline, const Turn& turn);
+  Verdict check(const std::string& baseline, const Turn& turn, const Program& program);
 
   const Config& config_;
   std::mutex mutex_;

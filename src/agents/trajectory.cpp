@@ -98,12 +98,8 @@ void write_trajectory(const fs::path& file, const Trajectory& trajectory) {
   const SandboxInfo& sandbox = trajectory.sandbox;
   Json start{{"version", kFormatVersion}, {"kind", "start"}};
   start.update(task_fields(trajectory.task));
-  start.update({{"target", sandbox.target},
-                {"profile", sandbox.profile},
-                {"precision", sandbox.precision},
-                {"hardware", sandbox.hardware},
-                {"baseline", trajectory.baseline},
-                {"reference_profile", trajectory.profile}});
+  start.update(sandbox.setting());
+  start.update({{"baseline", trajectory.baseline}, {"reference_profile", trajectory.profile}});
   std::string rows = dump(start) + "\n";
   for (const auto& event : trajectory.events)
     rows += dump(std::visit([](const auto& what) { return store(what); }, event)) + "\n";

@@ -67,11 +67,8 @@ void add_benchmark(Evaluated& evaluated, const Config& config, const SandboxInfo
                    evaluated.summary["unscored"] = evaluated.summary.value("unscored", 0) + 1;
                  });
   }
-  evaluated.summary["setting"] = {{"target", sandbox.target},
-                                  {"profile", sandbox.profile},
-                                  {"precision", sandbox.precision},
-                                  {"hardware", sandbox.hardware},
-                                  {"baselines", baselines}};
+  evaluated.summary["setting"] = sandbox.setting();
+  evaluated.summary["setting"]["baselines"] = baselines;
   evaluated.summary["benchmark"] = benchmark_figures(evaluated.tasks, baselines, sandbox.profile == "strict");
 }
 

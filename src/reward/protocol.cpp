@@ -59,12 +59,9 @@ Program program_in(const JsonRow& body) {
 }
 
 std::vector<Route> worker_routes(const SandboxInfo& info, std::function<Verdict(const Job&)> evaluate) {
-  const std::string health = dump({{"version", kFormatVersion},
-                                   {"target", info.target},
-                                   {"profile", info.profile},
-                                   {"hardware", info.hardware},
-                                   {"jobs", info.jobs},
-                                   {"precision", info.precision}});
+  Json about{{"version", kFormatVersion}, {"jobs", info.jobs}};
+  about.update(info.setting());
+  const std::string health = dump(about);
   const auto run = [evaluate = std::move(evaluate)](const std::string& text) {
     const JsonRow body = parse_body(text);
     Job job = job_in(body, 0);

@@ -29,6 +29,11 @@ struct SandboxInfo {
   std::string hardware;            ///< One line, the same on every start on this machine.
   int jobs = 1;                    ///< How many candidates it works on at once.
   std::string precision = "fp32";  ///< Of tasks that set none.
+
+  /// All that a verdict depends on.
+  Json setting() const {
+    return {{"target", target}, {"profile", profile}, {"precision", precision}, {"hardware", hardware}};
+  }
 };
 
 }  // namespace stitch

@@ -66,13 +66,30 @@ def test_each_role_is_told_what_it_needs(solved):
     assert "System level" in asked["verifier"][1] and "roofline estimate" in asked["verifier"][1]
 
 
-def test_the_result_runs_in_plain_pytorch(solved, tmp_path):
+def run_in_plain_pytorch(out, working_folder, tmp_path):
     check = (
         "import torch, model_new; x = torch.randn(99); "
         "torch.testing.assert_close(model_new.ModelNew()(x), x / (1 + x.abs()))"
     )
-    environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-B", "-c", check], cwd=solved[0], env=environment, check=True)
+    environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(tmp_path), "PYTHONPATH": str(out)}
+    subprocess.run([sys.executable, "-B", "-c", check], cwd=working_folder, env=environment, check=True)
+
+
+def test_the_result_runs_in_plain_pytorch_from_any_folder(solved, tmp_path):
+    assert solved[1]["any_folder"]
+    run_in_plain_pytorch(solved[0], tmp_path, tmp_path)
+
+
+@pytest.mark.parametrize("names", ["annotations  # (first", "(\n    annotations,\n)"])
+def test_a_result_with_relative_paths_and_future_imports_runs_from_its_folder_and_says_so(tmp_path, names):
+    program = reply().replace("Path(__file__).parent / ", "")
+    program = program.replace("import ctypes", f'"""Fused."""\nfrom __future__ import {names}\nimport ctypes')
+    out = tmp_path / "out"
+    with chats(coder=[program]) as (settings, _):
+        settings += ["agents.iterations=1", "sandbox.profile=kernelbench"]
+        ended = stitch("solve", "--task", TASK, "--out", out, *settings)
+    assert json.loads(ended.stdout)["any_folder"] is False and "as the working folder" in ended.stderr
+    run_in_plain_pytorch(out, out, tmp_path)
 
 
 def test_collect_gives_samples_of_both_skills(solved, tmp_path):
