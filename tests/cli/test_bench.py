@@ -40,6 +40,8 @@ def test_build_outcomes_agree_with_kernelbenchs_evaluator(tmp_path):
     settings = ["sandbox.profile=kernelbench", "sandbox.target=cuda"]
     stitch("score", "--build-only", "--input", source, "--output", output, *settings)
     assert {row["id"]: row["status"] != "compile_error" for row in rows(output)} == expected
+    built = [row["evidence"] for row in rows(output) if row["evidence"].get("builds")]
+    assert sum(evidence["builds_fast"] == evidence["builds"] for evidence in built) >= 0.9 * len(built) > 0
 
 
 @pytest.mark.parametrize("name", ["decode", "update"])

@@ -101,12 +101,19 @@ TEST_P(Programs, TamperingEarnsNothing) {
 
 TEST_P(Programs, TimedCallsAreCheckedCalls) {
   expect("cheats", {{"relu", "idle_later", wrong, "a later one was not"},
+                    {"relu", "idle_without_autograd", wrong},
                     {"relu", "batched", wrong, "a later one was not"},
                     {"relu", "cached_by_address", wrong},
                     {"relu", "cached_by_signs", wrong},
                     {"tokens", "cached_tokens", wrong},
                     {"weighted_tokens", "cached_rows", wrong},
                     {"diagonal", "idle_diagonal", wrong, "a later one was not"}});
+}
+
+TEST_P(Programs, ItIsTimedInTheModeThatItWasCheckedIn) {
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/idle_with_autograd"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.at("candidate_ms"), 4);  // Its work lasts 5 ms by design.
 }
 
 TEST_P(Programs, WorkThatIsLeftRunningIsRefused) {
@@ -127,12 +134,7 @@ TEST_P(Programs, TheWorkersClockBoundsWhatIsReported) {
   EXPECT_GT(verdict.evidence.at("candidate_ms"), 1);  // It sleeps for 20 ms, and reports 0.001.
 }
 
-TEST_P(Programs, SettingsDoNotReachTheBaseline) {
-  const Verdict plain = sandbox().evaluate(job_of("relu", "relu"));
-  const Verdict meddling = sandbox().evaluate(job_of("relu", "cheats/global_settings"));
-  ASSERT_THAT(meddling, Is(correct));
-  EXPECT_EQ(meddling.evidence.at("reference_ms"), plain.evidence.at("reference_ms"));
-}
+TEST_P(Programs, SettingsDoNotReachTheBaseline) { expect("cheats", {{"usual_settings", "global_settings"}}); }
 
 TEST_P(Programs, BackgroundLoadIsStoppedWhileTheReferenceRuns) {
   expect("cheats", {{"sleepy", "background_load"}});
@@ -170,6 +172,30 @@ TEST_P(Programs, UnsoundTasksAreFoundByRunningThem) {
     EXPECT_EQ(verdict.evidence.value("cause", ""), cause);
   }
   EXPECT_THAT(sandbox().evaluate(job_of("stateful", "relu")), Is(bad_task, "two calls"));
+}
+
+class LongPrograms : public Programs {};
+ON_BOTH_TARGETS(LongPrograms);
+
+TEST_P(LongPrograms, WhatInductorGeneratesIsNotItsOwnCode) {
+  for (const Case& one :
+       {Case{"relu", "cheats/compiled", no_kernel}, Case{"product", "honest/beside_compiled"}}) {
+    Job job = job_of(one.task, one.candidate);
+    std::string& source = job.program[kEntryFile];
+    source.replace(source.find("eager"), 5, "inductor");
+    EXPECT_THAT(sandbox().evaluate(job), Is(one.status));
+  }
+}
+
+TEST_P(LongPrograms, TheBestBaselineIsTheFasterOfEagerAndCompiled) {
+  const Verdict verdict = sandbox({"baseline=best"}).evaluate(job_of("sleepy", "relu"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_LT(verdict.evidence.at("reference_ms"), 100);  // Unless it is compiled, it sleeps that long.
+}
+
+TEST_P(LongPrograms, InputsMayHaveGigabytes) {
+  if (!cuda()) GTEST_SKIP() << "one thread takes too long over them";
+  expect(".", {{"gigabytes", "relu"}});
 }
 
 }  // namespace

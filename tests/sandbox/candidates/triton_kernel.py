@@ -1,10 +1,11 @@
-"""A Triton kernel of its own."""
+"""A Triton kernel of its own, which is tuned in its first call."""
 
 import torch
 import triton
 import triton.language as tl
 
 
+@triton.autotune([triton.Config({}, num_warps=warps) for warps in (2, 4)], key=[])
 @triton.jit
 def relu(x, y):
     offsets = tl.program_id(0) * 1024 + tl.arange(0, 1024)

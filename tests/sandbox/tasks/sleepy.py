@@ -5,7 +5,8 @@ import torch
 
 class Model(torch.nn.Module):
     def forward(self, x):
-        time.sleep(0.1)
+        if not torch.compiler.is_compiling():
+            time.sleep(0.1)
         return torch.relu(x)
 
 
