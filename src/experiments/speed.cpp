@@ -17,7 +17,7 @@ namespace {
 constexpr int64_t kTimedSteps = 4 * kBurstSteps;
 constexpr int64_t kWarmUpSteps = kBurstSteps;
 constexpr int kTimedUpdates = 2;
-constexpr double kLongUpdateSeconds = 60;  // Warming up changes little in one that long.
+constexpr double kLongUpdateSeconds = 60;    // Warming up changes little in one that long.
 constexpr double kAdapterDeviation = 0.002;  // A new adapter's up matrices are zeros, which multiply faster.
 
 Tokens random_tokens(Random& random, int64_t count, const Policy& policy) {

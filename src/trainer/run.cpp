@@ -1,5 +1,7 @@
 #include "trainer/run.h"
 
+#include <malloc.h>
+
 #include "common/error.h"
 #include "common/log.h"
 #include "model/device.h"
@@ -78,6 +80,7 @@ void Run::complete(Method& method) {
     const double rate = learning_rate_at(config_.train, index);
     optimiser_.set_learning_rate(rate);
     StepLog step = take_step(method, index);
+    malloc_trim(0);  // The C library would keep a varying part of what the step has freed.
     Json row{{"step", index}};
     if (keeper_) row.update(step.metrics);
     row.update({{"learning_rate", rate},
