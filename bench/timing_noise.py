@@ -5,13 +5,13 @@ Usage: build/python bench/timing_noise.py cpu|cuda [argument of stitch score ...
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from statistics import fmean, stdev
 
-EXAMPLES = Path("data/prompts")
+from scoring import example, score
+
 SCORES = 20
 ROWS = {"cpu": 32, "cuda": 16384}  # of the example's input, for calls of over 100 microseconds
 # The library's product takes the host longest to launch, and so suffers most from a busy one.
@@ -27,24 +27,19 @@ class {name}({name}):
 
 
 def figures(target: str, arguments: list[str], builds_a_score: int) -> dict[str, float]:
-    task = (EXAMPLES / "example_task.py").read_text()
+    task = example("task")
     timed_task = task.replace("randn(1024,", f"randn({ROWS[target]},") + AFTER_A_PRODUCT.format(name="Model")
-    program = (EXAMPLES / f"example_{target}.py").read_text()
+    program = example(target)
     timed_program = program + AFTER_A_PRODUCT.format(name="ModelNew")
     rows = []
-    for score in range(SCORES):
+    for repeat in range(SCORES):
         # Each text is another task, so the reference is timed anew too.
-        rows.append({"id": "timed", "reference": timed_task + "\n" * score, "candidate": timed_program})
+        rows.append({"id": "timed", "reference": timed_task + "\n" * repeat, "candidate": timed_program})
         for build in range(builds_a_score):
-            renamed = program.replace("bias_relu", f"bias_relu_{score}_{build}")
+            renamed = program.replace("bias_relu", f"bias_relu_{repeat}_{build}")
             rows.append({"id": "load", "reference": task, "candidate": renamed + "raise SystemExit\n"})
     with tempfile.TemporaryDirectory() as folder:
-        source, output = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
-        source.write_text("".join(json.dumps(row) + "\n" for row in rows))
-        settings = [f"sandbox.target={target}", f"sandbox.cache_dir={folder}", "sandbox.recheck_share=0"]
-        command = ["build/stitch", "score", "--input", str(source), "--output", str(output)]
-        subprocess.run([*command, *settings, *arguments], check=True, stdout=subprocess.DEVNULL)
-        timed = [row for row in map(json.loads, output.read_text().splitlines()) if row["id"] == "timed"]
+        timed = [row for row in score(rows, target, Path(folder), arguments) if row["id"] == "timed"]
     speedups = [row["speedup"] for row in timed]
     return {
         "candidate_ms": fmean(row["evidence"]["candidate_ms"] for row in timed),
