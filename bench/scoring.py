@@ -10,7 +10,9 @@ def example(name: str) -> str:
     return Path(f"data/prompts/example_{name}.py").read_text()
 
 
-def score(rows: list[dict[str, str]], target: str, folder: Path, arguments: list[str]) -> list[dict[str, Any]]:
+def score(
+    rows: list[dict[str, str]], target: str, folder: Path, arguments: list[str]
+) -> list[dict[str, Any]]:
     """The verdicts of `rows`, with the build cache in `folder` and no rechecks."""
     source, output = folder / "in.jsonl", folder / "out.jsonl"
     source.write_text("".join(json.dumps(row) + "\n" for row in rows))
