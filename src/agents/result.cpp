@@ -80,7 +80,9 @@ void replace_files(const fs::path& folder, const Program& program, const Json& r
 bool Results::is_current(const Trajectory& trajectory, const fs::path& folder) const {
   if (!fs::exists(folder / kResultFile)) return false;
   const Json result = read_json(folder / kResultFile);
-  return result.value("rounds", Json()) == trajectory.turns().size() &&
+  // The last check may have failed for a limit that has since been raised.
+  return (result.value("status", "") == "correct" || trajectory.passed().empty()) &&
+         result.value("rounds", Json()) == trajectory.turns().size() &&
          result.value("compare_compile", false) >= config_.agents.compare_compile &&
          std::ranges::all_of(files_of_result(folder),
                              [&](const auto& file) { return fs::exists(folder / file.first); });
@@ -149,6 +151,8 @@ Json Results::write(const Trajectory& trajectory, const fs::path& folder) {
     for (const auto& [name, source] : program) result["files"][name] = digest({source});
     break;
   }
+  if (program.empty() && !files_of_result(folder).empty())
+    throw Error("no program passes the last check now; the earlier result stays in ", folder.string());
   replace_files(folder, program, result);
   return result;
 }

@@ -38,7 +38,7 @@ void solve(const Config& config, const fs::path& tasks, const fs::path& out, con
       run_loop(trajectory, folder / kTrajectoryFile, roles, scorer, config);
     } catch (const UserError&) {
       throw;
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       failure = error.what();  // What was found before it is still worth having.
     }
     const Json result = results.is_current(trajectory, folder) ? read_json(folder / kResultFile)

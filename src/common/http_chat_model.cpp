@@ -56,6 +56,7 @@ HttpChatModel::HttpChatModel(ChatEndpoint endpoint, Sleep sleep)
 HttpResponse HttpChatModel::post(const Chat& chat, const Json& schema, const std::stop_token& stop) const {
   Json body{{"model", endpoint_.model}, {"messages", chat}, {"temperature", endpoint_.temperature}};
   if (endpoint_.max_tokens > 0) body["max_tokens"] = endpoint_.max_tokens;
+  if (!endpoint_.template_arguments.empty()) body["chat_template_kwargs"] = endpoint_.template_arguments;
   if (!schema.is_null()) {
     body["response_format"] = {{"type", "json_schema"},
                                {"json_schema", {{"name", "answer"}, {"strict", true}, {"schema", schema}}}};

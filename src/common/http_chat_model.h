@@ -16,6 +16,7 @@ struct ChatEndpoint {
   double timeout_s = 300;  ///< Of one request, and of one wait that the server asks for.
   int retries = 4;
   int64_t max_tokens = 0;  ///< 0: the server decides.
+  Json template_arguments;
 };
 
 /// Retries what may pass (no answer, 408, 429, 5xx), after a doubling wait or the server's Retry-After.

@@ -68,6 +68,7 @@ def chats(**scripts):
             return "Ready."
         with turn:
             asked[role].append(question)
+            asked[f"{role}'s template"].append(request.get("chat_template_kwargs"))
             entry = scripts[role][min(len(asked[role]), len(scripts[role])) - 1]
         return entry() if callable(entry) else entry
 

@@ -38,9 +38,8 @@ def solved(tmp_path_factory):
         settings,
         asked,
     ):
-        printed = stitch(
-            "solve", "--task", TASK, "--out", out, *settings, "agents.iterations=7", QUICK
-        ).stdout
+        settings += ["agents.iterations=7", "model.chat_template_args.enable_thinking=false", QUICK]
+        printed = stitch("solve", "--task", TASK, "--out", out, *settings).stdout
     return out, json.loads(printed), asked
 
 
@@ -64,6 +63,12 @@ def test_each_role_is_told_what_it_needs(solved):
     assert "Vectorise it." in asked["coder"][2] and "pass < 100;" in asked["coder"][2]
     assert "pass < 1;" in asked["coder"][4] and "no faster" in asked["coder"][4]
     assert "System level" in asked["verifier"][1] and "roofline estimate" in asked["verifier"][1]
+
+
+def test_only_the_coder_gets_the_chat_templates_arguments(solved):
+    _, _, asked = solved
+    assert asked["coder's template"] == [{"enable_thinking": False}] * 7
+    assert asked["planner's template"] == [None] * 2
 
 
 def run_in_plain_pytorch(out, working_folder, tmp_path):
@@ -151,6 +156,20 @@ def test_a_refusal_spends_no_round_and_a_verifier_that_is_down_loses_none(tmp_pa
         result = json.loads(stitch(*command, status=1).stdout)
     assert (result["status"], result["rounds"]) == ("correct", 1)
     assert (tmp_path / "task.py").read_text() == (ROOT / TASK).read_text()
+
+
+@pytest.mark.long
+def test_a_last_check_that_fails_deletes_nothing_and_is_tried_again(solved, tmp_path):
+    out, hurried = shutil.copytree(solved[0], tmp_path / "out"), "sandbox.run_timeout_s=0.001"
+    with chats(coder=[""]) as (settings, _):
+        command = ["solve", "--task", TASK, "--out", out, *settings, "agents.iterations=7", QUICK]
+        (out / "kernels/fused.cpp").unlink()
+        assert "the earlier result stays" in stitch(*command, hurried, status=1).stderr
+        assert (out / "model_new.py").exists()
+
+        (out / "result.json").unlink()
+        assert json.loads(stitch(*command, hurried, status=1).stdout)["status"] == "unsolved"
+        assert json.loads(stitch(*command).stdout)["best"] == "round-3"
 
 
 def test_what_cannot_work_is_refused_before_any_work(tmp_path):
