@@ -1,6 +1,7 @@
 #include "config/sweep_file.h"
 
 #include <set>
+#include <span>
 
 #include "common/error.h"
 #include "common/hash.h"
@@ -164,6 +165,10 @@ std::vector<std::string> differing_keys(const std::vector<SweepRun>& runs,
     const bool differs = std::ranges::any_of(
         runs, [&](const SweepRun& run) { return run.training.section.keys()[i].value != first[i].value; });
     if (is_axis || (differs && first[i].name != "run.dir")) names.push_back(first[i].name);
+    for (const auto& axis : std::span(axes).subspan(1)) {  // The entries of a table.
+      for (const auto& entry : axis.front().settings)
+        if (entry.first.starts_with(first[i].name + ".")) names.push_back(entry.first);
+    }
   }
   return names;
 }

@@ -17,7 +17,7 @@ struct Sweep {
   std::vector<std::string>
       devices;  ///< A CUDA_VISIBLE_DEVICES or "cpu" for each run at once; empty for one that inherits.
   std::string launcher;           ///< Shell text.
-  std::vector<std::string> keys;  ///< Those in which runs differ.
+  std::vector<std::string> keys;  ///< Those in which runs differ, and the grid's entries of tables.
   std::vector<SweepRun> runs;
 };
 

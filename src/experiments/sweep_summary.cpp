@@ -10,9 +10,12 @@ namespace stitch {
 namespace {
 
 Json value_of(const Config& config, const std::string& name) {
-  const std::string& text = std::ranges::find(config.section.keys(), name, &Key::name)->value;
-  const Json value = Json::parse(text, nullptr, false);
-  return value.is_discarded() ? Json(text) : value;
+  const Key& key = *std::ranges::find_if(config.section.keys(), [&](const Key& each) {
+    return name == each.name || name.starts_with(each.name + ".");
+  });
+  const Json value = Json::parse(key.value, nullptr, false);
+  if (name != key.name) return value.value(name.substr(key.name.size() + 1), Json());
+  return value.is_discarded() ? Json(key.value) : value;
 }
 
 Json metric_of(const Outcome& outcome, const std::string& name) {
