@@ -70,7 +70,7 @@ Build Builder::build(const BuildRequest& request, double seconds) {
     built = fast ? *fast : build_real(request, seconds - watch.seconds(), failed);
   } catch (const Failure& failure) {
     throw Failure{failure.status == Status::timeout ? Status::timeout : Status::compile_error,
-                  "The build was stopped. " + failure.feedback};
+                  "The build was stopped. " + failure.feedback, failure.shortage};
   }
   cache_.put(name, built);
   if (built.fast && fraction_of(name) < options_.recheck_share) {

@@ -46,9 +46,11 @@ std::map<size_t, std::string> run_stage(Process& compiler, const Stage& stage) {
     const std::string text = outcome.at("log");
     if (status == 0) continue;
     log::debug("a build failed with status ", status, ":\n", command, "\n", head(text, 8192));
-    if (status < 0 || status == 128 + SIGKILL || text.find("Killed signal terminated") != std::string::npos ||
-        text.find("No space left on device") != std::string::npos) {
-      throw Failure{Status::compile_error, "It ran out of memory or space."};
+    const bool killed =
+        status < 0 || status == 128 + SIGKILL || text.find("Killed signal terminated") != std::string::npos;
+    if (killed || text.find("No space left on device") != std::string::npos) {
+      throw Failure{Status::compile_error, "It ran out of memory or space.",
+                    killed ? Shortage::host : Shortage::none};
     }
     errors[unit] = text;
   }
