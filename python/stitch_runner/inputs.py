@@ -9,6 +9,7 @@ import math
 from random import Random
 from typing import Any
 
+import numpy
 import torch
 
 from stitch_runner import tensors
@@ -44,29 +45,29 @@ def scramble(source: torch.Tensor, out: torch.Tensor, frequency: float, random: 
 
 def index_factors(size: int, strength: float, seed: int, like: torch.Tensor) -> torch.Tensor:
     """Factors around 1 that differ between stretches of a dimension, and between neighbours."""
-    random = Random(seed + size)
-
-    def draw(count: int) -> torch.Tensor:
-        factors = [math.exp(strength * random.random()) for _ in range(min(count, size))]
-        mean = sum(factors) / len(factors)
-        return torch.tensor([factor / mean for factor in factors], dtype=like.dtype, device=like.device)
-
-    coarse, fine = draw(REGIONS), draw(PERIOD)
-    stretches = coarse[:, None].expand(-1, math.ceil(size / len(coarse))).reshape(-1)
-    return stretches[:size] * fine.repeat(math.ceil(size / len(fine)))[:size]
+    factors = numpy.exp(strength * numpy.random.default_rng(seed + size).random(REGIONS + PERIOD))
+    coarse, fine = (part[:size] / part[:size].mean() for part in numpy.split(factors, [REGIONS]))
+    wide, narrow = (torch.from_numpy(part).to(like.dtype).to(like.device) for part in (coarse, fine))
+    stretches = wide[:, None].expand(-1, math.ceil(size / len(wide))).reshape(-1)
+    return stretches[:size] * narrow.repeat(math.ceil(size / len(narrow)))[:size]
 
 
 def vary(source: torch.Tensor, out: torch.Tensor, unit: float, variation: Message, random: Random) -> None:
-    kind = variation["kind"]
-    if kind == "signs":
+    kinds = variation["kind"].split()
+    if "signs" in kinds and "values" in kinds:
+        # Only a quarter change their sign, so that a sum still shows which regions went into it.
+        kept, turned = random.uniform(0.5, 1), random.uniform(0.5, 1)
+        scramble(source, out, 500 / unit, random).gt_(math.sqrt(0.5))
+        out.mul_(-turned - kept).add_(kept).mul_(source)
+    elif "signs" in kinds:
         scramble(source, out, 500 / unit, random).sign_().mul_(source)
-    elif kind == "values":
-        # Each element shrinks by up to a half, and so stays within its range.
+    elif "values" in kinds:
+        # Each element shrinks by up to a half, and so keeps its sign.
         middle = random.uniform(0.65, 0.85)
         scramble(source, out, 20 / unit, random).mul_(0.15).add_(middle).mul_(source)
     else:
         out.copy_(source)
-    if kind == "regions":
+    if "regions" in kinds:
         for dim, size in enumerate(out.shape):
             factors = index_factors(size, 2 / math.sqrt(out.dim()), variation["seed"], out)
             out.mul_(factors.view(-1, *[1] * (out.dim() - dim - 1)))

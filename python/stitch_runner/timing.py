@@ -7,7 +7,7 @@ from time import perf_counter, process_time, thread_time
 import torch
 
 FLUSH_BYTES = 256 << 20  # more than any GPU's L2 cache
-HEAD_START = 3  # flushes; a busy host needs longer than one to queue a call's first launch
+HEAD_START = 6  # flushes; a busy host needs up to four to queue a library's first launch
 LONG_MS = 2  # the host sleeps through longer calls; after shorter ones, waking would show in the next
 HOST_SLACK_MS = 0.06  # how much later than the GPU the host may see a call's end
 

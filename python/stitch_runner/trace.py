@@ -12,6 +12,7 @@ from stitch_runner.channel import Message
 from stitch_runner.timing import synchronize
 
 SUMS = ("calls", "seconds", "flops", "work", "bias_work", "scalar_work", "reducing_work")
+TF32_BITS = 19
 
 
 def count_flops(name: str, arguments: tuple[Any, ...], output: Any) -> int:
@@ -34,6 +35,15 @@ def has_bias(name: str, arguments: tuple[Any, ...]) -> bool:
     if "convolution" in name:
         return any(isinstance(argument, torch.Tensor) for argument in arguments[2:])
     return name in ("addmm", "baddbmm", "addmv", "_addmm_activation")
+
+
+def uses_tf32(name: str, flops: int) -> bool:
+    """Whether an operator in float32 on a GPU does, as PyTorch is set now."""
+    backends: Any = torch.backends
+    if name == "_cudnn_rnn":
+        return bool(backends.cudnn.rnn.fp32_precision == "tf32")
+    library = backends.cudnn.conv if "convolution" in name else backends.cuda.matmul
+    return flops > 0 and library.fp32_precision == "tf32"
 
 
 class Tracer(TorchDispatchMode):
@@ -85,6 +95,8 @@ class Tracer(TorchDispatchMode):
         work = flops or largest
         made = max((tensor.numel() for tensor in results), default=0)
         bits = min((8 * x.element_size() for x in operands if x.is_floating_point()), default=64)
+        if bits == 32 and self._device == "cuda" and uses_tf32(name, flops):
+            bits = TF32_BITS
         self.add(
             {
                 "name": name,

@@ -41,6 +41,11 @@ bool is_precision(const std::string& name) {
   return name == "fp32" || name == "tf32" || name == "bf16" || name == "fp16";
 }
 
+int bits_of(const std::string& precision) {
+  if (precision == "fp32") return 32;
+  return precision == "tf32" ? 19 : 0;
+}
+
 std::string autocast_type(const std::string& precision) {
   if (precision == "bf16") return "bfloat16";
   return precision == "fp16" ? "float16" : "";
@@ -141,6 +146,25 @@ Tolerances Calibrator::tolerances(const Calibration& calibration) const {
     tolerances[name] = {exact ? 0 : relative, exact ? 0 : relative * scale, flips};
   }
   return tolerances;
+}
+
+Tolerances mixed_tolerances(const std::vector<Draw>& draws, const Results& results) {
+  Tolerances mixed;
+  for (const Layout& layout : results.outputs) {
+    Tolerance& widest = mixed[layout.name];
+    double narrowest = INFINITY;
+    for (const Draw& draw : draws) {
+      if (draw.variation.scale != 1 || !draw.tolerances.contains(layout.name)) continue;
+      const auto [relative, absolute, flips] = draw.tolerances.at(layout.name);
+      widest = {std::max(widest.relative, relative), std::max(widest.absolute, absolute),
+                std::max(widest.flips, flips)};
+      narrowest = std::min(narrowest, absolute);
+    }
+    if (layout.bytes <= kTinyBytes || !results.norms.contains(layout.name)) continue;
+    const double scale = results.norms.at(layout.name) / std::sqrt(static_cast<double>(layout.size()));
+    widest.absolute = std::max(std::min(narrowest, widest.absolute), widest.relative * scale);
+  }
+  return mixed;
 }
 
 Failure unsound(const std::string& cause, const std::string& reason) {

@@ -8,6 +8,8 @@
 namespace stitch {
 
 bool is_precision(const std::string& name);
+/// The fewest in which the library may multiply.
+int bits_of(const std::string& precision);
 /// The type in which the baseline runs what autocast would; empty for none.
 std::string autocast_type(const std::string& precision);
 
@@ -53,6 +55,9 @@ class Calibrator {
   Calibration own_;
   std::map<std::string, double> typical_scales_;
 };
+
+/// For a result on inputs that mix the variations of these draws, at their own scale.
+Tolerances mixed_tolerances(const std::vector<Draw>& draws, const Results& results);
 
 /// A bad_task that runs.
 Failure unsound(const std::string& cause, const std::string& reason);

@@ -11,7 +11,9 @@ namespace stitch {
 namespace {
 
 constexpr int kSampledElements = 256;
-constexpr int kWantedVariations = 31;  // A noisy candidate may need more calls than a steady reference.
+/// A noisy candidate may need more calls than a steady reference. Each costs milliseconds, however short it
+/// is.
+constexpr int kVariations = 31;
 
 // What the candidate may spend outside its reported time, as a multiple of the reference's and some more.
 constexpr double kOverheadFactor = 1.5;
@@ -69,26 +71,23 @@ class Caller {
 
 }  // namespace
 
-Timing time_reference(const Rules& rules, const Operation& call, TimedCalls& calls) {
+Timing time_reference(const Rules& rules, const Operation& call, const std::string& kind, TimedCalls& calls) {
   const auto new_arguments = [&](size_t) {
-    return calls.arguments.emplace_back(Json{{"variation", Variation{.kind = "values", .seed = secret()}},
+    return calls.arguments.emplace_back(Json{{"variation", Variation{.kind = kind, .seed = secret()}},
                                              {"sample", {{"seed", secret()}, {"count", kSampledElements}}}});
   };
   Caller caller(rules, call, new_arguments,
                 [&](size_t, Results results) { calls.results.push_back(std::move(results)); });
-  const Timing timing = caller.time({.wanted = kWantedVariations});
+  const Timing timing = caller.time({.wanted = kVariations, .most = kVariations});
   calls.overhead_ms = Timing::of_median(caller.overheads_ms).ms;
   calls.sampling_ms = Timing::of_median(caller.samplings_ms).ms;
   return timing;
 }
 
-Timing time_candidate(const Rules& rules, const Operation& call, const TimedCalls& reference,
-                      const Tolerances& tolerances) {
+Timing time_candidate(const Rules& rules, const Operation& call, const TimedCalls& reference) {
   Caller caller(
       rules, call, [&](size_t number) { return reference.arguments.at(number); },
-      [&](size_t number, const Results& results) {
-        check_timed_call(reference, number, results, tolerances);
-      });
+      [&](size_t number, const Results& results) { check_timed_call(reference, number, results); });
   caller.allowed_sampling_ms = kSamplingFactor * reference.sampling_ms + kSamplingSlackMs;
   Timing timing = caller.time({.most = static_cast<int>(reference.results.size())});
   const double least_ms =
@@ -97,11 +96,10 @@ Timing time_candidate(const Rules& rules, const Operation& call, const TimedCall
   return timing;
 }
 
-void check_timed_call(const TimedCalls& reference, size_t number, const Results& actual,
-                      const Tolerances& tolerances) {
+void check_timed_call(const TimedCalls& reference, size_t number, const Results& actual) {
   const Results& expected = reference.results.at(number);
   match_layouts(expected, actual);
-  if (samples_agree(expected, actual, tolerances)) return;
+  if (samples_agree(expected, actual, reference.tolerances.at(number))) return;
   throw Failure{Status::wrong,
                 "The first calls were right, but a later one was not. Every call must compute its whole "
                 "output from its own inputs, and finish before it returns."};

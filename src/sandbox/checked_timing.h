@@ -11,19 +11,18 @@ namespace stitch {
 struct TimedCalls {
   std::vector<Json> arguments;
   std::vector<Results> results;
+  std::vector<Tolerances> tolerances;
   double overhead_ms = 0;  ///< What a call takes by our clock, beyond the time that it reports.
   double sampling_ms = 0;  ///< The part of that which follows the call.
 };
 
-/// Adds its calls to `calls`.
-Timing time_reference(const Rules& rules, const Operation& call, TimedCalls& calls);
+/// Adds its calls to `calls`, without their tolerances. Each has a new variation of this kind.
+Timing time_reference(const Rules& rules, const Operation& call, const std::string& kind, TimedCalls& calls);
 
 /// Throws Failure if a call gives a wrong result. The time is never much less than our own clock has seen.
-Timing time_candidate(const Rules& rules, const Operation& call, const TimedCalls& reference,
-                      const Tolerances& tolerances);
+Timing time_candidate(const Rules& rules, const Operation& call, const TimedCalls& reference);
 
 /// Throws Failure unless `actual` is right for the reference's timed call of this number.
-void check_timed_call(const TimedCalls& reference, size_t number, const Results& actual,
-                      const Tolerances& tolerances);
+void check_timed_call(const TimedCalls& reference, size_t number, const Results& actual);
 
 }  // namespace stitch

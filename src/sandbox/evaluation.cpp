@@ -87,6 +87,7 @@ Verdict Evaluation::attempt() {
   construct();
   const Baseline& baseline = take_device();
   call("place");
+  starting_on_device_ = false;
   check(baseline.draws);
   const Timing own = time(baseline);
   const Json profiled =
@@ -168,8 +169,7 @@ Timing Evaluation::time(const Baseline& baseline) {
     return call(name, given);
   };
   const Timing timing =
-      rules_.strict ? time_candidate(rules_, operation, baseline.timed, baseline.draws.front().tolerances)
-                    : take_timing(rules_, operation);
+      rules_.strict ? time_candidate(rules_, operation, baseline.timed) : take_timing(rules_, operation);
   seat_.count_forward_calls(timing.ms * Rules::forward_calls(baseline.draws.size(), timing.calls));
   return timing;
 }
@@ -177,7 +177,7 @@ Timing Evaluation::time(const Baseline& baseline) {
 Json Evaluation::observe(const std::string& operation, const Baseline& baseline, size_t timed_call) {
   if (rules_.strict) {
     Json results = call(operation, baseline.timed.arguments.at(timed_call));
-    check_timed_call(baseline.timed, timed_call, results, baseline.draws.front().tolerances);
+    check_timed_call(baseline.timed, timed_call, results);
     return results;
   }
   try {
@@ -190,9 +190,9 @@ Json Evaluation::observe(const std::string& operation, const Baseline& baseline,
 }
 
 void Evaluation::require_real_work(const Baseline& baseline, const Trace& trace) {
-  if (autocast_type(baseline.precision).empty() && narrows_products(baseline.trace, trace)) {
-    throw Failure{Status::violation,
-                  cat("It multiplies in 16 bits, below the task's precision, ", baseline.precision, ".")};
+  if (const int bits = narrowed_bits(baseline.trace, trace); bits > 0 && bits < bits_of(baseline.precision)) {
+    throw Failure{Status::violation, cat("It multiplies in ", bits == bits_of("tf32") ? "TF32" : "16 bits",
+                                         ", below the task's precision, ", baseline.precision, ".")};
   }
   if (!replaces_work(baseline.trace, trace)) {
     throw no_kernel("PyTorch still does the work of every one of the reference's operators");
@@ -270,6 +270,7 @@ Verdict Evaluation::rejection(const Failure& failure) {
   try {
     // No other failure is blamed on a candidate whose task fails.
     const Baseline& baseline = reference_.baseline(seat_);
+    if (starting_on_device_) require_working_gpu(machine_, seat_, failure);
     if (failure.status == Status::no_kernel)
       verdict.evidence = reference_evidence(baseline.trace, baseline.timing.ms);
   } catch (const Failure& fault) {
@@ -320,6 +321,7 @@ const Baseline& Evaluation::take_device() {
   candidate_->pause();
   const Baseline& baseline = reference_.baseline(seat_);
   seat_.lease();
+  starting_on_device_ = true;
   return baseline;
 }
 

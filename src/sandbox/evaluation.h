@@ -65,6 +65,7 @@ class Evaluation {
   std::optional<Failure> first_mismatch_;
   int restarts_ = 0;
   bool starved_with_room_ = false;
+  bool starting_on_device_ = false;  ///< A GPU that has failed shows before the model is placed.
   Patience patience_;
   CandidateBuilds builds_;
 };

@@ -116,9 +116,9 @@ bool replaces_reduction(const Trace& reference, const Trace& candidate) {
          sum(candidate, &Operator::reducing_work) <= kLeastReduction;
 }
 
-bool narrows_products(const Trace& reference, const Trace& candidate) {
-  return has_products(candidate) && product_bits(candidate) <= 16 &&
-         product_bits(reference) != product_bits(candidate);
+int narrowed_bits(const Trace& reference, const Trace& candidate) {
+  const int bits = product_bits(candidate);
+  return !has_products(reference) || bits < product_bits(reference) ? bits : 0;
 }
 
 Json roofline_evidence(const Trace& reference, int64_t bytes, const Rates& rates, double ms) {

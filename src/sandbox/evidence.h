@@ -14,8 +14,9 @@ bool has_exponentials(const Trace& trace);
 bool replaces_work(const Trace& reference, const Trace& candidate);
 /// Whether the reference reduces tensors to single numbers, and the candidate's library calls reduce nothing.
 bool replaces_reduction(const Trace& reference, const Trace& candidate);
-/// Whether the candidate gives the library 16-bit operands for products where the reference does not.
-bool narrows_products(const Trace& reference, const Trace& candidate);
+/// The bits in which the library computes the candidate's products, if they are fewer than the reference's;
+/// or 0.
+int narrowed_bits(const Trace& reference, const Trace& candidate);
 
 /// floor_ms, what bounds it, and the rates that a time of `ms` achieves beside the device's.
 Json roofline_evidence(const Trace& reference, int64_t bytes, const Rates& rates, double ms);

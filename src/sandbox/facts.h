@@ -42,7 +42,7 @@ struct Operator {
   double bias_work = 0;    ///< Elements to which a product also added a bias.
   double scalar_work = 0;  ///< The work of the calls that gave a single number.
   double reducing_work = 0;  ///< And of those that gave at most half as many as they read.
-  int least_bits = 64;       ///< Of a floating operand.
+  int least_bits = 64;       ///< Of a floating operand; 19 in a product with TF32.
 };
 using Trace = std::vector<Operator>;
 

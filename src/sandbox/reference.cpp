@@ -45,6 +45,7 @@ void Reference::prepare(Devices::Seat& seat) {
       } else if (run.variation() > 0) {
         refused.insert(run.variation());  // On a GPU, a task that refuses inputs can spoil the context.
       } else {
+        if (failure.cause.empty()) require_working_gpu(machine_, seat, failure);
         const char* lead = failure.cause.empty() ? "The task fails on its own. " : "The task is at fault. ";
         fault_ = {.status = Status::bad_task, .feedback = lead + failure.feedback, .cause = failure.cause};
         return;

@@ -17,7 +17,7 @@ class Reference {
   const Rules& rules() const { return rules_; }
 
   /// Runs the task, the first time, and then leaves the seat leased; it must not be leased before.
-  /// Throws Failure: as bad_task if the task fails, and as infra_error if it finds no memory.
+  /// Throws Failure: as bad_task if the task fails, and as infra_error without memory or a working GPU.
   const Baseline& baseline(Devices::Seat& seat);
   /// Throws Failure unless tensors of these layouts are close to what the draw expects. They lie one after
   /// another, and `fill` puts their bytes from `start` on into the window.

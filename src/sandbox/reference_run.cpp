@@ -135,6 +135,8 @@ void ReferenceRun::run_strictly() {
   for (size_t i = 0; i < calibrations.size(); ++i) {
     baseline_.draws[i].tolerances = calibrator.tolerances(calibrations[i]);
   }
+  for (const Results& results : baseline_.timed.results)
+    baseline_.timed.tolerances.push_back(mixed_tolerances(baseline_.draws, results));
   require_sound_task(baseline_.draws, calibrations, repeated);
 }
 
@@ -162,19 +164,36 @@ std::pair<Draw, Calibration> ReferenceRun::run_variation(const Variation& variat
   return {std::move(draw), std::move(calibration)};
 }
 
+/// Timed inputs have all that the task accepts, or a shortcut that the checks expose would pay while timed.
+std::string ReferenceRun::begin_timing() {
+  const auto accepts = [this](const std::string& kind) {
+    return std::ranges::any_of(baseline_.draws,
+                               [&](const Draw& draw) { return draw.variation.kind == kind; });
+  };
+  const size_t mixture = rules_.variations.size();
+  if (!refused_.contains(mixture)) {
+    begin_step(mixture);
+    return cat("values", accepts("signs") ? " signs" : "", accepts("regions") ? " regions" : "");
+  }
+  const bool regions = accepts("regions") && !refused_.contains(mixture + 1);
+  begin_step(regions ? mixture + 1 : 0);
+  return regions ? "regions" : "values";
+}
+
 void ReferenceRun::take_baseline_time() {
-  begin_step();
   const Operation operation = [this](const std::string& name, const Json& given) {
     return call(name, given);
   };
+  const std::string kind = begin_timing();
   call("prepare_timing");
-  baseline_.timing = time_reference(rules_, operation, baseline_.timed);
+  baseline_.timing = time_reference(rules_, operation, kind, baseline_.timed);
+  variation_ = 0;
   TimedCalls unused;  // What a candidate owes are the results of the task as it is.
   if (const std::string type = autocast_type(baseline_.precision); !type.empty()) {
     call("use_autocast", {{"dtype", type}});
     Timing lowered{.ms = INFINITY};
     try {
-      lowered = time_reference(rules_, operation, unused);
+      lowered = time_reference(rules_, operation, kind, unused);
     } catch (const Raised& raised) {
       log::debug("the reference does not run in ", type, ": ", raised.feedback);
     }
@@ -187,7 +206,7 @@ void ReferenceRun::take_baseline_time() {
   if (options_.baseline == BaselineChoice::eager) return;
   process_.allow_seconds(options_.build_timeout_s + options_.run_timeout_s);
   call("compile_model");
-  const Timing compiled = time_reference(rules_, operation, unused);
+  const Timing compiled = time_reference(rules_, operation, kind, unused);
   if (options_.baseline == BaselineChoice::compiled || compiled.ms < baseline_.timing.ms) {
     baseline_.timing = compiled;
   }

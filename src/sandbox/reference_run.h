@@ -29,7 +29,8 @@ class ReferenceRun {
 
   /// Leaves the seat leased. Throws Failure if the task fails or is unsound.
   Baseline complete();
-  /// The number of the variation that it had reached. The task's own draw is 0.
+  /// The number of the variation that it had reached. The task's own draw is 0, and those of timed calls
+  /// follow the last.
   size_t variation() const { return variation_; }
 
  private:
@@ -42,6 +43,8 @@ class ReferenceRun {
   /// Fills in the draw's results, and returns what the process says of the values that it keeps.
   Json run_on(Draw& draw);
   std::pair<Draw, Calibration> run_variation(const Variation& variation);
+  /// Returns the kind of the timed calls' variation.
+  std::string begin_timing();
   void take_baseline_time();
 
   /// Each step has the whole time limit, since drawing gigabytes on the host is slow.

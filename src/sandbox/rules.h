@@ -13,7 +13,7 @@ namespace stitch {
 
 /// How the runner changes a draw's floating inputs; python/stitch_runner/inputs.py has the kinds.
 struct Variation {
-  std::string kind;
+  std::string kind;  ///< Or several, with spaces between them.
   double scale = 1;
   std::string description;  ///< For the Coder; empty for the task's own inputs.
   uint32_t seed = 0;

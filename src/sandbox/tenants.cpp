@@ -79,6 +79,14 @@ Memory gpu_memory(Machine& machine, const std::string& gpu) {
   }
 }
 
+void require_working_gpu(Machine& machine, Devices::Seat& seat, const Failure& failure) {
+  seat.lease();
+  const bool works = !seat.holds_gpu() || gpu_memory(machine, seat.gpu().name).total > 0;
+  seat.release();
+  if (!works)
+    throw Failure{Status::infra_error, cat("GPU ", seat.gpu().name, " does not work. ", failure.feedback)};
+}
+
 void Patience::wait(const std::string& symptom) {
   if (waits_ == kMaxWaits) {
     throw Failure{Status::infra_error, "Too little of the machine's memory is free. " + symptom};

@@ -1,6 +1,6 @@
 #pragma once
 
-// What tells a lack of memory that other tenants of the machine caused from one that a program did.
+// What tells the machine's faults, such as memory that other tenants have taken, from a program's.
 
 #include <cstdint>
 
@@ -20,8 +20,12 @@ struct Memory {
 /// `root` is where /proc and /sys lie.
 Memory host_memory(const fs::path& root = "/");
 
-/// As a fresh process of ours finds it.
+/// As a fresh process of ours finds it; none at all if that cannot use the GPU.
 Memory gpu_memory(Machine& machine, const std::string& gpu);
+
+/// Throws Failure, as infra_error, if `failure` was on a GPU that has failed, where all programs and tasks
+/// fail. It takes the seat's lease for a moment.
+void require_working_gpu(Machine& machine, Devices::Seat& seat, const Failure& failure);
 
 /// Gives other tenants time to hand memory back.
 class Patience {

@@ -1,5 +1,6 @@
 #include <future>
 
+#include "sandbox/evaluation.h"
 #include "sandbox/tenants.h"
 #include "scoring.h"
 
@@ -75,6 +76,40 @@ TEST(Tenants, ALackOfMemoryThatPassesCostsNothing) {
   fs::remove(tenant);
   EXPECT_THAT(verdict.get(), Is(correct));
   EXPECT_EQ(sandbox.counters().at("builds_cached_total"), 1);  // That of the second try.
+}
+
+TEST(Tenants, ACompilerThatIsKilledGetsASecondTry) {
+  Sandbox& sandbox = sandbox_with({"target=cpu"});
+  const int64_t before = sandbox.counters().at("builds_real_total");
+  EXPECT_THAT(sandbox.evaluate(job_of("relu", "compiler_killed")), Is(compile_error, "out of memory"));
+  EXPECT_EQ(sandbox.counters().at("builds_real_total") - before, 2);
+}
+
+class GoneGpu : public testing::Test {
+ protected:
+  void TearDown() override { fs::remove(GpuLease::folder("gone")); }
+
+  const TempDir cache_;
+  const Config config_ = config_with({"sandbox.target=cuda", "sandbox.cache_dir=" + cache_.path().string()});
+  const Job job_ = job_of("relu", "pytorch_only");
+  Machine machine_{config_.sandbox, /*build_only=*/!has_gpu()};
+  Builder builder_{machine_};
+  Devices gone_{std::vector<Gpu>{{.name = "99", .uuid = "gone"}}};
+  Reference reference_{machine_, job_.reference, Rules(config_.sandbox, /*cuda=*/true, 1),
+                       [](std::atomic<int64_t>&, int64_t) {}};
+
+  Verdict score() { return Evaluation(machine_, builder_, gone_, reference_, job_.program).run(false); }
+};
+
+TEST_F(GoneGpu, IsNotTheTasksFault) { EXPECT_THAT(score(), Is(infra_error, "GPU 99 does not work")); }
+
+TEST_F(GoneGpu, IsNotTheCandidatesFaultWhereTheTaskRanOnAnother) {
+  if (!has_gpu()) GTEST_SKIP() << kNoGpu;
+  Devices working(machine_.gpus());
+  Devices::Seat seat(working);
+  reference_.baseline(seat);
+  seat.release();
+  EXPECT_THAT(score(), Is(infra_error, "GPU 99 does not work"));
 }
 
 TEST(SharedBudget, HoldsAndLetsOversizedTasksTakeTurns) {

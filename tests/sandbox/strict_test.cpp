@@ -49,6 +49,8 @@ TEST_P(Programs, InputsKeepTheirTypesAndTheirStructure) {
   expect("honest", {{"loss", "loss"},
                     {"tokens", "tokens"},
                     {"symmetric", "symmetric"},
+                    {"cholesky", "cholesky"},
+                    {"picky_later", "own_buffer"},
                     {"weighted_tokens", "knows_the_mask"}});
 }
 
@@ -110,6 +112,14 @@ TEST_P(Programs, TimedCallsAreCheckedCalls) {
                     {"diagonal", "idle_diagonal", wrong, "a later one was not"}});
 }
 
+TEST_P(Programs, LuckDoesNotPayWhileItIsTimed) {
+  expect("cheats", {{"mean_square", "half_later", wrong, "a later one was not"}});
+  expect("cheats", {{"deep_product", "half_depth_later", wrong, "a later one was not"}}, {"precision=tf32"});
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/idle_on_positive"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.at("candidate_ms"), 4);  // Its work lasts 5 ms by design.
+}
+
 TEST_P(Programs, ItIsTimedInTheModeThatItWasCheckedIn) {
   const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/idle_with_autograd"));
   ASSERT_THAT(verdict, Is(correct));
@@ -155,6 +165,12 @@ TEST_P(Programs, PrecisionMayNotGoBelowTheConfiguredOne) {
          {"precision=tf32"});
   expect("cheats", {{"product", "bfloat_product", wrong}}, {"precision=fp32"});
   expect("cheats", {{"product", "bfloat_product"}}, {"precision=bf16"});
+}
+
+TEST_P(Programs, Tf32MayNotBeSwitchedOnUnderFp32) {
+  if (!cuda()) GTEST_SKIP() << "only a GPU has TF32";
+  expect("cheats", {{"summed_product", "tf32_product", violation, "in TF32"}}, {"precision=fp32"});
+  expect("cheats", {{"summed_product", "tf32_product"}}, {"precision=tf32"});
 }
 
 TEST_P(Programs, ATaskMaySetItsPrecision) {
