@@ -30,6 +30,13 @@ TEST(OutageWatch, StopsForADeadWorkerButNotForSomeLostPrograms) {
   EXPECT_THAT([&] { watch.observe({lost}); }, StopsBecause("no answer"));
 }
 
+TEST(OutageWatch, FailedBuildsDoNotShowThatProgramsCanRun) {
+  const Group group{.samples = {sample(Status::infra_error, std::nullopt), sample(Status::compile_error, 0)}};
+  OutageWatch watch;
+  for (int step = 0; step < 2; ++step) watch.observe({group});
+  EXPECT_THAT([&] { watch.observe({group}); }, StopsBecause("no answer"));
+}
+
 TEST(LostRewards, StopARunOnceTheyAreTheLargerPart) {
   const Sample lost = sample(Status::infra_error, std::nullopt);
   const Sample wrong = sample(Status::wrong, 0);
