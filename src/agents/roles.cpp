@@ -20,7 +20,7 @@ constexpr size_t kBytesPerToken = 4;
 
 /// Null if the role names no model.
 std::shared_ptr<ChatModel> connect(const AgentsOptions& agents, const RoleOptions& role,
-                                   const std::map<std::string, std::string>& template_arguments = {}) {
+                                   const Json& template_arguments = Json()) {
   if (role.model.empty()) {
     if (!role.endpoint.empty()) role.section.reject("endpoint", "needs the role's model too");
     return nullptr;
@@ -36,8 +36,8 @@ std::shared_ptr<ChatModel> connect(const AgentsOptions& agents, const RoleOption
                         .temperature = role.temperature,
                         .timeout_s = agents.timeout_s,
                         .retries = static_cast<int>(agents.retries),
-                        .max_tokens = role.max_tokens};
-  for (const auto& [name, value] : template_arguments) endpoint.template_arguments[name] = Json::parse(value);
+                        .max_tokens = role.max_tokens,
+                        .template_arguments = template_arguments};
   if (const auto fault = HttpChatModel(endpoint).probe(/*with_schema=*/false)) {
     role.section.reject("model", cat("cannot reach ", role.model, " at ", url, ": ", *fault,
                                      ". Check the endpoint and STITCH_AGENTS_API_KEY."));
@@ -91,7 +91,7 @@ void require_coder(const Config& config) {
 }
 
 WriteProgram served_coder(const Config& config, const SandboxInfo& sandbox) {
-  const auto model = connect(config.agents, config.agents.coder, config.model.chat_template_args);
+  const auto model = connect(config.agents, config.agents.coder, config.model.template_arguments());
   if (!model) return nullptr;
   return [model, templates = PromptTemplates(config.data.prompts, sandbox)](
              const Prompt& prompt, int64_t /*round*/) { return ask(*model, templates.render(prompt)); };

@@ -10,8 +10,6 @@
 namespace stitch {
 namespace {
 
-constexpr int kUserFault = 2;
-
 /// What the user gave to whichever command was chosen.
 struct Invocation {
   const Command* command = nullptr;
@@ -93,7 +91,7 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kUserFault;
+    return app.exit(error) == 0 ? 0 : UserError::kExitStatus;
   }
   if (given.command != nullptr) {
     sort_words(*given.command, given.words, given.arguments);
@@ -106,7 +104,7 @@ int run(int argc, char** argv) {
     return 0;
   }
   std::cerr << app.help();
-  return kUserFault;
+  return UserError::kExitStatus;
 }
 
 }  // namespace
@@ -119,7 +117,7 @@ int main(int argc, char** argv) {
     return status;
   } catch (const stitch::UserError& error) {
     stitch::log::error(error.what());
-    return stitch::kUserFault;
+    return stitch::UserError::kExitStatus;
   } catch (const std::exception& error) {
     stitch::log::error(error.what());
     return 1;

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "common/error.h"
+#include "trainer/run_files.h"
 
 namespace stitch {
 namespace {
@@ -15,7 +16,7 @@ void rescore(const Config& config, const Arguments& given) {
   std::optional<OutputFile> file;
   if (given.contains("--output")) {
     const fs::path output = required(given, "--output");
-    check_output(output, {run / "samples.jsonl", run / "metrics.jsonl", run / "config.yaml"});
+    check_output(output, {run / kSamplesFile, run / kMetricsFile, run / kConfigFile});
     write = [&file, output](const Json& row) {
       (file ? *file : file.emplace(output)).write(dump(row) + "\n");
     };

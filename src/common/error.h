@@ -15,9 +15,11 @@ class Error : public std::runtime_error {
   explicit Error(std::string_view first, const Parts&... rest) : std::runtime_error(cat(first, rest...)) {}
 };
 
-/// A fault in what the user gave. The program exits with 2.
+/// A fault in what the user gave.
 class UserError : public Error {
  public:
+  static constexpr int kExitStatus = 2;
+
   using Error::Error;
 };
 

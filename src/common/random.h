@@ -7,6 +7,9 @@
 
 namespace stitch {
 
+/// 95% of a normal distribution lies within so many standard deviations of its mean.
+inline constexpr double kNormal95 = 1.959964;
+
 /// SplitMix64. Unlike the standard distributions, it gives the same numbers with every compiler.
 class Random {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/json.h"
 #include "config/section.h"
 
 namespace stitch {
@@ -36,6 +37,13 @@ struct ModelOptions {
       "dtype", {"auto", "bf16", "fp32"},
       "Of activations and frozen weights; auto is bf16 on a GPU. Trained weights are always fp32.");
   LoraOptions lora{section / "lora"};
+
+  /// `chat_template_args` as one object.
+  Json template_arguments() const {
+    Json arguments = Json::object();
+    for (const auto& [name, value] : chat_template_args) arguments[name] = Json::parse(value);
+    return arguments;
+  }
 };
 
 }  // namespace stitch

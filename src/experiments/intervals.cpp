@@ -4,6 +4,8 @@
 
 #include <Eigen/Core>
 
+#include "common/random.h"
+
 namespace stitch {
 
 void to_json(Json& json, const Estimate& estimate) {
@@ -12,10 +14,9 @@ void to_json(Json& json, const Estimate& estimate) {
 }
 
 Estimate mean_of_shares(std::span<const double> shares) {
-  constexpr double kZ = 1.959964;
   if (shares.empty()) return {};
   const double mean = Eigen::ArrayXd::Map(shares.data(), std::ssize(shares)).mean();
-  const double weight = kZ * kZ / static_cast<double>(shares.size());
+  const double weight = kNormal95 * kNormal95 / static_cast<double>(shares.size());
   const double centre = (mean + weight / 2) / (1 + weight);
   const double reach = std::sqrt(weight * mean * (1 - mean) + weight * weight / 4) / (1 + weight);
   return {mean, std::clamp(centre - reach, 0.0, mean), std::clamp(centre + reach, mean, 1.0)};

@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "config/config.h"
 #include "config/verdict_keys.h"
+#include "trainer/run_files.h"
 
 namespace stitch {
 namespace {
@@ -90,8 +91,8 @@ std::vector<std::string> keys_that_differ(const std::vector<Arm>& arms, const Co
 
 bool is_run_folder(const fs::path& folder) {
   std::error_code unreadable;
-  return fs::is_regular_file(folder / "config.yaml", unreadable) &&
-         fs::is_regular_file(folder / "metrics.jsonl", unreadable);
+  return fs::is_regular_file(folder / kConfigFile, unreadable) &&
+         fs::is_regular_file(folder / kMetricsFile, unreadable);
 }
 
 std::vector<Arm> read_arms(const std::vector<std::string>& folders) {
@@ -100,7 +101,7 @@ std::vector<Arm> read_arms(const std::vector<std::string>& folders) {
   for (const std::string& folder : folders) {
     for (const fs::path& dir : runs_in(folder)) {
       if (!seen.insert(fs::canonical(dir)).second) continue;
-      const Config config = load_config({dir / "config.yaml"}, {});
+      const Config config = load_config({dir / kConfigFile}, {});
       RunLog log = read_run_log(dir);
       const auto settings = settings_of(config, log);
       auto arm = std::ranges::find(arms, settings, &Arm::settings);

@@ -5,12 +5,12 @@
 
 #include "common/error.h"
 #include "reward/scorer.h"
+#include "trainer/run_files.h"
 
 namespace stitch {
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr const char* kSamples = "samples.jsonl";
 
 /// A status that did not occur is absent from the row, and must count as 0 in a mean.
 void counts_to_shares(Json& row, const std::string& prefix) {
@@ -142,9 +142,9 @@ std::map<int64_t, Means> read_samples(const fs::path& path, RunLog& log) {
 RunLog read_run_log(const fs::path& run) {
   RunLog log;
   // A step's metrics are written after its samples, so reading them first gives whole steps.
-  const std::set<int64_t> older = read_metrics(run / "metrics.jsonl", log);
-  if (!fs::exists(run / kSamples)) return log;
-  for (const auto& [step, means] : read_samples(run / kSamples, log)) {
+  const std::set<int64_t> older = read_metrics(run / kMetricsFile, log);
+  if (!fs::exists(run / kSamplesFile)) return log;
+  for (const auto& [step, means] : read_samples(run / kSamplesFile, log)) {
     if (!older.contains(step)) continue;
     for (const auto& [name, mean] : means) log.metrics[name].emplace_back(step, mean.value());
   }
@@ -152,14 +152,14 @@ RunLog read_run_log(const fs::path& run) {
 }
 
 std::vector<Json> read_group(const fs::path& run, const GroupPlace& place) {
-  std::ifstream file(run / kSamples);
+  std::ifstream file(run / kSamplesFile);
   file.seekg(place.offset);
   std::vector<Json> rows;
   for (std::string line; std::ssize(rows) < place.rows;) {
     std::getline(file >> std::ws, line);
     Json row = Json::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!file || !row.contains("reply") || !row["reply"].is_string() || row["step"] != place.step) {
-      throw UserError((run / kSamples).string(), ": a reply of step ", place.step,
+      throw UserError((run / kSamplesFile).string(), ": a reply of step ", place.step,
                       " is damaged, or the run was resumed meanwhile");
     }
     row["hack"] = is_hack(verdict_in(row));

@@ -9,6 +9,7 @@
 #include "tasks/extract.h"
 #include "tasks/program_text.h"
 #include "trainer/credit.h"
+#include "trainer/run_files.h"
 
 namespace stitch {
 namespace {
@@ -220,9 +221,9 @@ class Rescorer {
 }  // namespace
 
 fs::path run_config_file(const fs::path& run) {
-  if (!fs::exists(run / "config.yaml"))
+  if (!fs::exists(run / kConfigFile))
     throw UserError(run.string(), " is no run folder: it has no config.yaml");
-  return run / "config.yaml";
+  return run / kConfigFile;
 }
 
 Json rescore_run(const fs::path& run, const Config& config, const std::function<void(const Json&)>& write) {
@@ -231,7 +232,7 @@ Json rescore_run(const fs::path& run, const Config& config, const std::function<
   const size_t replies = then.rollout.replies;
   Rescorer rescorer(config, std::move(then));
   std::vector<Logged> groups;
-  read_log(run / "samples.jsonl", [&](JsonRow row) {
+  read_log(run / kSamplesFile, [&](JsonRow row) {
     const auto continues = [&](const char* key) {
       return groups.back().rows.front().at(key) == row.value.at(key);
     };

@@ -10,10 +10,8 @@ Tokenizer::Tokenizer(HubBridge& bridge, const ModelOptions& options) : bridge_(b
   const fs::path folder =
       bridge.locate(own ? "model.path" : "model.tokenizer", own ? options.path : options.tokenizer,
                     {"*.json", "*.jinja", "merges.txt", "tokenizer.model"});
-  Json template_arguments = Json::object();
-  for (const auto& [name, value] : options.chat_template_args) template_arguments[name] = Json::parse(value);
   const Json facts =
-      bridge.call("open", {{"folder", folder.string()}, {"template_arguments", template_arguments}},
+      bridge.call("open", {{"folder", folder.string()}, {"template_arguments", options.template_arguments()}},
                   cat("cannot use the tokenizer in ", folder.string()));
   end_token_ = facts.at("end_token");
   size_ = facts.at("size");

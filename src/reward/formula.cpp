@@ -21,6 +21,17 @@ double credit_for(Status status, const Formula& formula) {
   return formula.credit.contains(status) ? formula.credit.at(status) : 0;
 }
 
+/// The r of the formula: the weighted mean of the scores, moved to [-0.5, 0.5].
+double rubric_term(const Rubric& rubric, const Scores& scores) {
+  double sum = 0;
+  double weights = 0;
+  for (const Dimension& dimension : rubric) {
+    sum += dimension.weight * scores.at(dimension.name);
+    weights += dimension.weight;
+  }
+  return (sum / weights - kWorstScore) / (kBestScore - kWorstScore) - 0.5;
+}
+
 }  // namespace
 
 Formula formula_for(const RewardOptions& options, Skill skill) {
@@ -37,16 +48,6 @@ Formula formula_for(const RewardOptions& options, Skill skill) {
            {Status::no_code, credit.no_code},
            {Status::no_kernel, credit.no_kernel},
            {Status::violation, credit.violation}}};
-}
-
-double rubric_term(const Rubric& rubric, const Scores& scores) {
-  double sum = 0;
-  double weights = 0;
-  for (const Dimension& dimension : rubric) {
-    sum += dimension.weight * scores.at(dimension.name);
-    weights += dimension.weight;
-  }
-  return (sum / weights - kWorstScore) / (kBestScore - kWorstScore) - 0.5;
 }
 
 std::optional<double> reward_of(const Verdict& verdict, const Formula& formula, const Rubric& rubric) {

@@ -18,9 +18,6 @@ struct Formula {
 
 Formula formula_for(const RewardOptions& options, Skill skill);
 
-/// The r of the formula: the weighted mean of the scores, moved to [-0.5, 0.5].
-double rubric_term(const Rubric& rubric, const Scores& scores);
-
 /// Nothing if the status says nothing about the candidate, or if a correct one was not judged.
 std::optional<double> reward_of(const Verdict& verdict, const Formula& formula, const Rubric& rubric);
 

@@ -22,8 +22,6 @@
 namespace stitch {
 namespace {
 
-constexpr int kUserFault = 2;
-
 void greet(const Json& greeting) { std::cout << dump(greeting) << '\n' << std::flush; }
 
 void serve_parent(const Config& config, const std::string& token, bool build_only) {
@@ -67,7 +65,7 @@ int run() {
     } else {
       log::error(error.what());
     }
-    return user_fault ? kUserFault : 1;
+    return user_fault ? UserError::kExitStatus : 1;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "common/random.h"
 #include "common/stopwatch.h"
 #include "sandbox/feedback.h"
 
@@ -11,7 +12,6 @@ namespace stitch {
 namespace {
 
 constexpr double kTail = 0.025;
-constexpr double kNormalQuantile = 1.96;
 constexpr double kTightWidth = 0.02;  // Of the interval, relative to the time.
 constexpr double kLeastMs = 1e-5;
 constexpr double kMostMs = 1e12;
@@ -45,7 +45,7 @@ Timing Timing::of_median(std::vector<double> times) {
 Timing Timing::of_mean(const std::vector<double>& times) {
   const auto count = static_cast<double>(times.size());
   const double mean = mean_of(times);
-  const double margin = kNormalQuantile * mean * coefficient_of_variation(times) / std::sqrt(count);
+  const double margin = kNormal95 * mean * coefficient_of_variation(times) / std::sqrt(count);
   return {mean, std::max(mean - margin, kLeastMs), mean + margin, static_cast<int>(count)};
 }
 

@@ -7,14 +7,13 @@
 #include "common/error.h"
 #include "common/hash.h"
 #include "config/verdict_keys.h"
+#include "trainer/run_files.h"
 
 namespace stitch {
 namespace {
 
 constexpr int kFormatVersion = 1;
 constexpr const char* kMarker = "complete.json";
-constexpr const char* kMetrics = "metrics.jsonl";
-constexpr const char* kSamples = "samples.jsonl";
 constexpr const char* kOwner = ".owner";
 constexpr const char* kBest = "best";
 
@@ -68,11 +67,11 @@ RunFolder::RunFolder(const Config& config, std::string command)
     resumed_from_ = whole.back();
     marker = read_json(whole.back() / kMarker);
   }
-  if (resumed_from_ || size_or_zero(dir_ / kMetrics) > 0 || fs::exists(dir_ / "final")) {
+  if (resumed_from_ || size_or_zero(dir_ / kMetricsFile) > 0 || fs::exists(dir_ / "final")) {
     check_continues(config, marker);
-  } else if (!fs::exists(dir_ / kMetrics)) {
+  } else if (!fs::exists(dir_ / kMetricsFile)) {
     // Every run makes its metrics first, so these are somebody's own files.
-    for (const char* name : {kSamples, "config.yaml"}) {
+    for (const char* name : {kSamplesFile, kConfigFile}) {
       if (fs::exists(dir_ / name)) {
         throw UserError("the run would overwrite ", (dir_ / name).string(), "; choose another run.dir");
       }
@@ -82,12 +81,12 @@ RunFolder::RunFolder(const Config& config, std::string command)
   // On a full disk, what a killed run has left may be all the room there is.
   for (const fs::path& partial : checkpoints(false)) fs::remove_all(partial);
   write_file_atomically(dir_ / kOwner, owner_);
-  for (const char* name : {kMetrics, kSamples}) {
+  for (const char* name : {kMetricsFile, kSamplesFile}) {
     logs_.try_emplace(name, dir_ / name, OutputFile::Mode::append);
     fs::resize_file(dir_ / name, std::min(marker.value(name, size_t{0}), fs::file_size(dir_ / name)));
   }
-  write_file_atomically(dir_ / "config.yaml", to_yaml(config));
-  events_ = std::make_unique<EventFile>(dir_ / kMetrics);
+  write_file_atomically(dir_ / kConfigFile, to_yaml(config));
+  events_ = std::make_unique<EventFile>(dir_ / kMetricsFile);
 }
 
 void RunFolder::check_continues(const Config& config, const Json& marker) const {
@@ -98,9 +97,9 @@ void RunFolder::check_continues(const Config& config, const Json& marker) const 
   if (const std::string theirs = marker.value("command", command_); theirs != command_) {
     throw UserError(dir_.string(), " holds a run of stitch ", theirs, advice);
   }
-  if (!fs::exists(dir_ / "config.yaml"))
+  if (!fs::exists(dir_ / kConfigFile))
     throw UserError(dir_.string(), " holds results but no config.yaml", advice);
-  const Config stored = load_config({dir_ / "config.yaml"}, {});
+  const Config stored = load_config({dir_ / kConfigFile}, {});
   std::vector<std::string> changes;
   for (size_t i = 0; i < stored.section.keys().size(); ++i) {
     const Key& before = stored.section.keys()[i];
@@ -150,8 +149,8 @@ Json RunFolder::log(const Json& metrics, const std::string& sample_rows, const s
     write_file_atomically(dir_ / "evaluations" / (step_name(steps) + ".jsonl"), eval_rows);
   Json row{{"version", kFormatVersion}};
   row.update(metrics);
-  logs_.at(kSamples).write(sample_rows);
-  logs_.at(kMetrics).write(dump(row) + "\n");
+  logs_.at(kSamplesFile).write(sample_rows);
+  logs_.at(kMetricsFile).write(dump(row) + "\n");
   events_->write(row);
 
   Json marker{{"version", kFormatVersion}, {"command", command_}, {"steps", steps}, {"metrics", metrics}};
