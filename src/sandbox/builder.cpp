@@ -30,7 +30,8 @@ double fraction_of(const std::string& key) { return leading_bits(key) / 0x1p32; 
 }  // namespace
 
 Builder::Builder(Machine& machine)
-    : options_(machine.options()),
+    : machine_(machine),
+      options_(machine.options()),
       cache_(fs::absolute(cache_folder(options_) / kCacheFolder), std::min(options_.cache_mb, kMaxCacheMb)
                                                                       << 20U),
       toolchain_(machine),
@@ -69,9 +70,12 @@ Build Builder::build(const BuildRequest& request, double seconds) {
     ++(fast ? fast_ : real_);
     built = fast ? *fast : build_real(request, seconds - watch.seconds(), failed);
   } catch (const Failure& failure) {
+    machine_.require_scratch_space();
     throw Failure{failure.status == Status::timeout ? Status::timeout : Status::compile_error,
                   "The build was stopped. " + failure.feedback, failure.shortage};
   }
+  // The compiler's own files are gone by now, so a program cannot escape its verdict by filling the disk.
+  if (!built.ok) machine_.require_scratch_space();
   cache_.put(name, built);
   if (built.fast && fraction_of(name) < options_.recheck_share) {
     const auto work = [this, request, ok = built.ok](const std::stop_token& stop) {
@@ -107,6 +111,7 @@ Build Builder::build_real(const BuildRequest& request, double seconds, std::set<
 void Builder::recheck(const BuildRequest& request, bool fast_ok, const std::stop_token& stop) {
   try {
     const Build real = build_real(request, kRecheckPatience * options_.build_timeout_s, {}, stop);
+    if (!real.ok) machine_.require_scratch_space();
     if (real.ok != fast_ok) {
       ++disagreements_;
       log::warning("build ", key(request), " of ", request.library, fast_ok ? " succeeded" : " failed",

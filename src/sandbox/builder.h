@@ -31,6 +31,7 @@ class Builder {
                    const std::stop_token& stop = {});
   void recheck(const BuildRequest& request, bool fast_ok, const std::stop_token& stop);
 
+  const Machine& machine_;
   const SandboxOptions& options_;
   BuildCache cache_;
   Toolchain toolchain_;

@@ -18,6 +18,7 @@ namespace {
 constexpr double kProbeSeconds = 120;
 constexpr int64_t kProbeMemoryMb = 16384;
 constexpr int64_t kMaxScratchMb = 2048;
+constexpr uintmax_t kLeastScratchMb = 64;
 
 std::vector<std::string> entries_of(const fs::path& folder, std::string_view prefix = "") {
   std::vector<std::string> paths;
@@ -121,12 +122,22 @@ Machine::Machine(const SandboxOptions& options, bool build_only)
 }
 
 ProcessSpec Machine::launch(const std::string& role, const std::string& gpu, double seconds) const {
+  require_scratch_space();
   ProcessSpec launch{role, jail_, environment_, seconds, options_.memory_mb};
   launch.environment["CUDA_VISIBLE_DEVICES"] = gpu;
   if (!gpu.empty()) {
     for (const std::string& device : entries_of("/dev", "nvidia")) launch.jail.devices.push_back(device);
   }
   return launch;
+}
+
+void Machine::require_scratch_space() const {
+  if (jail_.namespaces) return;
+  const fs::path folder = fs::temp_directory_path();
+  const fs::space_info space = fs::space(folder);
+  // A file system without a limit has a capacity of 0.
+  if (space.capacity == 0 || space.available >> 20U >= kLeastScratchMb) return;
+  throw Error(folder.string(), " has less than ", kLeastScratchMb, " MB free; make room, or set TMPDIR");
 }
 
 void Machine::choose_gpus(bool required) {

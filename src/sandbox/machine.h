@@ -36,6 +36,8 @@ class Machine {
 
   /// How to start a process that sees the GPU `gpu`, or none if that is empty.
   ProcessSpec launch(const std::string& role, const std::string& gpu, double seconds) const;
+  /// Throws Error if processes work on the host's disk, and that is nearly full. `launch` does too.
+  void require_scratch_space() const;
 
  private:
   void choose_gpus(bool required);

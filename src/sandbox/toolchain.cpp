@@ -48,7 +48,8 @@ std::map<size_t, std::string> run_stage(Process& compiler, const Stage& stage) {
     log::debug("a build failed with status ", status, ":\n", command, "\n", head(text, 8192));
     const bool killed =
         status < 0 || status == 128 + SIGKILL || text.find("Killed signal terminated") != std::string::npos;
-    if (killed || text.find("No space left on device") != std::string::npos) {
+    if (killed || text.find("No space left on device") != std::string::npos ||
+        text.find("Disk quota exceeded") != std::string::npos) {
       throw Failure{Status::compile_error, "It ran out of memory or space.",
                     killed ? Shortage::host : Shortage::none};
     }

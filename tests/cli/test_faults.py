@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -14,7 +15,7 @@ from chats import judgement
 from harness import mpirun, rows, stitch, torchrun
 from jobs import assert_each_step_once, assert_same_run, checkpoints, steps_logged, training
 from scripted import scripted, wrong
-from serving import serving
+from serving import program, serving, wait_until
 
 STEPS = 8
 
@@ -266,28 +267,54 @@ def test_a_judge_that_goes_down_stops_the_run_until_it_is_back(small, worker, tm
     assert [row["step"] for row in rows(run / "metrics.jsonl")] == list(range(STEPS))
 
 
+@pytest.fixture
+def disk(tmp_path):
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m", "none", folder]).returncode != 0:
+        pytest.skip("needs the right to mount a small file system")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def fill(disk, room):
+    stat = os.statvfs(disk)
+    (disk / "filler").write_bytes(bytes(stat.f_bavail * stat.f_frsize - room))
+    return disk / "filler"
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("every", [1, 100], ids=["in a checkpoint", "in the logs"])
-def test_a_full_disk_ends_the_run_and_leaves_its_checkpoint_whole(varied, undisturbed, tmp_path, every):
-    disk, run = tmp_path / "disk", tmp_path / "disk/run"
-    disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", disk]).returncode != 0:
-        pytest.skip("needs the right to mount a small file system")
-    try:
-        with training(run, *varied, "checkpoint.every=1") as job:
-            job.wait_for(lambda: checkpoints(run))
-            job.process.kill()
-        before = checkpoints(run)
-        stat = os.statvfs(disk)
-        room = 200_000 if every == 1 else 20_000
-        (disk / "filler").write_bytes(bytes(stat.f_bavail * stat.f_frsize - room))
-        log = stitch("train", *varied, f"checkpoint.every={every}", f"run.dir={run}", status=1).stderr
-        assert "No space left on device" in log and set(before[-1:]) <= set(checkpoints(run)), log
-        (disk / "filler").unlink()
-        stitch("train", *varied, f"run.dir={run}")
-        assert_same_run(run, undisturbed)
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
+def test_a_full_disk_ends_the_run_and_leaves_its_checkpoint_whole(varied, undisturbed, disk, every):
+    run = disk / "run"
+    with training(run, *varied, "checkpoint.every=1") as job:
+        job.wait_for(lambda: checkpoints(run))
+        job.process.kill()
+    before = checkpoints(run)
+    filler = fill(disk, room=200_000 if every == 1 else 20_000)
+    log = stitch("train", *varied, f"checkpoint.every={every}", f"run.dir={run}", status=1).stderr
+    assert "No space left on device" in log and set(before[-1:]) <= set(checkpoints(run)), log
+    filler.unlink()
+    stitch("train", *varied, f"run.dir={run}")
+    assert_same_run(run, undisturbed)
+
+
+@pytest.mark.long
+def test_a_full_scratch_disk_is_not_the_programs_fault(disk, tmp_path):
+    if "ok landlock" not in " ".join(stitch("doctor", "sandbox.target=cpu").stdout.split()):
+        pytest.skip("this machine lacks landlock")
+    settings = ["sandbox.containment=landlock", f"sandbox.cache_dir={tmp_path}/cache"]
+    slow_to_build = program("fast").replace('extern "C"', '#include <regex>\nextern "C"', 1)
+    with serving(*settings, environment={"TMPDIR": str(disk)}) as server, ThreadPoolExecutor() as pool:
+        compilers = ["pgrep", "--full", f"cc1plus.*{disk}"]
+        verdict = pool.submit(server.score, program=slow_to_build)
+        wait_until(lambda: subprocess.run(compilers, capture_output=True).stdout)
+        with server.held():
+            filler = fill(disk, room=0)
+        for lost in (verdict.result(), server.score(program=program("fast"))):
+            assert (lost["status"], lost["reward"]) == ("infra_error", None) and "TMPDIR" in lost["feedback"]
+        filler.unlink()
+        assert server.score(program=slow_to_build)["status"] == "correct"
 
 
 @pytest.mark.long
