@@ -34,6 +34,11 @@ WorkerPool::WorkerPool(std::vector<WorkerAddress> addresses, double timeout_s, d
       info_ = info;
     } else {
       require_alike(address, info);
+      if (info.hardware != info_.hardware) {
+        log::warning("reward.workers: ", address.url, " has ", info.hardware, ", but ",
+                     workers_.front().address.url, " has ", info_.hardware,
+                     ". A reply's speedup will depend on the worker that takes it.");
+      }
       info_.jobs += info.jobs;
     }
     workers_.push_back({std::move(address), info.jobs});

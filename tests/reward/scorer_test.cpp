@@ -240,6 +240,19 @@ TEST(Scorer, RefusesWorkersThatAreAbsentOrUnlike) {
   EXPECT_THAT(start({worker.address(), other.address()}), ThrowsUserError("scores on cuda"));
 }
 
+TEST(Scorer, WarnsOfWorkersWithDifferentHardware) {
+  const ScriptedWorker worker(as_named);
+  const ScriptedWorker alike(as_named);
+  const ScriptedWorker other(as_named, {"cpu", "strict", "A slide rule", 2});
+  const auto log_with = [&](const ScriptedWorker& second) {
+    testing::internal::CaptureStderr();
+    const Scorer scorer(config_with({}), {worker.address(), second.address()});
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_THAT(log_with(other), HasSubstr("has A slide rule, but " + worker.address().url + " has An abacus"));
+  EXPECT_THAT(log_with(alike), testing::Not(HasSubstr("An abacus")));
+}
+
 TEST(Scorer, ReachesANamedWorkerOnLoopbackPastAnyProxy) {
   const ScriptedWorker worker(as_named);
   const ScopedVariable token("STITCH_WORKER_TOKEN", "sesame");
