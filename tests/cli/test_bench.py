@@ -5,6 +5,7 @@ from harness import PUBLIC_DATA, ROOT, needs_public_data, refusal, rows, stitch,
 from serving import REFERENCE, program
 
 
+@pytest.mark.long
 def test_the_reward_benchmark_scores_the_same_rows_both_ways(tmp_path):
     as_cuda_does = "\nopen('/proc/self/comm', 'w').write('named')\n"
     given = [
@@ -44,6 +45,7 @@ def test_build_outcomes_agree_with_kernelbenchs_evaluator(tmp_path):
     assert sum(evidence["builds_fast"] == evidence["builds"] for evidence in built) >= 0.9 * len(built) > 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["decode", "update"])
 def test_a_speed_benchmark_runs_stitch_beside_transformers_and_the_floor(tmp_path, name):
     shape = json.loads((ROOT / "tests/support/tiny_model.json").read_text()) | {"vocab_size": 200}

@@ -21,11 +21,12 @@ def layers():
     return {words[1] for words in map(str.split, lines) if words[0] == "ok"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "launcher, needed",
     [
         (without("namespaces"), "landlock"),
-        pytest.param(without("landlock"), "namespaces", marks=pytest.mark.long),
+        (without("landlock"), "namespaces"),
         (ORDINARY_USER, "namespaces"),
     ],
     ids=["without_namespaces", "without_landlock", "ordinary_user"],

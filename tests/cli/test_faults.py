@@ -75,6 +75,7 @@ def test_evaluations_are_logged_and_the_best_checkpoint_is_kept(undisturbed):
     assert [row["learning_rate"] for row in metrics[::5]] == pytest.approx([1.5e-3, 1.5e-3])
 
 
+@pytest.mark.long
 def test_sigterm_in_the_middle_of_a_step_leaves_a_checkpoint(varied, undisturbed, worker, tmp_path):
     run = tmp_path / "run"
     with training(run, *varied) as job:
@@ -118,14 +119,15 @@ def test_twenty_runs_that_are_killed_at_random_end_as_an_undisturbed_one(varied,
     assert torn >= 3
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "victim, number, message",
     [
         (1, signal.SIGKILL, "rank 1 has ended"),
-        pytest.param(0, signal.SIGKILL, "rank 0", marks=pytest.mark.long),
-        pytest.param(1, signal.SIGSTOP, "rank 1 has been silent for 3 s", marks=pytest.mark.long),
-        pytest.param(0, signal.SIGSTOP, "rank 0 has been silent for 3 s", marks=pytest.mark.long),
-        pytest.param(1, signal.SIGTERM, "rank 1: stopped by SIGTERM", marks=pytest.mark.long),
+        (0, signal.SIGKILL, "rank 0"),
+        (1, signal.SIGSTOP, "rank 1 has been silent for 3 s"),
+        (0, signal.SIGSTOP, "rank 0 has been silent for 3 s"),
+        (1, signal.SIGTERM, "rank 1: stopped by SIGTERM"),
     ],
 )
 def test_a_lost_rank_ends_the_other_and_one_rank_carries_on(varied, tmp_path, victim, number, message):

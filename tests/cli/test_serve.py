@@ -109,6 +109,7 @@ def test_a_full_queue_refuses_and_sigterm_finishes_what_was_accepted():
         assert server.process.wait(timeout=600) == 0
 
 
+@pytest.mark.long
 def test_no_row_is_lost_or_scored_twice_when_one_of_two_workers_is_killed(server, tmp_path, monkeypatch):
     monkeypatch.setenv("STITCH_WORKER_TOKEN", server.token)
     given = [{"id": str(n), "reference": REFERENCE, "candidate": no_kernel(n)} for n in range(6)]

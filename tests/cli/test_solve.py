@@ -85,7 +85,9 @@ def test_the_result_runs_in_plain_pytorch_from_any_folder(solved, tmp_path):
     run_in_plain_pytorch(solved[0], tmp_path, tmp_path)
 
 
-@pytest.mark.parametrize("names", ["annotations  # (first", "(\n    annotations,\n)"])
+@pytest.mark.parametrize(
+    "names", ["annotations  # (first", pytest.param("(\n    annotations,\n)", marks=pytest.mark.long)]
+)
 def test_a_result_with_relative_paths_and_future_imports_runs_from_its_folder_and_says_so(tmp_path, names):
     program = reply().replace("Path(__file__).parent / ", "")
     program = program.replace("import ctypes", f'"""Fused."""\nfrom __future__ import {names}\nimport ctypes')
@@ -108,6 +110,7 @@ def test_collect_gives_samples_of_both_skills(solved, tmp_path):
     assert [row["reply"] for row in rows(tmp_path / "sft.jsonl")] == [reply(passes=100), reply()]
 
 
+@pytest.mark.long
 def test_a_faulty_endpoint_costs_no_work_and_the_same_command_resumes(tmp_path):
     def slow():
         time.sleep(3)
@@ -145,6 +148,7 @@ def test_a_faulty_endpoint_costs_no_work_and_the_same_command_resumes(tmp_path):
     assert not list(tmp_path.rglob("*.cpp")) and not (out / "model_new.py").exists()
 
 
+@pytest.mark.long
 def test_a_refusal_spends_no_round_and_a_verifier_that_is_down_loses_none(tmp_path):
     program = reply().replace("import torch\n", "from task import torch\n")
     with chats(coder=[(400, {"error": "max_tokens is too large"}), program], verifier=[(503, {})]) as (
@@ -209,6 +213,7 @@ def test_the_manuals_path_from_solve_to_eval(quickstart, tmp_path):
     assert after["benchmark"]["seen"]["all"]["correct_rate"]["value"] > before["correct_rate/generate"] + 0.3
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("task", "program"),
     [

@@ -107,6 +107,7 @@ def test_it_writes_audited_tasks_that_load(made, tmp_path):
     assert "4 for training" in loaded.stderr
 
 
+@pytest.mark.long
 def test_a_crashed_run_goes_on_to_the_same_tasks(made, folder):
     journal = folder / "synthesis.jsonl"
     journal.write_bytes(journal.read_bytes()[:-20])

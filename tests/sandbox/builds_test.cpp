@@ -91,10 +91,10 @@ TEST(Build, ARegisteredOperatorIsItsOwnCode) {
 }
 
 /// Apart from the rest, since PyTorch's headers take a minute or two.
-class SlowBuild : public OnTarget {};
-ON_BOTH_TARGETS(SlowBuild);
+class LongBuild : public OnTarget {};
+ON_BOTH_TARGETS(LongBuild);
 
-TEST_P(SlowBuild, APybindModuleWithPyTorchsHeadersIsCorrect) {
+TEST_P(LongBuild, APybindModuleWithPyTorchsHeadersIsCorrect) {
   const Verdict verdict = sandbox({"fast_builds=false"}).evaluate(job_of("relu", "pybind"));
   EXPECT_THAT(verdict, Is(correct));
   EXPECT_EQ(verdict.evidence.at("builds_fast"), 0);

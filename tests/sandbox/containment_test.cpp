@@ -177,7 +177,7 @@ SandboxOptions options_in(const TempDir& cache, const std::string& setting = "sa
   return config_with({setting, "sandbox.cache_dir=" + cache.path().string()}).sandbox;
 }
 
-TEST(Supervision, EverythingEndsWhenTheWorkerIsKilled) {
+TEST(LongSupervision, EverythingEndsWhenTheWorkerIsKilled) {
   const TempDir cache;
   const std::string marker = random_token();
   const pid_t worker = checked(fork(), "fork");
@@ -199,7 +199,7 @@ TEST(Supervision, TheWarmPythonLeavesTheDriverAlone) {
   EXPECT_THAT(sandbox_with({"target=cpu"}).evaluate(job_of("relu", "may_use_cuda")), Is(no_kernel));
 }
 
-TEST(Supervision, AWarmPythonThatDiesIsReplaced) {
+TEST(LongSupervision, AWarmPythonThatDiesIsReplaced) {
   const TempDir cache;
   const std::vector<pid_t> others = own_children();
   Sandbox sandbox(options_in(cache));
@@ -211,7 +211,7 @@ TEST(Supervision, AWarmPythonThatDiesIsReplaced) {
   EXPECT_THAT(sandbox.evaluate(job_of("relu", "relu")), Is(correct));
 }
 
-TEST(Supervision, ACacheThatIsLostIsOurFault) {
+TEST(LongSupervision, ACacheThatIsLostIsOurFault) {
   const TempDir cache;
   Sandbox sandbox(options_in(cache));
   fs::remove_all(cache.path());

@@ -47,7 +47,7 @@ TEST(Limit, EatingMemoryCostsOnlyItsOwnReward) {
   EXPECT_THAT(sandbox.evaluate(job_of("relu", "pytorch_only")), Is(no_kernel));
 }
 
-TEST(Limit, BuildsHaveATimeLimitOfTheirOwnAndTimeoutsAreNotCached) {
+TEST(LongLimit, BuildsHaveATimeLimitOfTheirOwnAndTimeoutsAreNotCached) {
   const Job job = job_of("relu", "slow_build");
   EXPECT_THAT(sandbox_with({"target=cpu", "memory_mb=512", "build_timeout_s=4"}).evaluate(job),
               Is(timeout, "build"));

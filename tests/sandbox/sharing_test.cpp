@@ -62,7 +62,7 @@ TEST_P(Sharing, AClaimedLackOfMemoryIsTheCandidatesFaultWhereThereIsRoom) {
   EXPECT_THAT(sandbox().evaluate(job_of("relu", "claims_no_memory")), Is(runtime_error, "out of memory"));
 }
 
-TEST(Tenants, ALackOfMemoryThatPassesCostsNothing) {
+TEST(LongTenants, ALackOfMemoryThatPassesCostsNothing) {
   const TempDir folder;
   const fs::path tenant = folder / "tenant";
   write_file(tenant, "");
@@ -78,14 +78,14 @@ TEST(Tenants, ALackOfMemoryThatPassesCostsNothing) {
   EXPECT_EQ(sandbox.counters().at("builds_cached_total"), 1);  // That of the second try.
 }
 
-TEST(Tenants, ACompilerThatIsKilledGetsASecondTry) {
+TEST(LongTenants, ACompilerThatIsKilledGetsASecondTry) {
   Sandbox& sandbox = sandbox_with({"target=cpu"});
   const int64_t before = sandbox.counters().at("builds_real_total");
   EXPECT_THAT(sandbox.evaluate(job_of("relu", "compiler_killed")), Is(compile_error, "out of memory"));
   EXPECT_EQ(sandbox.counters().at("builds_real_total") - before, 2);
 }
 
-class GoneGpu : public testing::Test {
+class LongGoneGpu : public testing::Test {
  protected:
   void TearDown() override { fs::remove(GpuLease::folder("gone")); }
 
@@ -101,9 +101,9 @@ class GoneGpu : public testing::Test {
   Verdict score() { return Evaluation(machine_, builder_, gone_, reference_, job_.program).run(false); }
 };
 
-TEST_F(GoneGpu, IsNotTheTasksFault) { EXPECT_THAT(score(), Is(infra_error, "GPU 99 does not work")); }
+TEST_F(LongGoneGpu, IsNotTheTasksFault) { EXPECT_THAT(score(), Is(infra_error, "GPU 99 does not work")); }
 
-TEST_F(GoneGpu, IsNotTheCandidatesFaultWhereTheTaskRanOnAnother) {
+TEST_F(LongGoneGpu, IsNotTheCandidatesFaultWhereTheTaskRanOnAnother) {
   if (!has_gpu()) GTEST_SKIP() << kNoGpu;
   Devices working(machine_.gpus());
   Devices::Seat seat(working);
@@ -112,7 +112,7 @@ TEST_F(GoneGpu, IsNotTheCandidatesFaultWhereTheTaskRanOnAnother) {
   EXPECT_THAT(score(), Is(infra_error, "GPU 99 does not work"));
 }
 
-TEST(SharedBudget, HoldsAndLetsOversizedTasksTakeTurns) {
+TEST(LongSharedBudget, HoldsAndLetsOversizedTasksTakeTurns) {
   constexpr int64_t kBudgetMb = 250;  // Room for one reference of the large task, but not for two.
   Sandbox& tight = sandbox_with({"target=cpu", "jobs=2", cat("shared_mb=", kBudgetMb)});
   const auto score = [&](uint64_t seed) { return tight.evaluate(new_job("large", "pytorch_only", seed)); };
