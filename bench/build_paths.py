@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scoring import example, score
+from scoring import example, example_task, score
 
 SCORES = 5
 ROWS = (1, 1024)  # of the example's input: 4 kB and 4 MB
@@ -18,10 +18,7 @@ TIMES = ("candidate_ms", "own_kernel_ms")
 def figures(arguments: list[str], fast: bool, folder: Path) -> list[dict[str, object]]:
     # Each text is another program, so that none is scored from another's verdict.
     rows = [
-        {
-            "reference": example("task").replace("randn(1024,", f"randn({input_rows},"),
-            "candidate": example("cuda") + f"REPLY = {reply}\n",
-        }
+        {"reference": example_task(input_rows), "candidate": example("cuda") + f"REPLY = {reply}\n"}
         for input_rows in ROWS
         for reply in range(SCORES)
     ]

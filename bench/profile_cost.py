@@ -10,14 +10,14 @@ import time
 from pathlib import Path
 from statistics import median
 
-from scoring import example, score
+from scoring import example, example_task, score
 
 GROUPS, REPLIES, REPEATS = 2, 8, 5
 ROWS = (1024, 16384)  # of the example's input: 4 and 64 MB
 
 
 def figures(target: str, arguments: list[str], input_rows: int, folder: Path) -> dict[str, object]:
-    task = example("task").replace("randn(1024,", f"randn({input_rows},")
+    task = example_task(input_rows)
     # Each text is another task or program, so that none is scored from another's verdict.
     rows = [
         {"reference": task + "\n" * group, "candidate": example(target) + f"REPLY = {reply}\n"}

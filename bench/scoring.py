@@ -10,6 +10,10 @@ def example(name: str) -> str:
     return Path(f"data/prompts/example_{name}.py").read_text()
 
 
+def example_task(input_rows: int) -> str:
+    return example("task").replace("randn(1024,", f"randn({input_rows},")
+
+
 def score(
     rows: list[dict[str, str]], target: str, folder: Path, arguments: list[str]
 ) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from statistics import fmean, stdev
 
-from scoring import example, score
+from scoring import example, example_task, score
 
 SCORES = 20
 ROWS = {"cpu": 32, "cuda": 16384}  # of the example's input, for calls of over 100 microseconds
@@ -28,7 +28,7 @@ class {name}({name}):
 
 def figures(target: str, arguments: list[str], builds_a_score: int) -> dict[str, float]:
     task = example("task")
-    timed_task = task.replace("randn(1024,", f"randn({ROWS[target]},") + AFTER_A_PRODUCT.format(name="Model")
+    timed_task = example_task(ROWS[target]) + AFTER_A_PRODUCT.format(name="Model")
     program = example(target)
     timed_program = program + AFTER_A_PRODUCT.format(name="ModelNew")
     rows = []
