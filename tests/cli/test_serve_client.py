@@ -155,10 +155,10 @@ def test_pip_installs_it(server, tmp_path):
     download = [*pip, "download", "--retries=1", "--timeout=10", "--dest", wheels, *needs]
     if (result := subprocess.run(download, capture_output=True, text=True)).returncode != 0:
         pytest.skip(f"pip cannot download {needs}: {result.stderr.strip()[-200:]}")
-    # pip builds inside the folder that it is given.
-    leftovers = shutil.ignore_patterns("build", "*.egg-info")
-    source = shutil.copytree(SOURCE, tmp_path / "source", ignore=leftovers)
+    source = shutil.copytree(SOURCE, tmp_path / "source")
+    before = set(source.rglob("*"))
     install = [*pip, "install", "--no-index", "--find-links", wheels, "--target", target, source]
     subprocess.run(install, check=True)
+    assert set(source.rglob("*")) == before  # An installed Stitch's copy belongs to root.
     assert (target / "stitch_client/py.typed").exists()
     assert rules_by_the_client_in(target, server) == RULES
