@@ -69,6 +69,14 @@ void invoke(const Command& command, Arguments arguments, bool dry_run) {
   }
 }
 
+/// A command that only holds others.
+void add_family(CLI::App& app, const std::string& name, const std::string& summary,
+                const std::vector<Command>& commands, Invocation& given) {
+  CLI::App& family = *app.add_subcommand(name, summary)->require_subcommand(1);
+  family.footer("Example:\n  " + commands.front().example);
+  for (const Command& command : commands) add_command(family, command, given);
+}
+
 int run(int argc, char** argv) {
   const std::vector<Command> commands{
       train_command(),    sft_command(),    score_command(), serve_command(),   eval_command(),
@@ -83,11 +91,9 @@ int run(int argc, char** argv) {
   for (const Command& command : commands) add_command(app, command, given);
   const std::vector<Command> benchmarks{bench_reward_command(), bench_decode_command(),
                                         bench_update_command()};
-  CLI::App& bench = *app.add_subcommand("bench", "Measure speed against baselines")->require_subcommand(1);
-  for (const Command& command : benchmarks) add_command(bench, command, given);
+  add_family(app, "bench", "Measure speed against baselines", benchmarks, given);
   const std::vector<Command> for_tasks{tasks_list_command(), tasks_audit_command(), tasks_synth_command()};
-  CLI::App& tasks = *app.add_subcommand("tasks", "Work with task sets")->require_subcommand(1);
-  for (const Command& command : for_tasks) add_command(tasks, command, given);
+  add_family(app, "tasks", "Work with task sets", for_tasks, given);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

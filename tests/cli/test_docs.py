@@ -24,10 +24,10 @@ def calls_in(script):
 
 
 def help_examples(*command):
-    text = stitch(*command, "--help").stdout
+    text, _, examples = stitch(*command, "--help").stdout.partition("Example:")
     names = re.findall(r"^  (\w+) ", text.partition("Subcommands:")[2], re.MULTILINE)
-    if not names:
-        (example,) = calls_in(text.partition("Example:")[2])
+    if command:
+        (example,) = calls_in(examples)
         assert tuple(example[: len(command)]) == command
         yield example
     for name in names:
