@@ -63,7 +63,9 @@ Rubric load_rubric(const std::string& path, const std::map<std::string, std::str
     if (dimension.text.empty()) throw UserError(file, ": dimensions.", dimension.name, " has no text");
   }
   if (std::ranges::none_of(rubric, [](const Dimension& dimension) { return dimension.weight > 0; })) {
-    throw UserError(file, ": every weight is 0; to reward without the rubric, set reward.lambda=0");
+    throw UserError(
+        file, changes.empty() ? "" : " with reward.dimensions",
+        ": every weight is 0; to reward without the rubric, keep a weight and set reward.lambda=0");
   }
   return rubric;
 }
