@@ -4,12 +4,17 @@
 #include <set>
 
 #include "common/error.h"
+#include "common/log.h"
 #include "config/config.h"
 #include "config/verdict_keys.h"
 #include "trainer/run_files.h"
 
 namespace stitch {
 namespace {
+
+using ArmSettings = decltype(Arm::settings);
+
+constexpr const char* kFilesSetting = "reward.files (digest)";
 
 std::vector<fs::path> runs_in(const fs::path& folder) {
   std::error_code failure;
@@ -26,13 +31,20 @@ std::vector<fs::path> runs_in(const fs::path& folder) {
   return runs;
 }
 
-std::map<std::string, std::string> settings_of(const Config& config, const RunLog& log) {
+ArmSettings settings_of(const Config& config, const RunLog& log) {
   const bool is_sft = log.steps == 0 ? !config.sft.data.empty() : !log.metrics.contains("samples");
-  std::map<std::string, std::string> settings{{"command", is_sft ? "sft" : "train"}};
+  ArmSettings settings{{"command", is_sft ? "sft" : "train"}};
   for (const Key& key : config.section.keys()) {
     if (key.name != "run.seed" && key.name != "run.dir") settings[key.name] = key.value;
   }
+  if (!log.reward_files.empty())
+    settings[kFilesSetting] = join(std::vector(log.reward_files.begin(), log.reward_files.end()), ", ");
   return settings;
+}
+
+/// A run may not have logged its reward's files, and is then taken to have the arm's.
+bool belongs_to(const Arm& arm, const ArmSettings& run) {
+  return std::ranges::includes(arm.settings, run) || std::ranges::includes(run, arm.settings);
 }
 
 /// Shortest first. The last one is no other arm's.
@@ -104,8 +116,14 @@ std::vector<Arm> read_arms(const std::vector<std::string>& folders) {
       const Config config = load_config({dir / kConfigFile}, {});
       RunLog log = read_run_log(dir);
       const auto settings = settings_of(config, log);
-      auto arm = std::ranges::find(arms, settings, &Arm::settings);
-      if (arm == arms.end()) arm = arms.insert(arm, {.settings = settings});
+      auto arm = std::ranges::find_if(arms, [&](const Arm& each) { return belongs_to(each, settings); });
+      if (arm == arms.end()) arm = arms.emplace(arm);
+      arm->settings.insert(settings.begin(), settings.end());
+      if (const auto twin = std::ranges::find(arm->runs, config.run.seed, &LoggedRun::seed);
+          twin != arm->runs.end()) {
+        log::warning(twin->dir.string(), " and ", dir.string(),
+                     " have the same settings and seed, but count as two seeds of one arm");
+      }
       arm->runs.push_back({dir, config.run.seed, std::move(log)});
     }
   }

@@ -13,7 +13,7 @@ struct LoggedRun {
 /// Runs that differ only in run.seed and run.dir.
 struct Arm {
   std::string name;
-  /// YAML text by key, and under "command" train or sft.
+  /// YAML text by key; also the command, train or sft, and the digest of the reward's files.
   std::map<std::string, std::string> settings;
   std::vector<LoggedRun> runs;
 };

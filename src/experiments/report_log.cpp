@@ -1,9 +1,9 @@
 #include "experiments/report_log.h"
 
 #include <fstream>
-#include <set>
 
 #include "common/error.h"
+#include "reward/files_digest.h"
 #include "reward/scorer.h"
 #include "trainer/run_files.h"
 
@@ -129,6 +129,7 @@ std::map<int64_t, Means> read_samples(const fs::path& path, RunLog& log) {
         log.groups.push_back(std::move(place));
       }
       verdicts.push_back(verdict_in(row));
+      if (const auto files = optional_field<std::string>(row, kRewardFiles)) log.reward_files.insert(*files);
     }
   } catch (const std::exception& error) {
     throw UserError(path.string(), ":", number, ": this is no row of a run's log: ", head(error.what(), 200));

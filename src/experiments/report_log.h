@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "experiments/intervals.h"
 
@@ -31,6 +32,7 @@ struct RunLog {
   std::map<std::string, std::vector<std::pair<int64_t, double>>> metrics;
   std::map<std::string, TaskResult> tasks;
   std::vector<GroupPlace> groups;
+  std::set<std::string> reward_files;  ///< Several, if the run was resumed after an edit.
 };
 
 /// Up to the last whole step. Throws UserError, naming file and line.

@@ -3,6 +3,7 @@
 #include "common/parallel.h"
 #include "config/verdict_keys.h"
 #include "experiments/intervals.h"
+#include "reward/files_digest.h"
 #include "reward/formula.h"
 #include "reward/scorer.h"
 #include "reward/user_terms.h"
@@ -63,6 +64,12 @@ bool is_reordered(const Json& before, const Json& after) {
   return false;
 }
 
+/// A shift or scale of a group's rewards moves its advantages only by rounding.
+bool differs(const Json& logged, std::optional<double> advantage) {
+  if (logged.is_null() || !advantage) return logged != or_null(advantage);
+  return std::abs(logged.get<double>() - *advantage) > 1e-9;
+}
+
 void require_same_runs(const Config& then, const Config& now) {
   for (size_t i = 0; i < then.section.keys().size(); ++i) {
     const Key& key = now.section.keys()[i];
@@ -80,7 +87,8 @@ class Rescorer {
         then_(std::move(then)),
         rubric_(load_rubric(config.reward.rubric, config.reward.dimensions)),
         texts_(text_digests(rubric_)),
-        terms_(config.reward) {}
+        terms_(config.reward),
+        reward_files_(short_files_digest(config.reward)) {}
 
   void rescore(std::vector<Logged>& groups, const std::function<void(const Json&)>& write) {
     judge_again(groups);
@@ -179,10 +187,11 @@ class Rescorer {
       if (sample.verdict.reward) after_.add(*sample.verdict.reward);
       changed_rewards_ += before.back() != after.back() ? 1 : 0;
       const Json advantage = row.at("advantage");
-      changed_advantages_ += advantage != or_null(sample.advantage) ? 1 : 0;
+      changed_advantages_ += differs(advantage, sample.advantage) ? 1 : 0;
       if (!write) continue;
       row.update(Json(sample.verdict));
-      row.update({{"length_penalty", sample.length_penalty},
+      row.update({{kRewardFiles, reward_files_},
+                  {"length_penalty", sample.length_penalty},
                   {"advantage", or_null(sample.advantage)},
                   {"logged_reward", before.back()},
                   {"logged_advantage", advantage}});
@@ -205,6 +214,7 @@ class Rescorer {
   std::map<std::string, std::string> texts_;
   std::map<std::string, std::string> texts_then_;  ///< For samples that do not record theirs.
   UserTerms terms_;
+  std::string reward_files_;
   std::unique_ptr<Judge> judge_;  ///< Not reached before it is needed.
 
   size_t samples_ = 0;

@@ -14,4 +14,6 @@ std::string files_digest(const RewardOptions& reward) {
   return digest({all});
 }
 
+std::string short_files_digest(const RewardOptions& reward) { return files_digest(reward).substr(0, 8); }
+
 }  // namespace stitch

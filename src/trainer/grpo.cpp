@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/stopwatch.h"
 #include "model/device.h"
+#include "reward/files_digest.h"
 #include "rollout/evaluator.h"
 #include "rollout/node_workers.h"
 #include "tasks/prompt_stream.h"
@@ -56,7 +57,8 @@ class Grpo : public Method {
         prompts_(std::move(material.prompts)),
         collector_(config, run.coder(), std::move(workers)),
         update_(run.coder().policy(), config),
-        data_(fingerprint(material.dataset, collector_.encoder(), config.reward)) {
+        data_(fingerprint(material.dataset, collector_.encoder(), config.reward)),
+        reward_files_(short_files_digest(config.reward)) {
     if (!material.evaluated.empty()) evaluator_.emplace(config, material.evaluated, collector_);
     if (config.train.staleness > 0 && !collector_.scores_apart() && run.coder().ranks().is_first()) {
       log::warning(
@@ -201,7 +203,7 @@ class Grpo : public Method {
     if (const int64_t lost = metrics["unscored"]; lost > 0) {
       log::warning(lost, " replies could not be scored; samples.jsonl says why");
     }
-    return {metrics, sample_rows(groups, {{"step", index}}),
+    return {metrics, sample_rows(groups, {{"step", index}, {kRewardFiles, reward_files_}}),
             cat("reward ", show_metric(metrics["reward/mean"], 3), "  correct ",
                 show_metric(metrics["correct_rate"], 2), "  kl ", show_metric(metrics["kl"], 4),
                 "  seconds: sample ", show_metric(metrics["time/sample"], 1), ", score ",
@@ -214,6 +216,7 @@ class Grpo : public Method {
   Collector collector_;
   GrpoUpdate update_;
   std::string data_;
+  std::string reward_files_;
   std::optional<Evaluator> evaluator_;
   OutageWatch outages_;
   Backlog backlog_;  ///< After the collector, whose scorer its rounds use.

@@ -121,6 +121,11 @@ def test_the_users_terms_are_weighted_logged_and_rescored(tiny, tmp_path):
         "rescore", tmp_path / "run", f"reward.terms={tmp_path}/my terms.py:broken"
     )
 
+    (tmp_path / "my terms.py").write_text(TERMS.replace("len(reply)", "len(reply) + 7"))
+    summary = rescore(tmp_path / "run", "--output", tmp_path / "shifted.jsonl")
+    assert (summary["changed_rewards"], summary["changed_advantages"]) == (15, 0)
+    assert rows(tmp_path / "shifted.jsonl")[0]["reward_files"] != samples[0]["reward_files"]
+
 
 def test_a_sweep_outlives_a_failure_and_then_does_only_what_is_left(quickstart, tmp_path):
     launcher, out, file = tmp_path / "launch", tmp_path / "my sweep", tmp_path / "sweep.yaml"

@@ -156,6 +156,21 @@ def test_seeds_form_arms_with_bands(sweep, tmp_path):
     assert means(out / "reward-mean.csv") == [5.5, 2.5]
 
 
+def test_an_edit_of_the_rewards_files_makes_another_arm(tmp_path):
+    runs = {"a-1": [{}], "a-2": [{"reward_files": "old"}], "b-3": [{"reward_files": "new"}]}
+    runs["resumed-4"] = runs["a-2"] + runs["b-3"]
+    for name, fields in runs.items():
+        samples = [sample(step, **more) for step, more in enumerate(fields)]
+        make_run(tmp_path / "runs" / name, [{}] * len(samples), samples, f"run.seed: {name[-1]}")
+    result = stitch("report", tmp_path / "runs", "--out", tmp_path / "page.html")
+    assert "not comparable, since they differ in reward.files" in result.stderr
+    assert "same settings and seed" not in result.stderr
+    assert [run["arm"] for run in page_data(tmp_path / "page.html")["runs"]] == ["a", "a", "b-3", "resumed-4"]
+
+    shutil.copytree(tmp_path / "runs/a-1", tmp_path / "runs/again")
+    assert "same settings and seed" in stitch("report", tmp_path / "runs", "--curves", tmp_path).stderr
+
+
 def test_arms_get_distinct_names(tmp_path):
     folders = {"a/seed-1": 1, "a/seed-2": 1, "b/kl_s1": 2, "b/kl_s2": 2, "c/run": 3, "d/run": 4}
     configs = {name: f"train.kl: {n}\nreward.terms_timeout_s: {n}" for name, n in folders.items()}
