@@ -19,6 +19,8 @@ HANG_S = 1200
 ONE_STEP = ["model.device=cpu", "train.steps=1"]
 # With no regular checkpoint, a run can only resume from one that it wrote on being stopped.
 SOME_STEPS = ["model.device=cpu", "train.steps=10", "checkpoint.every=0"]
+# Slurm shows SIGNALING in place of RUNNING while it delivers a signal.
+ON_THE_NODES = ("RUNNING", "SIGNALING", "COMPLETING")
 
 SLURM_CONF = """\
 ClusterName=test
@@ -186,7 +188,7 @@ class Slurm:
         ).strip()
 
     def is_active(self):
-        return self.state() in ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING")
+        return self.state() in ("PENDING", "CONFIGURING", *ON_THE_NODES)
 
     def wait_for_steps(self, count):
         wait_until(lambda: steps_logged(self.run) >= count or not self.is_active())
@@ -301,7 +303,7 @@ def test_a_slurm_job_requeues_itself_before_its_time_limit_but_not_after_scancel
     # A partition that is down starts no job, and so the limit can be raised again in between.
     slurm.first.run("scontrol", "update", "PartitionName=all", "State=DOWN")
     slurm.first.run("scontrol", "update", f"JobId={slurm.job}", "TimeLimit=5")
-    wait_until(lambda: slurm.state() not in ("RUNNING", "COMPLETING"))
+    wait_until(lambda: slurm.state() not in ON_THE_NODES)
     assert slurm.state() == "PENDING" and "stopped before the time limit" in slurm.log(), slurm.log()
     slurm.first.run("scontrol", "update", f"JobId={slurm.job}", "TimeLimit=60")
     slurm.first.run("scontrol", "update", "PartitionName=all", "State=UP")
