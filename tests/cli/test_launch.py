@@ -19,7 +19,7 @@ HANG_S = 1200
 ONE_STEP = ["model.device=cpu", "train.steps=1"]
 # With no regular checkpoint, a run can only resume from one that it wrote on being stopped.
 SOME_STEPS = ["model.device=cpu", "train.steps=10", "checkpoint.every=0"]
-# Slurm shows SIGNALING in place of RUNNING while it delivers a signal.
+# Slurm shows SIGNALING while it delivers the SIGCONT that precedes a time limit's warning.
 ON_THE_NODES = ("RUNNING", "SIGNALING", "COMPLETING")
 
 SLURM_CONF = """\
