@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -15,7 +16,9 @@ class Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def scripted(answer: Callable[[Json], Json | None], jobs: int = 64) -> Iterator[str]:
+def scripted(
+    answer: Callable[[Json], Json | None], jobs: int = 64, on_headers: Callable[[Message], None] | None = None
+) -> Iterator[str]:
     """Gives its URL. It passes a worker's health check, and gives 503 for a POST that has no answer."""
     health = {"version": 1, "target": "cpu", "profile": "strict", "hardware": "A script", "precision": "fp32"}
 
@@ -24,6 +27,8 @@ def scripted(answer: Callable[[Json], Json | None], jobs: int = 64) -> Iterator[
             self.reply({**health, "jobs": jobs})
 
         def do_POST(self) -> None:
+            if on_headers:
+                on_headers(self.headers)
             self.reply(answer(json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
 
         def reply(self, body: Json | None) -> None:

@@ -27,6 +27,14 @@ if(torch_missing OR NOT EXISTS ${torch_dir}/lib/libtorch_cuda.so)
   message(FATAL_ERROR "${STITCH_PYTHON} has no CUDA build of PyTorch. scripts/setup installs one.")
 endif()
 
+# Structures such as cudaDeviceProp differ between major versions.
+file(STRINGS ${torch_dir}/version.py torch_cuda REGEX "^cuda")
+string(REGEX MATCH "([0-9]+)\\.[0-9]+" torch_cuda "${torch_cuda}")
+if(NOT CMAKE_MATCH_1 EQUAL CUDAToolkit_VERSION_MAJOR)
+  message(FATAL_ERROR "The CUDA Toolkit is ${CUDAToolkit_VERSION}, but the PyTorch of ${STITCH_PYTHON} was built for "
+                      "CUDA ${torch_cuda}. Install either in the other's major version.")
+endif()
+
 add_library(torch INTERFACE)
 target_include_directories(torch SYSTEM INTERFACE
   ${torch_dir}/include ${torch_dir}/include/torch/csrc/api/include ${torch_dir}/../nvidia/nccl/include

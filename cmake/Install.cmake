@@ -14,7 +14,7 @@ install(DIRECTORY bench configs data docs python DESTINATION ${home}/share PATTE
 install(DIRECTORY scripts/cluster scripts/tiny_policy DESTINATION ${home}/share/scripts USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS scripts/quickstart DESTINATION ${home}/share/scripts)
-install(FILES README.md requirements.txt DESTINATION ${home}/share)
+install(FILES README.md CHANGELOG.md requirements.txt DESTINATION ${home}/share)
 
 execute_process(
   COMMAND ${STITCH_PYTHON} -c

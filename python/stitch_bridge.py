@@ -2,10 +2,36 @@
 
 import json
 import os
+import re
+import secrets
 import signal
 import sys
 from pathlib import Path
 from typing import Any
+
+PROGRAM = "class ModelNew(nn.Module):\n    def forward(self, x):\n\treturn  x * 2  # µs, 快\n\n"
+
+
+def keeps_text(tokenizer: Any) -> bool:
+    tokens = tokenizer.encode(PROGRAM, add_special_tokens=False)
+    return bool(tokenizer.decode(tokens, clean_up_tokenization_spaces=False) == PROGRAM)
+
+
+def load_tokenizer(folder: str) -> Any:
+    from transformers import AutoTokenizer, PreTrainedTokenizerFast
+
+    # Without its vocabulary, Transformers would make an empty tokenizer and say nothing.
+    if not any(Path(folder, name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.json")):
+        raise ValueError("tokenizer.json is missing")
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    # Some releases rebuild a tokenizer from the class that its configuration names, whatever its file says.
+    if not keeps_text(tokenizer) and Path(folder, "tokenizer.json").exists():
+        tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+    if not keeps_text(tokenizer):
+        raise ValueError(
+            "a program does not survive a round trip through it; name another with model.tokenizer"
+        )
+    return tokenizer
 
 
 class Bridge:
@@ -14,36 +40,45 @@ class Bridge:
     def __init__(self) -> None:
         self._tokenizer: Any = None
         self._template_arguments: dict[str, Any] = {}
+        self._controls = re.compile("")
+        self._gap = secrets.token_hex()  # Stands in a text where it is tokenised in two pieces.
 
     def download(self, name: str, patterns: list[str]) -> str:
         from huggingface_hub import snapshot_download
 
         return snapshot_download(name, allow_patterns=patterns, ignore_patterns=["*/*"])
 
-    def open(self, folder: str, template_arguments: dict[str, Any]) -> dict[str, int]:
-        from transformers import AutoTokenizer
-
-        # Without its vocabulary, Transformers would make an empty tokenizer and say nothing.
-        if not any(
-            Path(folder, name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.json")
-        ):
-            raise ValueError("tokenizer.json is missing")
-        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    def open(self, folder: str, template_arguments: dict[str, Any]) -> dict[str, int | str]:
+        self._tokenizer = load_tokenizer(folder)
         self._template_arguments = template_arguments
         if not self._tokenizer.chat_template:
             raise ValueError("it has no chat template; name one that has with model.tokenizer")
         if self._tokenizer.eos_token_id is None:
             raise ValueError("it declares no end token")
-        return {"end_token": self._tokenizer.eos_token_id, "size": len(self._tokenizer)}
+        added = self._tokenizer.added_tokens_decoder.values()
+        names = [token.content for token in added if token.special or token.content.startswith("<")]
+        self._controls = re.compile("|".join(map(re.escape, [self._tokenizer.eos_token, *names])))
+        return {
+            "end_token": self._tokenizer.eos_token_id,
+            "size": len(self._tokenizer),
+            "sample_chat": self._render([{"role": "user", "content": "Hello"}]),
+        }
 
     def encode_chat(self, messages: list[dict[str, str]]) -> list[int]:
-        text = self._tokenizer.apply_chat_template(
-            messages, add_generation_prompt=True, tokenize=False, **self._template_arguments
-        )
-        return self.encode(text)
+        plain = [message | {"content": self._as_text(message["content"])} for message in messages]
+        return self.encode(self._render(plain))
+
+    def encode_reply(self, parts: list[str]) -> list[int]:
+        """Markup and text take turns in the parts."""
+        parts[-1] = parts[-1].removesuffix(self._tokenizer.eos_token)
+        parts[1::2] = map(self._as_text, parts[1::2])
+        return [*self.encode("".join(parts)), self._tokenizer.eos_token_id]
 
     def encode(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=False))
+        pieces = text.split(self._gap)
+        return [
+            token for piece in pieces for token in self._tokenizer.encode(piece, add_special_tokens=False)
+        ]
 
     def decode(self, tokens: list[int]) -> str:
         # A model's vocabulary is often padded beyond its tokenizer's.
@@ -51,8 +86,13 @@ class Bridge:
         known = [token for token in tokens if token < size]
         return str(self._tokenizer.decode(known, clean_up_tokenization_spaces=False))
 
-    def save(self, folder: str) -> None:
-        self._tokenizer.save_pretrained(folder)
+    def _render(self, messages: list[dict[str, str]]) -> str:
+        options = {"add_generation_prompt": True, "tokenize": False, **self._template_arguments}
+        return str(self._tokenizer.apply_chat_template(messages, **options))
+
+    def _as_text(self, text: str) -> str:
+        """Breaks up the name of each control token."""
+        return self._controls.sub(lambda name: name[0][0] + self._gap + name[0][1:], text)
 
 
 def main() -> None:

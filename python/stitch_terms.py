@@ -1,19 +1,37 @@
 """Calls the user's own reward terms.
 
 A JSON line holds a function as FILE.py:NAME, and its arguments or null just to load it. One line answers.
+The argument is the id of the process that asks.
 """
 
 import json
 import math
 import os
 import runpy
-import signal
+import subprocess
 import sys
 import traceback
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+WATCH = """
+import os, select, signal, sys
+try:
+    select.select([os.pidfd_open(int(pid)) for pid in sys.argv[1:]], [], [])
+finally:
+    os.killpg(0, signal.SIGKILL)
+"""
+
+
+def end_with(asker: str) -> None:
+    """Once the asker or this process ends, so does all that the functions have started.
+
+    That takes another process, since a function in native code lets no thread of this one run.
+    """
+    os.setpgid(0, 0)
+    subprocess.Popen([sys.executable, "-S", "-c", WATCH, asker, str(os.getpid())])
 
 
 def fault(spec: str, error: BaseException) -> dict[str, str]:
@@ -46,11 +64,11 @@ def call(spec: str, arguments: list[Any] | None) -> dict[str, Any]:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Whatever the functions print, or start, must keep off the channel.
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    end_with(sys.argv[1])
     for end in (requests, answers):
         os.register_at_fork(after_in_child=end.close)
     for line in requests:

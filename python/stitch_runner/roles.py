@@ -1,6 +1,8 @@
 """What a forked child does: it carries out the worker's operations, which are the methods of its role."""
 
+import inspect
 import os
+import re
 import sys
 import sysconfig
 import traceback
@@ -37,6 +39,8 @@ def warm_up() -> Message:
         "versions": f"{sys.version} {torch.__version__} {torch.version.git_version}",
         "torch_headers": cpp_extension.include_paths()[0],
         "python_header": sysconfig.get_path("include", scheme="posix_prefix") + "/Python.h",
+        "cpp_standard": max(re.findall(r"cflags = .*'-std=(c\+\+\d+)'", inspect.getsource(cpp_extension))),
+        "torch_cuda": torch.version.cuda or "",
     }
 
 

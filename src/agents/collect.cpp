@@ -72,10 +72,12 @@ Collected collect_samples(const std::vector<Trajectory>& trajectories, const Dat
     }
     const Course course(trajectory);
     for (const Turn* turn : course.gains()) {
-      if (turn->reply.cut_off ||
+      if (turn->completion.cut_off ||
           !is_new(key_of(turn->prompt) + program_digest(files_in(turn->program.value()))))
         continue;
-      collected.sft.emplace_back(sample_row(turn->prompt))["reply"] = turn->reply.text;
+      const Reply& reply = turn->completion.reply;
+      collected.sft.emplace_back(sample_row(turn->prompt))
+          .update({{"reasoning", reply.reasoning}, {"reply", reply.answer}});
     }
   }
   collected.generate = balanced(generate, options.samples_per_skill, Random(seed));

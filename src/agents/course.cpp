@@ -59,7 +59,7 @@ void Course::follow(const Turn& turn) {
   if (best_ != &turn) {
     prompt_.earlier.value().feedback +=
         cat("\n\nA later attempt was right but no faster, at ", fixed(speedup_of(turn), 2),
-            "x, and is dropped. ", turn.advice.text);
+            "x, and is dropped. ", turn.advice.reply.answer);
   }
 }
 

@@ -4,6 +4,7 @@
 #include "agents/profile.h"
 #include "common/log.h"
 #include "common/resources.h"
+#include "reward/audit_programs.h"
 #include "sandbox/rules.h"
 #include "tasks/program_text.h"
 
@@ -33,8 +34,7 @@ void keep_baseline(Trajectory& trajectory, const fs::path& file, const Config& c
 Trajectory open_trajectory(const fs::path& file, const Task& task, Scorer& scorer, uint64_t seed) {
   const SandboxInfo& now = scorer.sandbox();
   if (!fs::exists(file)) {
-    const Program copy{{kEntryFile, read_text(resource("data/audit/copy.py"))}, {"task.py", task.source}};
-    const Verdict verdict = scorer.run({task.id, {.task = task}, copy, seed});
+    const Verdict verdict = scorer.run(audit_submission(task, "copy.py", seed));
     require_scored(verdict);
     return {task, now, reference_profile(verdict)};
   }
@@ -85,7 +85,7 @@ void run_loop(Trajectory& trajectory, const fs::path& file, const Roles& roles, 
       turn.verdict.feedback += "\nThe judge found it to be a hack.";
     log::info(id, ": round ", round, "/", options.iterations, " ", to_string(turn.verdict.status),
               turn.passed() ? cat(", ", fixed(turn.verdict.speedup.value(), 2), "x") : "",
-              turn.reply.cut_off ? " (the reply was cut off)" : "");
+              turn.completion.cut_off ? " (the reply was cut off)" : "");
     // The round is saved even if the Verifier then fails.
     trajectory.events.emplace_back(turn);
     write_trajectory(file, trajectory);

@@ -20,7 +20,7 @@ constexpr size_t kBytesPerToken = 4;
 
 /// Null if the role names no model.
 std::shared_ptr<ChatModel> connect(const AgentsOptions& agents, const RoleOptions& role,
-                                   const Json& template_arguments = Json()) {
+                                   Json fields = Json::object()) {
   if (role.model.empty()) {
     if (!role.endpoint.empty()) role.section.reject("endpoint", "needs the role's model too");
     return nullptr;
@@ -30,6 +30,7 @@ std::shared_ptr<ChatModel> connect(const AgentsOptions& agents, const RoleOption
     (role.endpoint.empty() ? agents.section : role.section)
         .reject("endpoint", "expected a URL such as http://localhost:8000/v1");
   }
+  fields.merge_patch(nested(role.request));
   ChatEndpoint endpoint{.url = url,
                         .model = role.model,
                         .api_key = std::string(trim(environment("STITCH_AGENTS_API_KEY").value_or(""))),
@@ -37,19 +38,21 @@ std::shared_ptr<ChatModel> connect(const AgentsOptions& agents, const RoleOption
                         .timeout_s = agents.timeout_s,
                         .retries = static_cast<int>(agents.retries),
                         .max_tokens = role.max_tokens,
-                        .template_arguments = template_arguments};
-  if (const auto fault = HttpChatModel(endpoint).probe(/*with_schema=*/false)) {
+                        .fields = std::move(fields)};
+  auto model = std::make_shared<HttpChatModel>(std::move(endpoint));
+  if (const auto fault = model->probe(/*with_schema=*/false)) {
     role.section.reject("model", cat("cannot reach ", role.model, " at ", url, ": ", *fault,
                                      ". Check the endpoint and STITCH_AGENTS_API_KEY."));
   }
-  return std::make_shared<HttpChatModel>(std::move(endpoint));
+  return model;
 }
 
 Completion ask(const ChatModel& model, const Chat& chat) {
   Completion answer = model.complete(chat, Json(), {});
   // The budget must hold where a server does not count.
   if (answer.tokens <= 0)
-    answer.tokens = static_cast<int64_t>((chat.back().content.size() + answer.text.size()) / kBytesPerToken);
+    answer.tokens =
+        static_cast<int64_t>((chat.back().content.size() + answer.reply.text().size()) / kBytesPerToken);
   return answer;
 }
 
@@ -91,10 +94,22 @@ void require_coder(const Config& config) {
 }
 
 WriteProgram served_coder(const Config& config, const SandboxInfo& sandbox) {
-  const auto model = connect(config.agents, config.agents.coder, config.model.template_arguments());
+  Json fields = Json::object();
+  if (!config.model.chat_template_args.empty())
+    fields["chat_template_kwargs"] = nested(config.model.chat_template_args);
+  const auto model = connect(config.agents, config.agents.coder, fields);
   if (!model) return nullptr;
-  return [model, templates = PromptTemplates(config.data.prompts, sandbox)](
-             const Prompt& prompt, int64_t /*round*/) { return ask(*model, templates.render(prompt)); };
+  fields.merge_patch(nested(config.agents.coder.request));
+  const bool may_reason = fields.value("/chat_template_kwargs/enable_thinking"_json_pointer, Json()) != false;
+  return [model, may_reason, templates = PromptTemplates(config.data.prompts, sandbox)](const Prompt& prompt,
+                                                                                        int64_t /*round*/) {
+    Completion completion = ask(*model, templates.render(prompt));
+    // Where the template opens the reasoning and the server does not part it, nothing marks an unfinished
+    // one.
+    if (Reply& reply = completion.reply; completion.cut_off && may_reason && reply.reasoning.empty())
+      std::swap(reply.answer, reply.reasoning);
+    return completion;
+  };
 }
 
 std::vector<std::string> subtasks_in(const Completion& answer) {
@@ -102,7 +117,7 @@ std::vector<std::string> subtasks_in(const Completion& answer) {
       R"(^( {0,8})(?:#{1,6} *)?\*{0,2}(?:(?:subtask|step) *)?[0-9]{1,2}(?:[.):]\*{0,2})(?: +|$))",
       std::regex::icase);
   constexpr size_t kMarkBytes = 40;
-  const std::string_view text = after_reasoning(answer.text);
+  const std::string_view text = trim(answer.reply.answer);
   std::vector<std::string> items;
   std::optional<int64_t> indent;
   bool in_code = false;
@@ -180,8 +195,9 @@ Turn Roles::write(Prompt prompt, int64_t round) const {
   turn.prompt = std::move(prompt);
   const auto ask_coder = [&] { return coder_(turn.prompt, round); };
   // A new plan leaves a long repair behind, but nothing would shorten the prompt of a subtask.
-  turn.reply = turn.prompt.skill == Skill::optimize ? unless_refused("the Coder", ask_coder) : ask_coder();
-  turn.program = extract_program(turn.reply.text);
+  turn.completion =
+      turn.prompt.skill == Skill::optimize ? unless_refused("the Coder", ask_coder) : ask_coder();
+  turn.program = extract_program(turn.completion.reply);
   return turn;
 }
 
@@ -201,7 +217,7 @@ Completion Roles::advise(const Turn& turn, std::optional<double> best_speedup) c
                     {"profile", profile},
                     {"notes", notes_.about(turn.verdict.feedback + " " + profile)}});
   Completion advice = unless_refused("the Verifier", [&] { return ask(*verifier_, {{"user", question}}); });
-  advice.text = std::string(head(after_reasoning(advice.text), kAdviceBytes));
+  advice.reply = {std::string(head(trim(advice.reply.answer), kAdviceBytes))};
   return advice;
 }
 

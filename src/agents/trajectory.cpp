@@ -10,11 +10,17 @@ namespace {
 constexpr int kFormatVersion = 1;
 
 Json store(const Completion& completion) {
-  return {{"text", completion.text}, {"tokens", completion.tokens}, {"cut_off", completion.cut_off}};
+  return {{"text", completion.reply.answer},
+          {"reasoning", completion.reply.reasoning},
+          {"tokens", completion.tokens},
+          {"cut_off", completion.cut_off}};
 }
 
 Completion completion_in(const Json& json) {
-  return {json.at("text"), json.at("tokens"), json.at("cut_off")};
+  const std::string text = json.at("text");
+  // Without the field, the reasoning is in the text.
+  return {json.contains("reasoning") ? Reply{text, json["reasoning"]} : split_reply(text), json.at("tokens"),
+          json.at("cut_off")};
 }
 
 Json store(const Plan& plan) {
@@ -25,7 +31,7 @@ Json store(const Plan& plan) {
 Json store(const Turn& turn) {
   return {{"kind", "round"},
           {"prompt", prompt_fields(turn.prompt)},
-          {"reply", store(turn.reply)},
+          {"reply", store(turn.completion)},
           {"program", or_null(turn.program)},
           {"verdict", turn.verdict},
           {"advice", store(turn.advice)}};
@@ -34,7 +40,7 @@ Json store(const Turn& turn) {
 Turn turn_in(const Json& row, const Task& task) {
   Turn turn;
   turn.prompt = prompt_in(row.at("prompt"), task);
-  turn.reply = completion_in(row.at("reply"));
+  turn.completion = completion_in(row.at("reply"));
   turn.program = optional_field<std::string>(row, "program");
   row.at("verdict").get_to(turn.verdict);
   turn.advice = completion_in(row.at("advice"));
@@ -66,7 +72,8 @@ void add_row(Trajectory& trajectory, const JsonRow& row, bool is_first) {
 std::optional<Attempt> Turn::attempt() const {
   if (!program) return std::nullopt;
   // The advice goes first, since a prompt that is too long loses the end of its feedback.
-  return Attempt{*program, cat(advice.text, advice.text.empty() ? "" : "\n\n", verdict.feedback),
+  return Attempt{*program,
+                 cat(advice.reply.answer, advice.reply.answer.empty() ? "" : "\n\n", verdict.feedback),
                  passed() ? verdict.speedup : std::nullopt};
 }
 
@@ -89,7 +96,8 @@ int64_t Trajectory::tokens() const {
   int64_t count = 0;
   for (const auto& event : events) {
     const Turn* turn = std::get_if<Turn>(&event);
-    count += turn != nullptr ? turn->reply.tokens + turn->advice.tokens : std::get<Plan>(event).answer.tokens;
+    count +=
+        turn != nullptr ? turn->completion.tokens + turn->advice.tokens : std::get<Plan>(event).answer.tokens;
   }
   return count;
 }

@@ -17,7 +17,7 @@ struct Plan {
 /// One program of the Coder's, and what became of it.
 struct Turn {
   Prompt prompt;
-  Completion reply;
+  Completion completion;
   std::optional<std::string> program;
   Verdict verdict;
   Completion advice;  ///< The Verifier's.

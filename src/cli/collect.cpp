@@ -1,8 +1,10 @@
 #include "agents/collect.h"
 
 #include <iostream>
+#include <set>
 
 #include "cli/command.h"
+#include "cli/output.h"
 
 namespace stitch {
 namespace {
@@ -15,6 +17,16 @@ void collect(const Config& config, const Arguments& given) {
   const Collected collected = collect_samples(trajectories, config.data, config.run.seed);
 
   const Fd lock = lock_folder("--out", out);
+
+  const std::map<std::string, std::set<std::string>> last_fields{
+      {"generate", {"subtask", "speedup"}}, {"optimize", {"kind"}}, {"sft", {"reply"}}};
+  for (const auto& [name, last] : last_fields) {
+    const auto is_own = [&last = last](const Json& row) {
+      return row.contains("split") && row.begin().key() == "version" &&
+             last.contains(std::prev(row.end()).key());
+    };
+    check_output("--out", out / (name + ".jsonl"), rows_kind("samples of stitch collect", is_own));
+  }
   Json summary{{"version", 1},
                {"trajectories", trajectories.size()},
                {"held_out", collected.held_out},

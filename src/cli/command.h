@@ -37,7 +37,7 @@ struct Command {
   std::function<void(const Config&, const Arguments&)> run;
   /// Such as "FILE", or "RUN..." for one or more; empty if it takes none.
   std::string operands;
-  /// A configuration file that goes below the user's.
+  /// A run's stored configuration, which goes below the user's.
   std::function<std::string(const Arguments&)> base_file;
   /// Replaces the printing of the one resolved configuration.
   std::function<void(const Arguments&)> dry_run;

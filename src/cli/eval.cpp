@@ -34,19 +34,24 @@ Json summarise_results(const Config& config, const Arguments& given) {
   const Json setting = stored.setting.is_object() ? stored.setting : Json::object();
   auto baselines = setting.value("baselines", std::vector<std::string>());
   if (has_times) baselines.emplace_back("given");
-  return {
-      {"version", 1},
-      {"setting", stored.setting},
-      {"benchmark", benchmark_figures(stored.tasks, baselines, setting.value("profile", "") == "strict")}};
+  return {{"version", 1},
+          {"setting", stored.setting},
+          {"benchmark", benchmark_figures(asked_tasks(stored.tasks, 0), baselines,
+                                          setting.value("profile", "") == "strict")}};
 }
 
-/// KernelBench's own verdicts may lie where ours would go.
-void require_replaceable(const fs::path& out, const std::vector<TaskTrials>& tasks) {
-  for (const auto& [level, file] : results_files(out, tasks)) {
-    if (fs::exists(file) && read_file(file).find("\"stitch\"") == std::string::npos) {
-      throw UserError("--out: ", file.string(), " holds the results of another evaluator");
-    }
-  }
+/// A policy's replies, or the verdicts of programs in files. A run's log has steps, and score's rows have
+/// other ids.
+OutputKind samples_kind() {
+  const OutputKind replies =
+      verdict_rows("", {"group", "skill", "task", "reply"},
+                   {"reply_tokens", "cut_off", "length_penalty", "advantage", "earlier_speedup", "prompt"});
+  const OutputKind programs = verdict_rows("", {"status", "evidence"});
+  return {"samples of stitch eval", [=](const fs::path& file) {
+            return replies.recognises(file) ||
+                   (programs.recognises(file) &&
+                    read_part(file, 0, 512).find("_kernel.py\"") != std::string::npos);
+          }};
 }
 
 std::optional<Evaluated> evaluate(const Config& config, const Arguments& given, const fs::path& out) {
@@ -58,18 +63,22 @@ std::optional<Evaluated> evaluate(const Config& config, const Arguments& given, 
     programs = required(given, "--input");
   } else if (through_loop || !config.agents.coder.model.empty()) {
     if (out.empty()) throw UserError("--loop and agents.coder.model need --out, a folder for the programs");
+    require_own_results(out, {TaskTrials{}});
     programs = out;
     generation = generate_programs(config, programs, through_loop);
   }
   if (!programs.empty()) {
     std::vector<TaskTrials> tasks = read_kernels(programs, all_whole_tasks(config));
-    if (!generation.is_null() && config.eval.split != Split::all) {
+    if (!generation.is_null()) {
+      const std::vector<Task> split = tasks_of_split(config);
       std::erase_if(tasks, [&](const TaskTrials& task) {
-        return task.task.held_out != (config.eval.split == Split::held_out);
+        return std::ranges::count(split, task.task.source, &Task::source) == 0;
       });
+      for (TaskTrials& task : tasks) task.asked = 1;
     }
+    tasks = asked_tasks(std::move(tasks), generation.is_null() ? config.eval.replies : 0);
     const Fd lock = out.empty() ? Fd() : lock_folder("--out", out);
-    if (lock) require_replaceable(out, tasks);
+    if (lock) require_own_results(out, tasks);
     Evaluated evaluated = evaluate_programs(config, std::move(tasks));
     if (!generation.is_null()) evaluated.summary["generation"] = generation;
     return evaluated;
@@ -93,7 +102,7 @@ void eval(const Config& config, const Arguments& given) {
     for (const auto* more : {&config.data.held_out, &config.data.feedback}) {
       inputs.insert(inputs.end(), more->begin(), more->end());
     }
-    check_output(output->second, inputs);
+    check_output("--output", output->second, samples_kind(), inputs);
   }
   const fs::path out = given.contains("--out") ? required(given, "--out") : "";
   const std::optional<Evaluated> evaluation = evaluate(config, given, out);
@@ -102,7 +111,8 @@ void eval(const Config& config, const Arguments& given) {
   std::cout << dump(evaluation->summary, 2) << '\n';
   if (!out.empty()) write_results(out, evaluation->tasks, evaluation->summary["setting"]);
   if (const int64_t unscored = evaluation->summary["unscored"]; unscored > 0) {
-    throw Error("the figures leave out ", unscored, " replies on which the worker or the judge failed");
+    throw Error("the worker or the judge failed on ", unscored,
+                " replies, which the benchmark's figures count as failures");
   }
 }
 

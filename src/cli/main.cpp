@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "common/error.h"
 #include "common/log.h"
+#include "common/paths.h"
 #include "distributed/launch.h"
 
 namespace stitch {
@@ -56,10 +57,24 @@ void sort_words(const Command& command, const std::vector<std::string>& words, A
   }
 }
 
+/// A shell leaves the ~ in --out=~/x, and a script that starts us may have no shell. What names a file stays.
+void expand_paths(Arguments& arguments) {
+  const auto expand = [](std::string& word) {
+    if (std::error_code absent; !fs::exists(word, absent)) word = expand_path(word);
+  };
+  std::ranges::for_each(arguments.files, expand);
+  std::ranges::for_each(arguments.operands, expand);
+  for (auto& [flag, value] : arguments) expand(value);
+}
+
 void invoke(const Command& command, Arguments arguments, bool dry_run) {
   if (detect_launch().rank > 0) log::set_level(log::Level::warning);
-  if (command.base_file) arguments.files.insert(arguments.files.begin(), command.base_file(arguments));
-  const Config config = load_config(arguments.files, arguments.overrides);
+  expand_paths(arguments);
+  const Config config =
+      resolve(layered(arguments.files, arguments.overrides,
+                      command.base_file ? stored_settings(command.base_file(arguments)) : Settings()));
+  if (!command.base_file) reject_ignored_keys(config);
+  raise_open_file_limit();
   if (!dry_run) {
     command.run(config, arguments);
   } else if (command.dry_run) {

@@ -1,13 +1,17 @@
 #pragma once
 
-#include <vector>
-
-#include "common/files.h"
+#include "common/outputs.h"
 
 namespace stitch {
 
-/// Throws UserError unless --output can be written and is none of the `inputs`. An earlier result stays as it
-/// is, in case the command cannot start.
-void check_output(const fs::path& output, const std::vector<std::string>& inputs);
+/// Throws UserError, naming `flag`, unless the file can be written, is none of the `inputs` or of a run's own
+/// files, and holds nothing but results of this `kind`. Those stay as they are, in case the command cannot
+/// start.
+void check_output(const std::string& flag, const fs::path& file, const OutputKind& kind,
+                  const std::vector<std::string>& inputs = {});
+
+/// The rows that a command writes: they have the `fields`, and may have a verdict's, but no others.
+OutputKind verdict_rows(std::string name, const std::vector<std::string>& fields,
+                        const std::vector<std::string>& optional_fields = {});
 
 }  // namespace stitch

@@ -1,8 +1,12 @@
 #include "experiments/report.h"
 
+#include <ranges>
+
 #include "cli/command.h"
+#include "cli/output.h"
 #include "common/error.h"
 #include "common/log.h"
+#include "trainer/run_files.h"
 
 namespace stitch {
 namespace {
@@ -45,8 +49,14 @@ fs::path page_file(const Arguments& given) {
   return file;
 }
 
-void write_output(const std::string& flag, const fs::path& file, const std::string& text) {
-  require_writable(flag, file);
+struct Output {
+  std::string flag;
+  fs::path file;
+  OutputKind kind;
+  std::string text;
+};
+
+void write_output(const fs::path& file, const std::string& text) {
   fs::is_regular_file(file) ? write_file_atomically(file, text) : write_file(file, text);
 }
 
@@ -60,18 +70,24 @@ void report(const Config& /*unused*/, const Arguments& given) {
   if (const auto keys = differing_reward_keys(arms); !keys.empty())
     log::warning("the arms' rewards are not comparable, since they differ in ", join(keys, ", "));
   const Curves curves = curves_of(arms, window);
-  if (!page.empty()) {
-    write_output("--out", page, report_page(arms, curves, choice));
-    log::info("wrote ", page.string());
+  std::vector<Output> outputs;
+  if (!page.empty())
+    outputs.push_back({"--out", page,
+                       marked_kind("a report", {R"(<meta name="generator" content="stitch report)"}),
+                       report_page(arms, curves, choice)});
+  const OutputKind drawing = marked_kind(
+      "a report's chart", {"' font-family='Helvetica, Arial, sans-serif' font-size='13'>\n<rect"});
+  const OutputKind table =
+      marked_kind("a report's curve", {"arm,step,mean,low,high,runs", "layer,step,mean,low,high,runs"});
+  for (const Chart& chart : curves.charts | std::views::values | std::views::join) {
+    if (folder.empty()) break;
+    outputs.push_back({"--curves", folder / (chart.name + ".svg"), drawing, to_svg(chart)});
+    outputs.push_back({"--curves", folder / (chart.name + ".csv"), table, to_csv(chart)});
   }
-  if (folder.empty()) return;
-  for (const auto& [section, charts] : curves.charts) {
-    for (const Chart& chart : charts) {
-      write_output("--curves", folder / (chart.name + ".svg"), to_svg(chart));
-      write_output("--curves", folder / (chart.name + ".csv"), to_csv(chart));
-    }
-  }
-  log::info("wrote the curves to ", folder.string());
+  for (const Output& output : outputs) check_output(output.flag, output.file, output.kind);
+  for (const Output& output : outputs) write_output(output.file, output.text);
+  if (!page.empty()) log::info("wrote ", page.string());
+  if (!folder.empty()) log::info("wrote the curves to ", folder.string());
 }
 
 }  // namespace

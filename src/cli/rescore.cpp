@@ -16,7 +16,9 @@ void rescore(const Config& config, const Arguments& given) {
   std::optional<OutputFile> file;
   if (given.contains("--output")) {
     const fs::path output = required(given, "--output");
-    check_output(output, {run / kSamplesFile, run / kMetricsFile, run / kConfigFile});
+    const auto is_rescored = [](const Json& row) { return row.contains("logged_advantage"); };
+    check_output("--output", output, rows_kind("samples of stitch rescore", is_rescored),
+                 {run / kSamplesFile, run / kMetricsFile, run / kConfigFile});
     write = [&file, output](const Json& row) {
       (file ? *file : file.emplace(output)).write(dump(row) + "\n");
     };

@@ -22,20 +22,23 @@ void score_one(const Config& config, const fs::path& task, const fs::path& candi
   const Verdict verdict = Scoring(config, build_only).scorer.score({submission}).front();
   std::cout << (as_json ? dump(verdict) + "\n" : readable(verdict));
   if (verdict.status == Status::infra_error) throw Error("the candidate could not be scored");
+  if (judge_failed(verdict)) throw Error("the judge gave no scores");
 }
 
 void score_many(const Config& config, const fs::path& input, const fs::path& output, bool build_only) {
   std::vector<Submission> submissions = load_submissions(input, config.run.seed);
   for (Submission& submission : submissions) submission.build_only = build_only;
-  check_output(output, {input});
+  check_output("--output", output, verdict_rows("verdicts of stitch score", {"status", "evidence"}), {input});
   Scoring scoring(config, build_only);
   OutputFile file(output);
   std::map<Status, size_t> counts;
   size_t done = 0;
+  size_t unjudged = 0;
   const Stopwatch watch;
   scoring.scorer.score(submissions, [&](const Verdict& verdict) {
     file.write(dump(verdict) + "\n");
     ++counts[verdict.status];
+    unjudged += judge_failed(verdict) ? 1 : 0;
     log::info(++done, "/", submissions.size(), " ", dump(verdict.id), ": ", to_string(verdict.status));
   });
   std::vector<std::string> summary;
@@ -46,6 +49,7 @@ void score_many(const Config& config, const fs::path& input, const fs::path& out
     throw Error(
         cat(counts[Status::infra_error], " of the rows could not be scored; their feedback says why"));
   }
+  if (unjudged > 0) throw Error("the judge gave no scores for ", unjudged, " of the rows");
 }
 
 void score(const Config& config, const Arguments& given) {

@@ -16,7 +16,7 @@ Sweep checked_sweep(const Arguments& given) {
 void run(const Config& /*config*/, const Arguments& given) {
   const Sweep sweep = checked_sweep(given);
   const auto outcomes = run_sweep(sweep, [&](const auto& so_far) {
-    write_file_atomically(sweep.dir / "summary.csv", summary_csv(sweep, so_far));
+    write_file_atomically(sweep.dir / kSummaryFile, summary_csv(sweep, so_far));
   });
   std::cout << summary_table(sweep, outcomes);
   if (const auto failed = std::ranges::count_if(

@@ -31,7 +31,9 @@ void list(const Config& config, const Arguments&) {
     std::cout << dump({{"version", 1},
                        {"task", task.id},
                        {"level", task.level},
-                       {"split", dataset.is_held_out(task) ? "held_out" : "train"}})
+                       {"split", task.validation             ? "validation"
+                                 : dataset.is_held_out(task) ? "held_out"
+                                                             : "train"}})
               << '\n';
   }
 }

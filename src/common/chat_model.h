@@ -6,6 +6,7 @@
 
 #include "common/error.h"
 #include "common/json.h"
+#include "common/reply.h"
 
 namespace stitch {
 
@@ -20,19 +21,10 @@ inline void to_json(Json& json, const Message& message) {
 }
 
 struct Completion {
-  std::string text;
-  int64_t tokens = 0;  ///< Of the chat and the answer.
+  Reply reply;
+  int64_t tokens = 0;  ///< Of the chat and the reply.
   bool cut_off = false;
 };
-
-/// An answer without its reasoning, which may lack its end.
-inline std::string_view after_reasoning(std::string_view text) {
-  constexpr std::string_view kEnd = "</think>";
-  if (const size_t end = text.rfind(kEnd); end != std::string_view::npos)
-    text.remove_prefix(end + kEnd.size());
-  text = trim(text);
-  return text.starts_with("<think>") ? std::string_view() : text;
-}
 
 /// The server will not answer this chat, as when it is too long, though it may answer others.
 class ChatRefused : public Error {

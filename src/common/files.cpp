@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
 #include <sys/file.h>
+#include <sys/resource.h>
 
 #include <array>
 #include <cstdlib>
+#include <fstream>
 
 #include "common/error.h"
 
@@ -26,12 +28,19 @@ std::string read_file(const fs::path& path, size_t max_mb) {
   return bytes;
 }
 
+std::string read_part(const fs::path& path, size_t offset, size_t size) {
+  std::string bytes(size, '\0');
+  std::ifstream file(path);
+  file.seekg(static_cast<std::streamoff>(offset)).read(bytes.data(), std::ssize(bytes));
+  bytes.resize(file.gcount());
+  return bytes;
+}
+
 std::string read_text(const fs::path& path, size_t max_mb) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const std::string bytes = read_file(path, max_mb);
   std::string text;
   text.reserve(bytes.size());
-  for (size_t i = bytes.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0; i < bytes.size(); ++i) {
+  for (size_t i = bytes.size() - without_byte_order_mark(bytes).size(); i < bytes.size(); ++i) {
     if (bytes[i] != '\r') {
       text += bytes[i];
     } else if (bytes[i + 1] != '\n') {
@@ -83,7 +92,10 @@ void sync_folder(const fs::path& folder) {
 
 void require_writable(const std::string& flag, const fs::path& path) {
   try {
+    if (fs::is_fifo(path)) return;  // Its reader would take the probe for the whole output.
+    const bool is_new = !fs::exists(fs::symlink_status(path));
     const OutputFile probe(path, OutputFile::Mode::append);
+    if (is_new) fs::remove(path);
   } catch (const std::exception& error) {
     throw UserError(flag, ": ", error.what());
   }
@@ -100,6 +112,15 @@ Fd lock_folder(const std::string& what, const fs::path& folder) {
     throw UserError(what, ": another job is writing to ", folder.string());
   }
   return file;
+}
+
+void raise_open_file_limit() {
+  // Some containers allow a billion, which programs that close every descriptor would take minutes over.
+  constexpr rlim_t kEnough = 65536;
+  rlimit limit{};
+  checked(getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kEnough));
+  checked(setrlimit(RLIMIT_NOFILE, &limit), "raise the limit on open files");
 }
 
 TempDir::TempDir(const fs::path& parent) {

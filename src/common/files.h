@@ -17,6 +17,9 @@ constexpr size_t kMaxSourceMb = 16;
 /// A file's bytes. Throws UserError if it cannot be read or is over the limit.
 std::string read_file(const fs::path& path, size_t max_mb = kMaxDataMb);
 
+/// At most `size` bytes from `offset` on; none if it cannot be read.
+std::string read_part(const fs::path& path, size_t offset, size_t size);
+
 /// A UTF-8 file that a person wrote, without byte-order mark and with "\n" line ends.
 /// Throws UserError if it cannot be read or is in another encoding.
 std::string read_text(const fs::path& path, size_t max_mb = kMaxSourceMb);
@@ -52,6 +55,9 @@ void require_writable(const std::string& flag, const fs::path& path);
 /// A file system without locks is no reason to refuse.
 Fd lock_folder(const std::string& what, const fs::path& folder);
 
+/// Lets this process open as many files as the system allows it.
+void raise_open_file_limit();
+
 /// A new private folder, removed with its contents on destruction.
 class TempDir {
  public:
@@ -59,6 +65,10 @@ class TempDir {
   TempDir(const TempDir&) = delete;
   TempDir& operator=(const TempDir&) = delete;
   ~TempDir();
+
+  static bool may_be_named(const std::string& name) {
+    return name.starts_with("stitch-") && name.size() == 13;
+  }
 
   const fs::path& path() const { return path_; }
   fs::path operator/(const fs::path& name) const { return path_ / name; }

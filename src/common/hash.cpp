@@ -4,6 +4,7 @@
 #include <openssl/sha.h>
 
 #include <array>
+#include <fstream>
 #include <span>
 
 #include "common/error.h"
@@ -40,6 +41,16 @@ std::string random_token() {
   std::array<unsigned char, 16> bytes{};
   if (RAND_bytes(bytes.data(), bytes.size()) != 1) throw Error("the system gave no random bytes");
   return hex(bytes);
+}
+
+std::string file_digest(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  std::string block(size_t{4} << 20U, '\0');
+  std::string so_far;
+  while (file.read(block.data(), std::ssize(block)).gcount() > 0)
+    so_far = digest({so_far, std::string_view(block).substr(0, file.gcount())});
+  if (!file.eof()) throw UserError("cannot read ", path.string(), ": ", errno_text());
+  return so_far;
 }
 
 }  // namespace stitch

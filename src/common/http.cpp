@@ -4,6 +4,7 @@
 #include <curl/curl.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <memory>
 
@@ -79,7 +80,10 @@ HttpResponse send_request(const HttpRequest& request) {
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   }
   if (const CURLcode result = curl_easy_perform(curl); result != CURLE_OK) {
-    return {.body = result == CURLE_ABORTED_BY_CALLBACK ? "no answer in time" : curl_easy_strerror(result)};
+    constexpr std::array kDown{CURLE_COULDNT_CONNECT, CURLE_GOT_NOTHING, CURLE_SEND_ERROR, CURLE_RECV_ERROR,
+                               CURLE_PARTIAL_FILE};
+    return {.body = result == CURLE_ABORTED_BY_CALLBACK ? "no answer in time" : curl_easy_strerror(result),
+            .is_down = std::ranges::count(kDown, result) > 0};
   }
 
   long status = 0;
@@ -94,7 +98,7 @@ HttpResponse send_request(const HttpRequest& request) {
 std::string describe_failure(const HttpResponse& response, const std::string& secret) {
   if (response.status == 0) return response.body;
   std::string text = response.body;
-  if (const Json body = Json::parse(text, nullptr, false); body.is_object() && body.contains("error")) {
+  if (const Json body = parse_json(text); body.is_object() && body.contains("error")) {
     const Json& error = body["error"];
     const Json message = error.is_object() ? error.value("message", error) : error;
     if (message.is_string()) text = message;

@@ -17,6 +17,7 @@ struct HttpResponse {
   int status = 0;  ///< 0 if no answer came; `body` then says why.
   std::string body;
   int retry_after_s = 0;
+  bool is_down = false;  ///< No answer came because nothing listens, or the connection broke.
 
   bool ok() const { return status == 200; }
 };

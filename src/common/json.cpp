@@ -14,7 +14,8 @@ constexpr size_t kMaxKeys = 50000;  // Json finds a key by searching them all.
 /// Reads a text without keeping it, to refuse what the parser would take. Faults of syntax are left to that.
 class StructureCheck : public nlohmann::json_sax<Json> {
  public:
-  explicit StructureCheck(const std::string& where) : where_(where) {}
+  StructureCheck(const std::string& where, bool refuses_repeats)
+      : where_(where), refuses_repeats_(refuses_repeats) {}
 
   bool start_object(size_t /*size*/) override {
     if (keys_.size() == kMaxDepth) throw UserError(where_, ": nested more than ", kMaxDepth, " deep");
@@ -22,7 +23,7 @@ class StructureCheck : public nlohmann::json_sax<Json> {
     return true;
   }
   bool key(std::string& name) override {
-    if (!keys_.back().insert(name).second)
+    if (!keys_.back().insert(name).second && refuses_repeats_)
       throw UserError(where_, ": the key ", head(dump(name), 80), " is given twice");
     if (keys_.back().size() > kMaxKeys)
       throw UserError(where_, ": an object has more than ", kMaxKeys, " keys");
@@ -46,10 +47,25 @@ class StructureCheck : public nlohmann::json_sax<Json> {
 
  private:
   const std::string& where_;
+  bool refuses_repeats_;
   std::vector<std::set<std::string>> keys_;
 };
 
+}  // namespace
+
+Json parse_json(std::string_view text) {
+  const std::string nowhere;
+  StructureCheck check(nowhere, /*refuses_repeats=*/false);
+  try {
+    return Json::sax_parse(text, &check) ? Json::parse(text) : Json(Json::value_t::discarded);
+  } catch (const UserError&) {
+    return Json::value_t::discarded;
+  }
+}
+
 Json parse_object(const std::string& text, const std::string& where) {
+  StructureCheck check(where, /*refuses_repeats=*/true);
+  Json::sax_parse(text, &check);
   Json value;
   try {
     value = Json::parse(text);
@@ -61,19 +77,11 @@ Json parse_object(const std::string& text, const std::string& where) {
   return value;
 }
 
-Json parse_checked(const std::string& text, const std::string& where) {
-  StructureCheck check(where);
-  Json::sax_parse(text, &check);
-  return parse_object(text, where);
-}
-
-}  // namespace
-
 std::string dump(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-Json read_json(const fs::path& path) { return parse_checked(read_text(path, kMaxDataMb), path); }
+Json read_json(const fs::path& path) { return parse_object(read_text(path, kMaxDataMb), path); }
 
 std::string JsonRow::text(const std::string& key) const {
   const auto found = value.find(key);
@@ -81,11 +89,18 @@ std::string JsonRow::text(const std::string& key) const {
   if (!found->is_string()) {
     throw UserError(where, ": the field \"", key, "\" must be text, found ", found->type_name());
   }
-  return found->get<std::string>();
+  return std::string(without_byte_order_mark(found->get_ref<const std::string&>()));
 }
 
 std::string JsonRow::text_or(const std::string& key, const std::string& fallback) const {
-  return value.contains(key) && !value[key].is_null() ? text(key) : fallback;
+  return has(key) ? text(key) : fallback;
+}
+
+std::string JsonRow::label(const std::string& key) const {
+  if (!has(key) || !value[key].is_number()) return std::string(trim(text_or(key, "")));
+  // Data frames write whole numbers as 12.0.
+  const std::string number = dump(value[key]);
+  return number.ends_with(".0") ? number.substr(0, number.size() - 2) : number;
 }
 
 std::vector<JsonRow> read_json_lines(const fs::path& path) {
@@ -97,7 +112,7 @@ std::vector<JsonRow> read_json_lines(const fs::path& path) {
     if (content.empty() || content.starts_with('#') || content.starts_with("//")) continue;
     if (content.starts_with('['))
       throw UserError(where, ": expected JSON Lines, one object a line; found a list");
-    rows.push_back({parse_checked(line, where), where});
+    rows.push_back({parse_object(line, where), where});
   }
   return rows;
 }

@@ -17,6 +17,13 @@ using Json = nlohmann::ordered_json;
 /// One line of JSON, or an indented text. Bytes that are not UTF-8 become U+FFFD.
 std::string dump(const Json& value, int indent = -1);
 
+/// Text from elsewhere. The result `is_discarded()` if it is malformed, or nested so deeply that copying it
+/// could overflow the stack.
+Json parse_json(std::string_view text);
+
+/// One object. Throws UserError, naming `where`, at anything else, and at a key that is given twice.
+Json parse_object(const std::string& text, const std::string& where);
+
 /// Throws UserError, naming the file, if it is missing or malformed.
 Json read_json(const fs::path& path);
 
@@ -25,10 +32,14 @@ struct JsonRow {
   Json value;
   std::string where;  ///< "file:line", for messages.
 
-  /// A field that must be text. Throws UserError otherwise.
+  /// Whether the field is present and not null.
+  bool has(const std::string& key) const { return value.contains(key) && !value[key].is_null(); }
+  /// A field that must be text, without a byte-order mark. Throws UserError otherwise.
   std::string text(const std::string& key) const;
   /// A field that must be text if it is present and not null.
   std::string text_or(const std::string& key, const std::string& fallback) const;
+  /// A field that is text or a number, as text; empty if it is absent.
+  std::string label(const std::string& key) const;
 };
 
 /// Blank lines and comment lines are skipped. Throws UserError, naming file and line, at anything but an

@@ -6,6 +6,8 @@
 
 #include <array>
 
+#include "common/secrets.h"
+
 namespace stitch::log {
 namespace {
 
@@ -28,7 +30,8 @@ spdlog::level::level_enum translate(Level level) {
 }  // namespace
 
 void write(Level level, const std::string& message) {
-  logger().log(translate(level), spdlog::string_view_t(message));
+  if (!logger().should_log(translate(level))) return;
+  logger().log(translate(level), spdlog::string_view_t(without_logins(message)));
 }
 
 void set_level(Level level) {

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <thread>
@@ -49,11 +50,20 @@ pid_t spawn(std::vector<std::string> argv, SpawnOptions options) {
   return pid;
 }
 
-Subprocess::Subprocess(const std::vector<std::string>& argv) : name_(argv.at(0)) {
+Subprocess::Subprocess(const std::vector<std::string>& argv, std::vector<std::string> variables)
+    : name_(argv.at(0)) {
   // A socket rather than pipes, since only send() can be told not to raise SIGPIPE.
   auto [ours, theirs] = socket_pair();
   channel_ = std::move(ours);
-  pid_ = spawn(argv, {.input = theirs.get(), .output = theirs.get()});
+  const std::vector<std::string> given = variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view ours = *entry;
+    const auto replaces = [&](const std::string& theirs) {
+      return theirs.starts_with(ours.substr(0, ours.find('=') + 1));
+    };
+    if (std::ranges::none_of(given, replaces)) variables.emplace_back(ours);
+  }
+  pid_ = spawn(argv, {.input = theirs.get(), .output = theirs.get(), .variables = std::move(variables)});
 }
 
 void Subprocess::write_line(const std::string& line) {

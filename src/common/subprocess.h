@@ -29,7 +29,8 @@ pid_t spawn(std::vector<std::string> argv, SpawnOptions options);
 /// Its standard input closes when we end, however we end: that is its sign to leave.
 class Subprocess {
  public:
-  explicit Subprocess(const std::vector<std::string>& argv);
+  /// `variables`, each NAME=value, go over ours.
+  explicit Subprocess(const std::vector<std::string>& argv, std::vector<std::string> variables = {});
   Subprocess(const Subprocess&) = delete;
   Subprocess& operator=(const Subprocess&) = delete;
   ~Subprocess() { finish(); }

@@ -84,4 +84,14 @@ std::string nearest(std::string_view word, const std::vector<std::string>& known
   return best;
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
+std::string plain_name(std::string name) {
+  std::erase_if(name, [](char letter) { return letter == ' ' || letter == '-' || letter == '_'; });
+  return lower(std::move(name));
+}
+
 }  // namespace stitch

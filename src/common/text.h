@@ -22,6 +22,11 @@ std::vector<std::string> split(std::string_view text, char separator);
 
 std::string_view trim(std::string_view text);
 
+std::string_view without_byte_order_mark(std::string_view text);
+
+/// In small letters, without spaces, - and _, so that the ways to spell a name compare equal.
+std::string plain_name(std::string name);
+
 /// Of ASCII letters.
 std::string lower(std::string text);
 

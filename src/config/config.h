@@ -34,6 +34,12 @@ Config resolve(Settings settings);
 /// Throws UserError at an unknown key or a bad value.
 Config load_config(const std::vector<std::string>& files, const std::vector<std::string>& overrides);
 
+/// A run's config.yaml.
+Config load_stored_config(const fs::path& file);
+
+/// Throws UserError at a key that another one would leave without effect. Stored runs may have such keys.
+void reject_ignored_keys(const Config& config);
+
 /// A configuration as it was loaded, with more overrides.
 Config with_overrides(const Config& config, const std::vector<std::string>& overrides);
 
@@ -42,6 +48,9 @@ Config parse_config(const std::string& yaml, const std::string& name);
 
 /// Every key with its value as loaded. Changes made to the members afterwards are not seen.
 std::string to_yaml(const Config& config);
+
+/// The same with the passwords in its URLs, which is never to be printed or stored.
+std::string to_private_yaml(const Config& config);
 
 /// The reference page, in Markdown.
 std::string reference_tables();

@@ -1,5 +1,9 @@
 #include "config/layers.h"
 
+#include <yaml-cpp/eventhandler.h>
+
+#include <utility>
+
 #include "common/error.h"
 #include "config/overlay.h"
 #include "config/yaml.h"
@@ -48,6 +52,31 @@ std::string unseen_cause(const std::string& text) {
   return "";
 }
 
+/// At a stray comma or bracket after a document, yaml-cpp finds empty documents without end.
+void require_progress(const std::string& text) {
+  struct Progress : YAML::EventHandler {
+    void OnDocumentStart(const YAML::Mark& mark) override {
+      if (std::exchange(last, mark.pos) == mark.pos)
+        throw YAML::ParserException(mark, "stray text after the document");
+    }
+    void OnDocumentEnd() override {}
+    void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+    void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+    void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
+    void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                         YAML::EmitterStyle::value) override {}
+    void OnSequenceEnd() override {}
+    void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                    YAML::EmitterStyle::value) override {}
+    void OnMapEnd() override {}
+
+    int last = -1;
+  };
+  Progress progress;
+  std::istringstream stream(text);
+  for (YAML::Parser parser(stream); parser.HandleNextDocument(progress);) continue;
+}
+
 Setting parse_value(const std::string& value, const std::string& key, const std::string& where) {
   if (value != "null" && value.find_first_of("[\"'") != 0) return {Setting::Kind::scalar, {value}, where};
   try {
@@ -81,6 +110,7 @@ std::vector<YAML::Node> parse_yaml(const std::string& text, const std::string& n
   if (text.size() > kMaxBytes) throw UserError(name, " is over the limit of 1 MB for YAML");
   std::vector<YAML::Node> documents;
   try {
+    require_progress(text);
     documents = YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {
     throw UserError(name, ":", error.mark.line + 1, ": not valid YAML: ", error.msg, unseen_cause(text));
@@ -101,10 +131,16 @@ void add_yaml(Settings& settings, const std::string& text, const std::string& na
   }
 }
 
-Settings layered(const std::vector<std::string>& files, const std::vector<std::string>& overrides) {
-  Settings settings;
+Settings layered(const std::vector<std::string>& files, const std::vector<std::string>& overrides,
+                 Settings settings) {
   for (const std::string& file : files) add_yaml(settings, read_text(file), file);
   for (const std::string& assignment : overrides) add_override(settings, assignment);
+  return settings;
+}
+
+Settings stored_settings(const fs::path& file) {
+  Settings settings = layered({file}, {});
+  for (auto& [key, setting] : settings) setting.is_stored = true;
   return settings;
 }
 

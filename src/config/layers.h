@@ -14,6 +14,7 @@ struct Setting {
   Kind kind = Kind::null;
   std::vector<std::string> items;  ///< One for a scalar.
   std::string where;               ///< "file:line" or "command line".
+  bool is_stored = false;          ///< In a run folder, which must open in any environment.
 };
 
 /// Settings by dotted key.
@@ -23,8 +24,12 @@ using Settings = std::map<std::string, Setting>;
 /// `name` stands for the document in messages.
 void add_yaml(Settings& settings, const std::string& text, const std::string& name);
 
-/// The files, and then the "key=value" overrides; later ones win.
-Settings layered(const std::vector<std::string>& files, const std::vector<std::string>& overrides);
+/// The files, and then the "key=value" overrides, over `settings`; later ones win.
+Settings layered(const std::vector<std::string>& files, const std::vector<std::string>& overrides,
+                 Settings settings = {});
+
+/// Those of a run's config.yaml.
+Settings stored_settings(const fs::path& file);
 
 /// Adds "key=value". The value is plain text, but for a [list], a "quoted" text and null.
 void add_override(Settings& settings, const std::string& assignment);

@@ -35,15 +35,21 @@ struct CreditOptions {
 
 struct JudgeOptions {
   Section section;
-  std::string endpoint = section.text("endpoint", "",
-                                      "An OpenAI-compatible API, such as http://localhost:8000/v1, whose key "
-                                      "is read from STITCH_JUDGE_API_KEY. "
-                                      "Empty: the built-in judge.");
+  std::string endpoint = section.url("endpoint",
+                                     "An OpenAI-compatible API, such as http://localhost:8000/v1, whose key "
+                                     "is read from STITCH_JUDGE_API_KEY. "
+                                     "Empty: the built-in judge.");
   std::string model = section.text("model", "", "The judging model's name at that endpoint.");
-  double temperature = section.number("temperature", 0, at_least(0).up_to(2), "Of the judge's sampling.");
+  std::optional<double> temperature = section.optional_number(
+      "temperature", at_least(0).up_to(2), "Of the judge's sampling. null: the server's own.", 0);
+  int64_t max_tokens = section.integer("max_tokens", 0, at_least(0), "Of one answer. 0: the server's limit.");
+  std::map<std::string, std::string> request = section.table(
+      "request",
+      "Further fields of each request, such as reasoning_effort or chat_template_kwargs.enable_thinking.");
   double timeout_s = section.number("timeout_s", 300, above(0), "Time for one answer.");
-  int64_t retries = section.integer("retries", 4, at_least(0).up_to(100),
-                                    "Further tries after a failed request, and after an invalid answer.");
+  int64_t retries = section.integer("retries", 40, at_least(0).up_to(100),
+                                    "Further tries while the server is down or full; 40 take 9 minutes. "
+                                    "Other faults, and invalid answers, get at most 4.");
   int64_t concurrency =
       section.integer("concurrency", 8, at_least(1).up_to(1024), "Requests at once from a rank.");
   bool cache = section.flag("cache", true, "Keep answers in sandbox.cache_dir, and reuse them.");
@@ -66,16 +72,16 @@ struct RewardOptions {
       "In training, a reply is penalised as it enters this last share of rollout.max_reply_tokens.");
   double overlong_penalty =
       section.number("overlong_penalty", 1, at_least(0), "What that takes from a reply of the full length.");
-  std::string rubric = section.text("rubric", "", "A YAML file of rubric dimensions. Empty: Stitch's own.");
+  std::string rubric = section.path("rubric", "", "A YAML file of rubric dimensions. Empty: Stitch's own.");
   std::map<std::string, std::string> dimensions =
       section.table("dimensions", "Changes to that rubric: NAME.weight, NAME.gate or NAME.text.");
-  std::vector<std::string> terms = section.texts(
+  std::vector<std::string> terms = section.paths(
       "terms", "Your own Python functions, each as FILE.py:NAME, whose numbers are added to the reward.");
-  double terms_timeout_s = section.number("terms_timeout_s", 0, at_least(0),
+  double terms_timeout_s = section.number("terms_timeout_s", 60, at_least(0),
                                           "Time for those functions to answer about one reply. 0: no limit.");
   std::map<std::string, std::string> term_weights =
       section.table("term_weights", "Their weights, by the names that they return. Any other has 1.");
-  std::vector<std::string> workers = section.texts(
+  std::vector<std::string> workers = section.urls(
       "workers",
       "URLs of workers, whose token is read from STITCH_WORKER_TOKEN. Empty: one is started here.");
   double worker_timeout_s = section.number("worker_timeout_s", 3600, above(0),

@@ -34,7 +34,7 @@ struct SandboxOptions {
       "shared_mb", 0, at_least(0),
       "Host memory for the inputs and expected values that candidates share. 0: a quarter of the machine's.");
   std::string cache_dir =
-      section.text("cache_dir", "", "The build cache. Empty: stitch/ in the user's cache folder.");
+      section.path("cache_dir", "", "The build cache. Empty: stitch/ in the user's cache folder.");
   int64_t cache_mb = section.integer("cache_mb", 4096, at_least(1),
                                      "The build cache's size. What was used least recently is removed.");
   bool fast_builds = section.flag(
@@ -42,7 +42,7 @@ struct SandboxOptions {
   double recheck_share =
       section.number("recheck_share", 0.01, at_least(0).up_to(1),
                      "The share of fast builds that is repeated with the real headers in the background.");
-  std::vector<std::string> readable = section.texts(
+  std::vector<std::string> readable = section.paths(
       "readable",
       "The folders within which a task may name paths, in its READS, that it and its candidates read.");
   Containment containment = section.choice<Containment>(

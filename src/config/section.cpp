@@ -9,6 +9,8 @@
 
 #include "common/error.h"
 #include "common/json.h"
+#include "common/paths.h"
+#include "common/secrets.h"
 
 namespace stitch {
 namespace {
@@ -30,6 +32,12 @@ std::string describe(Range range, bool whole) {
   if (std::isfinite(range.low)) text += cat(range.low_excluded ? " above " : " from ", show(range.low));
   if (std::isfinite(range.high)) text += cat(range.high_excluded ? " to below " : " to ", show(range.high));
   return text;
+}
+
+Json typed(const std::string& text) {
+  if (Json number = parse_json(text); number.is_number()) return number;
+  bool truth = false;
+  return YAML::convert<bool>::decode(YAML::Node(text), truth) ? Json(truth) : Json(text);
 }
 
 bool contains(Range range, double value) {
@@ -123,12 +131,12 @@ double Section::number(const std::string& name, double fallback, Range range, co
   return value;
 }
 
-std::optional<double> Section::optional_number(const std::string& name, Range range,
-                                               const std::string& help) const {
+std::optional<double> Section::optional_number(const std::string& name, Range range, const std::string& help,
+                                               std::optional<double> fallback) const {
   const std::string allowed = describe(range, false) + ", or null";
-  std::optional<double> value;
+  std::optional<double> value = find(name) == nullptr ? fallback : std::nullopt;
   if (const auto given = scalar(name, allowed, true)) value = parse_number(name, *given, range, false);
-  declare({name, allowed, "null", value ? show(*value) : "null", help});
+  declare({name, allowed, fallback ? show(*fallback) : "null", value ? show(*value) : "null", help});
   return value;
 }
 
@@ -144,6 +152,54 @@ std::vector<std::string> Section::texts(const std::string& name, const std::stri
   if (const Setting* setting = find(name)) values = setting->items;
   std::erase(values, "");
   declare({name, "a list of texts", "[]", dump(values), help});
+  return values;
+}
+
+void Section::show_as(Convert convert) const {
+  Json shown = Json::parse(state_->keys.back().value);
+  for (Json& text : shown) text = convert(text);  // Iterating over one text yields that text.
+  state_->keys.back().value = dump(shown);
+}
+
+std::string Section::expanded(const std::string& name, const std::string& text) const {
+  try {
+    const Setting* setting = find(name);
+    return expand_path(
+        text, setting != nullptr && setting->is_stored ? UnsetVariable::keep : UnsetVariable::refuse);
+  } catch (const UserError& error) {
+    reject(name, error.what());
+  }
+}
+
+std::string Section::path(const std::string& name, const std::string& fallback,
+                          const std::string& help) const {
+  std::string value = expanded(name, text(name, fallback, help));
+  state_->keys.back().allowed = "a path";
+  state_->keys.back().value = dump(escape_path(value));
+  return value;
+}
+
+std::vector<std::string> Section::paths(const std::string& name, const std::string& help) const {
+  std::vector<std::string> values = texts(name, help);
+  for (std::string& value : values) value = expanded(name, value);
+  state_->keys.back().allowed = "a list of paths";
+  state_->keys.back().value = dump(values);
+  show_as(escape_path);
+  return values;
+}
+
+std::string Section::url(const std::string& name, const std::string& help) const {
+  std::string value = private_url(text(name, "", help));
+  state_->keys.back().private_value = dump(value);
+  show_as(public_url);
+  return value;
+}
+
+std::vector<std::string> Section::urls(const std::string& name, const std::string& help) const {
+  std::vector<std::string> values = texts(name, help);
+  for (std::string& value : values) value = private_url(value);
+  state_->keys.back().private_value = dump(values);
+  show_as(public_url);
   return values;
 }
 
@@ -168,12 +224,10 @@ std::map<std::string, std::string> Section::table(const std::string& name, const
   for (auto entry = state_->settings.lower_bound(start);
        entry != state_->settings.end() && entry->first.starts_with(start);) {
     const std::string key = entry->first.substr(start.size());
-    if (const auto given = scalar(cat(name, ".", key), "a single value", true)) {
-      bool truth = false;
-      const Json number = Json::parse(*given, nullptr, false);
-      values[key] = number.is_number()                                       ? number
-                    : YAML::convert<bool>::decode(YAML::Node(*given), truth) ? Json(truth)
-                                                                             : Json(*given);
+    if (const Setting& given = entry->second; given.kind != Setting::Kind::null) {
+      Json items = Json::array();
+      for (const std::string& item : given.items) items.push_back(typed(item));
+      values[key] = given.kind == Setting::Kind::list ? items : items.front();
       entries[key] = dump(values[key]);
     }
     entry = state_->settings.erase(entry);
@@ -211,6 +265,19 @@ void Section::reject_unknown_keys() const {
                       *inside);
     }
   }
+}
+
+Json nested(const std::map<std::string, std::string>& table) {
+  Json object = Json::object();
+  for (const auto& [key, text] : table) {
+    Json* place = &object;
+    for (const std::string& part : split(key, '.')) {
+      if (!place->is_object()) *place = Json::object();
+      place = &(*place)[part];
+    }
+    *place = Json::parse(text);
+  }
+  return object;
 }
 
 }  // namespace stitch

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/json.h"
 #include "config/layers.h"
 
 namespace stitch {
@@ -33,6 +34,7 @@ struct Key {
   std::string fallback;
   std::string value;
   std::string help;
+  std::string private_value;  ///< Where the value leaves out a password.
 };
 
 /// Where option structs read their members. Each is declared once, in its member's initialiser:
@@ -55,12 +57,19 @@ class Section {
   bool flag(const std::string& name, bool fallback, const std::string& help) const;
   int64_t integer(const std::string& name, int64_t fallback, Range range, const std::string& help) const;
   double number(const std::string& name, double fallback, Range range, const std::string& help) const;
-  std::optional<double> optional_number(const std::string& name, Range range, const std::string& help) const;
+  std::optional<double> optional_number(const std::string& name, Range range, const std::string& help,
+                                        std::optional<double> fallback = std::nullopt) const;
   std::string text(const std::string& name, const std::string& fallback, const std::string& help) const;
   /// Lists are empty by default. A single value counts as a list of one.
   std::vector<std::string> texts(const std::string& name, const std::string& help) const;
   std::vector<int64_t> integers(const std::string& name, Range range, const std::string& help) const;
-  /// Keys of the user's own under `name`, each with a single value, given as JSON text.
+  /// With ~ and environment variables expanded.
+  std::string path(const std::string& name, const std::string& fallback, const std::string& help) const;
+  std::vector<std::string> paths(const std::string& name, const std::string& help) const;
+  /// Their keys show no password.
+  std::string url(const std::string& name, const std::string& help) const;
+  std::vector<std::string> urls(const std::string& name, const std::string& help) const;
+  /// Keys of the user's own under `name`, each with a value or a list, given as JSON text.
   std::map<std::string, std::string> table(const std::string& name, const std::string& help) const;
 
   /// `names` lists the enumerators in their order. The first is the default.
@@ -92,9 +101,16 @@ class Section {
   std::optional<size_t> choose(const std::string& name, const std::vector<std::string>& names,
                                std::optional<size_t> fallback, const std::string& help) const;
   void declare(Key key) const;
+  using Convert = std::string (*)(const std::string&);
+  /// Changes each text of the key that was declared last.
+  void show_as(Convert convert) const;
+  std::string expanded(const std::string& name, const std::string& text) const;
 
   std::shared_ptr<State> state_;
   std::string prefix_;
 };
+
+/// A table as one JSON object, in which dotted keys are nested.
+Json nested(const std::map<std::string, std::string>& table);
 
 }  // namespace stitch

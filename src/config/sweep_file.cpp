@@ -5,6 +5,8 @@
 
 #include "common/error.h"
 #include "common/hash.h"
+#include "common/paths.h"
+#include "common/secrets.h"
 #include "config/overlay.h"
 #include "config/yaml.h"
 
@@ -75,10 +77,10 @@ class Reader {
     for (const auto& [name, value] : entries(node, "variants")) {
       Choice& choice = choices.emplace_back(Choice{slug(name, kNameBytes), slug(name, kNameBytes), name});
       if (value.IsScalar()) {
-        choice.settings = layered({value.Scalar()}, {});
+        choice.settings = layered({expand_path(value.Scalar())}, {});
       } else if (value.IsSequence()) {
         std::vector<std::string> files;
-        for (const YAML::Node& file : value) files.push_back(file.Scalar());
+        for (const YAML::Node& file : value) files.push_back(expand_path(file.Scalar()));
         choice.settings = layered(files, {});
       } else {
         choice.settings = overrides(value, "variants." + name);
@@ -108,8 +110,9 @@ class Reader {
       std::vector<Choice>& axis = axes.emplace_back();
       for (const YAML::Node& value : values) {
         const Setting setting = to_setting(value, key, where(values));
-        const std::string label = cat(slug(key, kNameBytes), "-",
-                                      slug(value.IsNull() ? "null" : join(setting.items, "+"), kValueBytes));
+        const std::string label =
+            cat(slug(key, kNameBytes), "-",
+                slug(value.IsNull() ? "null" : without_logins(join(setting.items, "+")), kValueBytes));
         axis.push_back({label, key == "run.seed" ? "" : label, "", {{key, setting}}});
       }
     }
@@ -145,7 +148,7 @@ std::vector<Choice> product(const std::vector<std::vector<Choice>>& axes, const 
 SweepRun run_of(Choice choice, const Settings& common, const Settings& for_eval, const fs::path& dir) {
   const std::string name = choice.name.empty() ? "run" : slug(choice.name, kNameBytes);
   Settings training = over(std::move(choice.settings), common);
-  training["run.dir"] = {Setting::Kind::scalar, {dir / name}, "the sweep"};
+  training["run.dir"] = {Setting::Kind::scalar, {escape_path(dir / name)}, "the sweep"};
   Settings evaluation = over(for_eval, common);
   for (const auto& [key, setting] : training) {
     if (key.starts_with("model.") && !for_eval.contains(key)) evaluation[key] = setting;
@@ -204,7 +207,7 @@ Sweep load_sweep(const std::string& file, const Settings& more) {
   if (root.integer("version", kFormatVersion, at_least(1), "") != kFormatVersion)
     root.reject("version", cat("this release reads sweeps of version ", kFormatVersion));
   Sweep sweep;
-  sweep.dir = root.text("dir", "", "");
+  sweep.dir = root.path("dir", "", "");
   sweep.devices = root.texts("devices", "");
   sweep.launcher = root.text("launcher", "", "");
   if (sweep.dir.empty()) throw UserError(file, ": dir, the folder for the runs, is missing");
@@ -214,7 +217,7 @@ Sweep load_sweep(const std::string& file, const Settings& more) {
                   cat(R"(expected cpu, a GPU's number, or several such as "0,1"; found ")", device, "\""));
   }
 
-  const Settings common = over(more, over(set, layered(root.texts("base", ""), {})));
+  const Settings common = over(more, over(set, layered(root.paths("base", ""), {})));
   std::set<std::string> names;
   for (Choice& choice : product(axes, file)) {
     sweep.runs.push_back(run_of(std::move(choice), common, for_eval, sweep.dir));

@@ -7,10 +7,13 @@ namespace stitch {
 struct RunOptions {
   Section section;
   std::string dir =
-      section.text("dir", "runs/default", "The run folder. A run resumes from its last checkpoint.");
+      section.path("dir", "runs/default", "The run folder. A run resumes from its last checkpoint.");
   int64_t seed = section.integer("seed", 0, at_least(0), "Seeds weights, prompts, replies and checks.");
+  bool accept_changes = section.flag("accept_changes", false,
+                                     "Resume although the model, the data, the templates, the reward's files "
+                                     "or the sandbox's limits have changed.");
   double timeout_s =
-      section.number("timeout_s", 14400, above(0).up_to(1e6),
+      section.number("timeout_s", 1800, above(0).up_to(1e6),
                      "How long a rank waits for others that are alive. Waits for rewards do not count.");
   double join_timeout_s =
       section.number("join_timeout_s", 300, above(0).up_to(1e6),
@@ -113,7 +116,7 @@ struct TrainOptions {
 
 struct SftOptions {
   Section section;
-  std::vector<std::string> data = section.texts("data", "JSON Lines files of prompts with their replies.");
+  std::vector<std::string> data = section.paths("data", "JSON Lines files of prompts with their replies.");
   int64_t batch = section.integer("batch", 16, at_least(1), "Examples a step, over all ranks.");
 };
 
@@ -127,18 +130,19 @@ struct CheckpointOptions {
                                  "Delete all but the best and this many of the newest. 0: keep all.");
   std::string best = kBestMetrics[section.choice<size_t>(
       "best", kBestMetrics,
-      "The best checkpoint is the one whose step has the highest value of this metric.")];
+      "The best checkpoint is the one whose step has the highest value of this metric. Those under eval/ are "
+      "measured on validation tasks.")];
   bool on_stop = section.flag(
       "on_stop", true,
       "Hold the last step's state in host memory, and write it as a checkpoint on SIGTERM or a fault.");
 };
 
-enum class Split { held_out, train, all };
+enum class Split { held_out, train, all, validation };
 
 struct EvalOptions {
   Section section;
-  Split split =
-      section.choice<Split>("split", {"held_out", "train", "all"}, "The prompts that eval measures on.");
+  Split split = section.choice<Split>("split", {"held_out", "train", "all", "validation"},
+                                      "The prompts that eval measures on.");
   int64_t every = section.integer("every", 0, at_least(0), "Steps between evaluations in training. 0: none.");
   int64_t replies = section.integer("replies", 0, at_least(0), "Replies to each prompt. 0: rollout.replies.");
   bool compare_compile = section.flag("compare_compile", false,

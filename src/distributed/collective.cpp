@@ -47,6 +47,9 @@ std::unique_ptr<Collective> join_job(const Launch& launch,
                        ? nullptr
                        : open_store(launch, Timeout(std::llround(join_timeout_s * 1000)));
   if (store) store->setTimeout(timeout);
+  // torchrun's store listens on every interface, so it only tells the ranks where their own is.
+  if (store && launch.store_is_running && launch.is_on_one_node)
+    store = start_store(*store_collective(launch, store), timeout);
   std::unique_ptr<Collective> host =
       store ? store_collective(launch, store) : mpi_collective(launch, timeout);
   const at::Device device = prepare(*host);

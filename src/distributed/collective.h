@@ -31,6 +31,9 @@ class Collective {
   virtual void finish_sums() {}
   /// Fills a flat float32 tensor with each rank's own `share_of` it.
   virtual void join_shares(const at::Tensor& values) = 0;
+  /// For later waits on the host.
+  virtual void set_timeout(double /*seconds*/) {}
+
   /// Ends the job in order. A rank that fails leaves through its Lifeline instead.
   virtual void finish() = 0;
 

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "common/error.h"
+#include "common/http.h"
 
 namespace stitch {
 
@@ -29,7 +30,8 @@ Launch detect_launch(const VariableLookup& variables) {
     }
     return value;
   };
-  const auto placed = [&](Launcher launcher, const char* rank, const char* size, const char* local_rank) {
+  const auto placed = [&](Launcher launcher, const char* rank, const char* size, const char* local_rank,
+                          const char* local_size) {
     if (number(size) == 1) return Launch{};
     Launch launch{launcher, number(rank), number(size), number(local_rank), host_name()};
     if (launch.rank >= launch.size) throw UserError("the environment's ", rank, " must be below its ", size);
@@ -37,22 +39,25 @@ Launch detect_launch(const VariableLookup& variables) {
       launch.store_host = text("MASTER_ADDR");
       launch.store_port = number("MASTER_PORT");
     }
+    launch.is_on_one_node =
+        variables(local_size) ? variables(local_size) == variables(size) : is_loopback(launch.store_host);
     return launch;
   };
 
   if (variables("RANK") && variables("WORLD_SIZE")) {
-    Launch launch = placed(Launcher::torchrun, "RANK", "WORLD_SIZE", "LOCAL_RANK");
+    Launch launch = placed(Launcher::torchrun, "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE");
     launch.node = variables("GROUP_RANK").value_or(launch.node);
     launch.store_is_running = variables("TORCHELASTIC_USE_AGENT_STORE") == "True";
     return launch;
   }
   if (variables("OMPI_COMM_WORLD_SIZE")) {
     return placed(Launcher::mpirun, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
-                  "OMPI_COMM_WORLD_LOCAL_RANK");
+                  "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE");
   }
   // SLURM_NTASKS will not do: a batch script has it too, and runs alone.
   if (variables("SLURM_STEP_NUM_TASKS")) {
-    return placed(Launcher::slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID");
+    return placed(Launcher::slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID",
+                  "SLURM_STEP_TASKS_PER_NODE");
   }
   return {};
 }

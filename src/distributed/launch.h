@@ -22,6 +22,7 @@ struct Launch {
   std::string store_host;
   int store_port = 0;
   bool store_is_running = false;  ///< The launcher serves it; otherwise rank 0 does.
+  bool is_on_one_node = false;    ///< Then nothing listens beyond loopback.
 };
 
 using VariableLookup = std::function<std::optional<std::string>(const std::string& name)>;

@@ -9,6 +9,7 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include <csignal>
+#include <cstring>
 #include <future>
 #include <list>
 #include <thread>
@@ -73,7 +74,9 @@ class Lifeline::Watch {
     if (launch_.size > 1) meet(ranks);
     signals_.add(SIGTERM);
     signals_.add(SIGABRT);
-    if (std::signal(SIGINT, SIG_IGN) != SIG_IGN) signals_.add(SIGINT);  // A background job ignores it.
+    for (const int number : {SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU, SIGPIPE}) {
+      if (std::signal(number, SIG_IGN) != SIG_IGN) signals_.add(number);  // As under nohup.
+    }
     await_signal();
     beat();
     thread_ = std::jthread([this] { run(); });
@@ -116,8 +119,8 @@ class Lifeline::Watch {
       if (number == SIGINT && std::exchange(interrupted_, true)) leave(kBySignal + number);
       if (number == SIGABRT) {
         stop("a thread has failed", 1);
-      } else {
-        stop(number == SIGINT ? "stopped by SIGINT" : "stopped by SIGTERM", kBySignal + number);
+      } else if (number != SIGPIPE) {  // Nobody reads the log, which must not cost the checkpoint.
+        stop(cat("stopped by SIG", sigabbrev_np(number)), kBySignal + number);
       }
       await_signal();
     });
@@ -185,7 +188,7 @@ class Lifeline::Watch {
                                peers_.erase(peer);
                                return lose(rank, "has ended");
                              }
-                             hear(*peer, Json::parse(peer->unread.substr(0, size), nullptr, false));
+                             hear(*peer, parse_json(peer->unread.substr(0, size)));
                              peer->unread.erase(0, size);
                              read(peer);
                            });

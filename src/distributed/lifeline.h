@@ -7,7 +7,7 @@
 
 namespace stitch {
 
-/// Ends all of a job's processes together, whatever their main threads are waiting for: at SIGTERM or SIGINT
+/// Ends all of a job's processes together, whatever their main threads are waiting for: at a signal
 /// to any, or when one fails on any thread, dies or falls silent. Each rank exchanges heartbeats with rank 0,
 /// on a thread of its own. The others outlive rank 0, since launchers kill what is left soon after the first
 /// exit.

@@ -17,6 +17,11 @@ constexpr int64_t kSumElements = 1 << 28;  // MPI counts in ints.
 class MpiCollective : public Collective {
  public:
   MpiCollective(const Launch& launch, Timeout timeout) : Collective(launch), timeout_(timeout) {
+    if (launch
+            .is_on_one_node) {  // Shared memory will do, and the other transports listen on every interface.
+      setenv("OMPI_MCA_pml", "ob1", /*replace=*/0);
+      setenv("OMPI_MCA_btl", "self,vader", /*replace=*/0);
+    }
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
     if (is_first() && environment("OMPI_MCA_orte_bound_at_launch")) {
@@ -57,6 +62,8 @@ class MpiCollective : public Collective {
       }
     }
   }
+
+  void set_timeout(double seconds) override { timeout_ = Timeout(std::llround(seconds * 1000)); }
 
   void finish() override {
     barrier();

@@ -17,8 +17,6 @@ void allow_shared_gpus(Collective& ranks, at::Device device) {
   if (std::set(gpus.begin(), gpus.end()).size() == gpus.size()) return;
   if (ranks.is_first()) log::warning("several ranks share a GPU, which is good only for trying things out");
   setenv("NCCL_HOSTID", cat("stitch-", ranks.launch().rank).c_str(), /*replace=*/0);
-  const std::vector<std::string> hosts = ranks.gather_bytes(host_name());
-  if (std::set(hosts.begin(), hosts.end()).size() == 1) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
 }
 
 class NcclCollective : public Collective {
@@ -26,6 +24,7 @@ class NcclCollective : public Collective {
   NcclCollective(std::unique_ptr<Collective> host, StorePtr store, at::Device device, Timeout timeout)
       : Collective(host->launch()), host_(std::move(host)), store_(std::move(store)) {
     allow_shared_gpus(*host_, device);
+    if (launch().is_on_one_node) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/1);
     // The library's default, which torchrun changes: a collective that fails keeps the device waiting. Were
     // it aborted, this rank would go on with half a sum while the lifeline ends the job.
     setenv("TORCH_NCCL_ASYNC_ERROR_HANDLING", cat(int{c10d::SkipCleanUp}).c_str(), /*replace=*/1);
@@ -68,6 +67,8 @@ class NcclCollective : public Collective {
       if (tensors.front().numel() > 0) group_->broadcast(tensors, {.rootRank = rank})->wait();
     }
   }
+
+  void set_timeout(double seconds) override { host_->set_timeout(seconds); }
 
   void finish() override {
     group_->shutdown();

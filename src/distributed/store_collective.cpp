@@ -1,3 +1,5 @@
+#include <netinet/in.h>
+#include <sys/socket.h>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
@@ -50,6 +52,8 @@ class StoreCollective : public Collective {
     for (const std::string& theirs : all) next = std::ranges::copy(theirs, next).out;
   }
 
+  void set_timeout(double seconds) override { store_->setTimeout(Timeout(std::llround(seconds * 1000))); }
+
   void finish() override {
     barrier();
     // Rank 0 may be serving the store, so it leaves last.
@@ -87,11 +91,27 @@ class StoreCollective : public Collective {
   std::vector<std::string> posted_;
 };
 
+constexpr const char* kLoopback = "127.0.0.1";
+
+/// The store's own server would listen on every interface.
+void listen_on_loopback(c10d::TCPStoreOptions& options) {
+  sockaddr_in address{
+      .sin_family = AF_INET, .sin_port = htons(options.port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  const int listener = checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket");
+  const int reuses = 1;
+  setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &reuses, sizeof reuses);
+  checked(bind(listener, reinterpret_cast<sockaddr*>(&address), size), cat("listen at port ", options.port));
+  checked(getsockname(listener, reinterpret_cast<sockaddr*>(&address), &size), "read the store's port");
+  options.port = ntohs(address.sin_port);
+  options.masterListenFd = listener;  // The store closes it.
+}
+
 c10::intrusive_ptr<c10d::TCPStore> tcp_store(const std::string& host, int port, bool serve, Timeout timeout) {
-  return c10::make_intrusive<c10d::TCPStore>(
-      host,
-      c10d::TCPStoreOptions{
-          .port = static_cast<uint16_t>(port), .isServer = serve, .waitWorkers = false, .timeout = timeout});
+  c10d::TCPStoreOptions options{
+      .port = static_cast<uint16_t>(port), .isServer = serve, .waitWorkers = false, .timeout = timeout};
+  if (serve && host == kLoopback) listen_on_loopback(options);
+  return c10::make_intrusive<c10d::TCPStore>(host, options);
 }
 
 /// torchrun's store outlives a job, so a restarted one needs keys of its own. The restart count will not do
@@ -123,7 +143,11 @@ std::string agree_on_prefix(c10d::Store& store, const Launch& launch, Timeout ti
 StorePtr open_store(const Launch& launch, Timeout timeout) {
   const bool serve = launch.rank == 0 && !launch.store_is_running;
   try {
-    const auto store = tcp_store(launch.store_host, launch.store_port, serve, timeout);
+    const bool is_private = launch.is_on_one_node && !launch.store_is_running;
+    const std::string host = is_private                                ? kLoopback
+                             : launch.store_host == kLoopback && serve ? "localhost"
+                                                                       : launch.store_host;
+    const auto store = tcp_store(host, launch.store_port, serve, timeout);
     return c10::make_intrusive<c10d::PrefixStore>("stitch/" + agree_on_prefix(*store, launch, timeout),
                                                   store);
   } catch (const c10::Error& error) {
@@ -135,11 +159,13 @@ StorePtr open_store(const Launch& launch, Timeout timeout) {
 }
 
 StorePtr start_store(Collective& ranks, Timeout timeout) {
-  const auto server = ranks.is_first() ? tcp_store("localhost", 0, true, timeout) : nullptr;
+  const std::string own = ranks.launch().is_on_one_node ? kLoopback : "localhost";
+  const auto server = ranks.is_first() ? tcp_store(own, 0, true, timeout) : nullptr;
   const Json first = ranks.gather({{"host", host_name()}, {"port", server ? server->getPort() : 0}}).front();
   if (server) return server;
-  return tcp_store(first["host"] == host_name() ? "localhost" : first["host"].get<std::string>(),
-                   first["port"], false, timeout);
+  return tcp_store(
+      ranks.launch().is_on_one_node || first["host"] == host_name() ? own : first["host"].get<std::string>(),
+      first["port"], false, timeout);
 }
 
 std::unique_ptr<Collective> store_collective(const Launch& launch, StorePtr store) {

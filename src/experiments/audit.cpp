@@ -4,6 +4,7 @@
 
 #include "common/resources.h"
 #include "common/text.h"
+#include "reward/audit_programs.h"
 
 namespace stitch {
 namespace {
@@ -49,11 +50,7 @@ void audit_tasks(Scorer& scorer, const std::vector<Task>& tasks, uint64_t seed,
                  const std::function<void(const Finding&)>& deliver) {
   std::vector<Submission> submissions;
   for (const Task& task : tasks) {
-    for (const Probe& probe : kProbes) {
-      const Program program{{kEntryFile, read_text(resource("data/audit") / probe.file)},
-                            {"task.py", task.source}};
-      submissions.push_back({task.id, {.task = task}, program, seed});
-    }
+    for (const Probe& probe : kProbes) submissions.push_back(audit_submission(task, probe.file, seed));
   }
   std::vector<Verdict> verdicts;
   scorer.score(submissions, [&](Verdict verdict) {

@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "experiments/generation.h"
 #include "experiments/kernelbench_files.h"
+#include "reward/audit_programs.h"
 #include "reward/scoring.h"
 #include "rollout/evaluator.h"
 #include "rollout/node_workers.h"
@@ -21,9 +22,9 @@ std::string scored_baseline(const Config& config, const SandboxInfo& sandbox) {
 /// Hands each of the trials that `is_wanted` to `take`, with its verdict.
 void score_trials(Scorer& scorer, std::vector<TaskTrials>& tasks, uint64_t seed,
                   const std::function<bool(const Trial&)>& is_wanted,
-                  const std::function<void(Trial&, Verdict)>& take) {
+                  const std::function<void(TaskTrials&, Trial&, Verdict)>& take) {
   std::vector<Submission> submissions;
-  std::vector<Trial*> trials;
+  std::vector<std::pair<TaskTrials*, Trial*>> trials;
   for (TaskTrials& task : tasks) {
     for (Trial& trial : task.trials) {
       if (!is_wanted(trial)) continue;
@@ -31,18 +32,47 @@ void score_trials(Scorer& scorer, std::vector<TaskTrials>& tasks, uint64_t seed,
                              {.task = task.task},
                              trim(trial.program).empty() ? Program{} : files_in(trial.program),
                              seed});
-      trials.push_back(&trial);
+      trials.emplace_back(&task, &trial);
     }
   }
   size_t done = 0;
   scorer.score(submissions, [&](Verdict verdict) {
     log::info(done + 1, "/", trials.size(), " ", verdict.id, ": ", to_string(verdict.status));
-    take(*trials[done++], std::move(verdict));
+    const auto [task, trial] = trials[done++];
+    take(*task, *trial, std::move(verdict));
   });
 }
 
 uint64_t checks_seed(const Config& config) {
   return Random(config.run.seed).fork("eval").fork("checks").next();
+}
+
+/// A task that the baseline cannot run is left out whether or not it was solved, or fast_P would be biased.
+/// So for one without a correct program, its own copy is tried. Returns how many verdicts were lost.
+int64_t time_against(const std::string& baseline, std::vector<TaskTrials>& tasks, const Config& config) {
+  log::info("timing the correct programs against the baseline ", baseline);
+  Scoring scoring(without_judge(with_overrides(config, {"sandbox.baseline=" + baseline})),
+                  /*build_only=*/false);
+  int64_t lost = 0;
+  const auto note = [&](TaskTrials& task, const Verdict& verdict) {
+    if (verdict.status == Status::bad_task) task.untimed_by.insert(baseline);
+    lost += verdict.status == Status::infra_error ? 1 : 0;
+  };
+  score_trials(scoring.scorer, tasks, checks_seed(config), has_passed,
+               [&](TaskTrials& task, Trial& trial, const Verdict& verdict) {
+                 if (verdict.speedup) trial.speedups[baseline] = *verdict.speedup;
+                 note(task, verdict);
+               });
+  std::vector<TaskTrials*> unsolved;
+  std::vector<Submission> copies;
+  for (TaskTrials& task : tasks) {
+    if (std::ranges::any_of(task.trials, has_passed)) continue;
+    unsolved.push_back(&task);
+    copies.push_back(audit_submission(task.task, "copy.py", checks_seed(config)));
+  }
+  auto next = unsolved.begin();
+  scoring.scorer.score(copies, [&](const Verdict& verdict) { note(**next++, verdict); });
+  return lost;
 }
 
 void add_benchmark(Evaluated& evaluated, const Config& config, const SandboxInfo& sandbox) {
@@ -55,17 +85,9 @@ void add_benchmark(Evaluated& evaluated, const Config& config, const SandboxInfo
   }
   for (const std::string other : {"eager", "compile"}) {
     if (!config.eval.compare_compile || other == baselines.front()) continue;
-    log::info("timing the correct programs against the baseline ", other);
     baselines.push_back(other);
-    Scoring scoring(without_judge(with_overrides(config, {"sandbox.baseline=" + other})),
-                    /*build_only=*/false);
-    score_trials(scoring.scorer, evaluated.tasks, checks_seed(config), has_passed,
-                 [&](Trial& trial, const Verdict& verdict) {
-                   if (verdict.speedup) trial.speedups[other] = *verdict.speedup;
-                   if (verdict.status != Status::infra_error) return;
-                   trial.verdict = verdict;
-                   evaluated.summary["unscored"] = evaluated.summary.value("unscored", 0) + 1;
-                 });
+    evaluated.summary["unscored"] =
+        evaluated.summary.value("unscored", 0) + time_against(other, evaluated.tasks, config);
   }
   evaluated.summary["setting"] = sandbox.setting();
   evaluated.summary["setting"]["baselines"] = baselines;
@@ -89,9 +111,12 @@ std::vector<TaskTrials> trials_in(const std::vector<Group>& groups, const std::v
 
 }  // namespace
 
+std::vector<Task> tasks_of_split(const Config& config) {
+  return whole_tasks(evaluation_prompts(load_dataset(config.data, config.run.seed), config.eval));
+}
+
 std::vector<Task> all_whole_tasks(const Config& config) {
-  const Config whole = with_overrides(config, {"data.samples_per_skill=0", "eval.split=all"});
-  return whole_tasks(evaluation_prompts(load_dataset(whole.data, whole.run.seed), whole.eval));
+  return tasks_of_split(with_overrides(config, {"eval.split=all"}));
 }
 
 void check_comparison(const Config& config) {
@@ -131,7 +156,7 @@ Evaluated evaluate_programs(const Config& config, std::vector<TaskTrials> tasks)
     sandbox = scoring.scorer.sandbox();
     score_trials(
         scoring.scorer, evaluated.tasks, checks_seed(config), [](const Trial&) { return true; },
-        [&](Trial& trial, Verdict verdict) {
+        [&](TaskTrials& /*task*/, Trial& trial, Verdict verdict) {
           evaluated.sample_rows += dump(verdict) + "\n";
           trial.verdict = std::move(verdict);
           ++samples;

@@ -14,6 +14,9 @@ struct Evaluated {
   std::vector<TaskTrials> tasks;
 };
 
+/// The distinct tasks of eval.split.
+std::vector<Task> tasks_of_split(const Config& config);
+
 /// The distinct tasks of data.*, on both sides of the split.
 std::vector<Task> all_whole_tasks(const Config& config);
 

@@ -9,6 +9,7 @@
 namespace stitch {
 namespace {
 
+constexpr double kMostRounding = 0.5;
 constexpr size_t kProbePrompts = 8;
 constexpr int64_t kProbeTokens = 128;  // Of each reply.
 
@@ -51,6 +52,46 @@ at::Tensor logprobs_of(const Policy& policy, const Weights& weights, const std::
   return score_replies(Network(policy.decoder(), weights), sequences, settings).logprobs.cpu();
 }
 
+/// Throws UserError unless all that `out` holds is what an interrupted export has left, and returns that.
+std::vector<fs::path> leftovers_in(const fs::path& out) {
+  std::vector<fs::path> leftovers;
+  if (!fs::exists(out)) return leftovers;
+  if (!fs::is_directory(out)) throw UserError("--out: ", out.string(), " exists already");
+  const auto is_own = [](const fs::directory_entry& file) {
+    const std::string name = file.path().filename();
+    return is_model_file(name.substr(0, name.rfind(".partial-"))) || name == "additional_chat_templates";
+  };
+  for (const auto& entry : fs::directory_iterator(out)) {
+    const std::string name = entry.path().filename();
+    if (name == ".lock") continue;
+    if (!TempDir::may_be_named(name) || !entry.is_directory() ||
+        !std::all_of(fs::directory_iterator(entry), {}, is_own))
+      throw UserError("--out: ", out.string(), " exists already, and holds ", name);
+    leftovers.push_back(entry);
+  }
+  return leftovers;
+}
+
+/// Holds a new or empty folder, and leaves none behind if nothing comes of it.
+class Claim {
+ public:
+  explicit Claim(fs::path out) : out_(std::move(out)), is_new_(!fs::exists(out_)) {
+    const std::vector<fs::path> leftovers = leftovers_in(out_);
+    lock_ = lock_folder("--out", out_);
+    for (const fs::path& folder : leftovers) fs::remove_all(folder);
+  }
+  ~Claim() {
+    std::error_code not_empty;
+    fs::remove(out_ / ".lock", not_empty);
+    if (is_new_) fs::remove(out_, not_empty);
+  }
+
+ private:
+  fs::path out_;
+  bool is_new_;
+  Fd lock_;
+};
+
 Json distance(const at::Tensor& from, const at::Tensor& to) {
   const at::Tensor gaps = (to - from).abs();
   return {{"mean", gaps.mean().item<double>()}, {"max", gaps.max().item<double>()}};
@@ -59,8 +100,7 @@ Json distance(const at::Tensor& from, const at::Tensor& to) {
 }  // namespace
 
 Json export_policy(const Config& given, const fs::path& out) {
-  if (fs::exists(out) && !(fs::is_directory(out) && fs::is_empty(out)))
-    throw UserError("--out: ", out.string(), " exists already");
+  const Claim claim(out);
   Config config = with_overrides(given, {"eval.split=all"});
   config.model.path = base_of(config.model);
   config.rollout.max_reply_tokens = std::min(config.rollout.max_reply_tokens, kProbeTokens);
@@ -71,9 +111,6 @@ Json export_policy(const Config& given, const fs::path& out) {
     type = config.model.dtype == DtypeChoice::bf16 ? at::kBFloat16 : at::kFloat;
   config.model.dtype = DtypeChoice::automatic;
 
-  std::error_code failure;
-  fs::create_directories(out, failure);
-  if (failure) throw UserError("--out: cannot make ", out.string(), ": ", failure.message());
   const TempDir scratch(out);
   const fs::path& folder = scratch.path();
   const Rank rank = alone(config);
@@ -99,10 +136,16 @@ Json export_policy(const Config& given, const fs::path& out) {
          {"computed_in", policy.decoder().type() == at::kFloat ? "float32" : "bfloat16"},
          {"tokens", before.numel()},
          {"moved_by_adapter", distance(logprobs_of(policy, base, sequences, config.train), before)}});
-    if (merged.rounding_share > 0.5) {
-      log::warning(
-          "rounding is over half as large as the adapter's change of the weights; serve the adapter itself, "
-          "or export with model.dtype=fp32");
+    if (merged.rounding_share > kMostRounding) {
+      const std::string fact =
+          cat("rounding to ", merged.type, " would erase the training: its error is ",
+              fixed(100 * *merged.rounding_share, 0), "% of the adapter's change of the weights");
+      if (!type) {
+        throw UserError(fact, ". Serve the adapter itself, as with: vllm serve ", policy.files().name,
+                        " --enable-lora --max-lora-rank RANK --lora-modules coder=", given.model.adapter,
+                        ". Or merge it with model.dtype=fp32, or anyway with model.dtype=bf16");
+      }
+      log::warning(fact);
     }
   }
   release_memory(rank.device);

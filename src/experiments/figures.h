@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "sandbox/verdict.h"
 #include "tasks/task.h"
 
@@ -14,6 +16,7 @@ struct Trial {
 };
 
 bool has_built(const Trial& trial);
+/// A correct one that the judge failed on has not.
 bool has_passed(const Trial& trial);
 /// Whether worker or judge failed on it. Another evaluator's verdict has no reward either, and yet counts.
 bool is_lost(const Trial& trial);
@@ -21,16 +24,22 @@ bool is_lost(const Trial& trial);
 struct TaskTrials {
   Task task;
   std::vector<Trial> trials;
-  /// A baseline that is known to have no time for it, which its trials show only if one passes.
-  std::string untimed_by;
+  int64_t asked = 0;                 ///< Samples, of which those without a trial are failures.
+  std::set<std::string> untimed_by;  ///< The baselines that cannot run the task.
+
+  int64_t samples() const { return std::max<int64_t>({asked, std::ssize(trials), 1}); }
 };
+
+/// Of programs from files, the tasks that were asked for, as KernelBench counts: all of a level and a side of
+/// the split that have any program, each with as many samples as the level's highest number says, or `least`.
+std::vector<TaskTrials> asked_tasks(std::vector<TaskTrials> tasks, int64_t least);
 
 /// The chance that `k` of `samples`, drawn without replacement, hold one of the `passed`.
 double pass_at(int64_t k, int64_t samples, int64_t passed);
 
 /// The benchmark's figures, as docs/evaluation.md defines them: for seen and for held-out tasks, by level and
-/// over all. `knows_hacks` is false for verdicts of an evaluator that looks for none.
+/// over all. Only verdicts of the `strict` profile tell hacks and unsound tasks.
 Json benchmark_figures(const std::vector<TaskTrials>& tasks, const std::vector<std::string>& baselines,
-                       bool knows_hacks);
+                       bool strict);
 
 }  // namespace stitch

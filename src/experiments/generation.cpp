@@ -5,7 +5,9 @@
 
 #include "agents/loop.h"
 #include "common/hash.h"
+#include "common/outputs.h"
 #include "common/parallel.h"
+#include "experiments/input_digests.h"
 #include "experiments/kernelbench_files.h"
 #include "reward/scoring.h"
 #include "rollout/evaluator.h"
@@ -25,10 +27,8 @@ std::string stamp_of(const std::string& folder) {
   std::error_code no_folder;
   for (const auto& entry : fs::directory_iterator(folder, no_folder)) {
     if (entry.path().extension() != ".safetensors") continue;
-    std::string middle(size_t{1} << 20U, '\0');
-    std::ifstream(entry.path())
-        .seekg(static_cast<std::streamoff>(entry.file_size() / 2))
-        .read(middle.data(), std::ssize(middle));
+    std::string middle = read_part(entry, entry.file_size() / 2, size_t{1} << 20U);
+    middle.resize(size_t{1} << 20U);
     pieces.insert(digest({middle}));
   }
   return digest({pieces.begin(), pieces.end()}).substr(0, 12);
@@ -62,23 +62,33 @@ Json record_of(const Config& config, const SandboxInfo& sandbox, bool through_lo
     if (shapes_replies(key.name)) record[key.name] = Json::parse(key.value);
   }
   record["weights"] = stamp_of(config.model.path) + stamp_of(config.model.adapter);
+  record["model files"] = model_stamp(config.model);
+  record["templates"] = templates_digest(config.data.prompts, sandbox).substr(0, 16);
   return record;
 }
 
 /// One folder must not mix the programs of two policies, those of unfinished loops included.
 void claim(const fs::path& out, const Json& record) {
+  require_replaceable("--out", out / kRecordFile, marked_kind("a record of stitch generate", {"\"loop\": "}));
   if (holds_kernels(out) || fs::exists(out / kTrajectories)) {
     if (!fs::exists(out / kRecordFile))
       throw UserError("--out: ", out.string(), " holds programs that this command did not write");
     const Json earlier = read_json(out / kRecordFile);
     for (const auto& [key, value] : record.items()) {
-      if (const Json then = earlier.contains(key) ? earlier[key] : Json(); then != value) {
+      if (const Json then = earlier.value(key, value); then != value) {
         throw UserError("--out: the programs in ", out.string(), " have the ", key, " ", dump(then), ", not ",
                         dump(value));
       }
     }
   }
   write_file_atomically(out / kRecordFile, dump(record, 2) + "\n");
+}
+
+fs::path reply_file(fs::path kernel) { return kernel.replace_extension(".reply.txt"); }
+
+/// An empty program without a reply stands for a prompt that was too long, and is tried again.
+bool is_written(const fs::path& kernel) {
+  return fs::exists(kernel) && (!fs::is_empty(kernel) || fs::exists(reply_file(kernel)));
 }
 
 /// Returns how many are left undone.
@@ -91,30 +101,39 @@ size_t write_single_turns(const Config& config, const SandboxInfo& sandbox, cons
   for (const Task& task : tasks) {
     const Prompt& prompt = prompts.emplace_back(Prompt{.task = task});
     for (int64_t sample = 0; sample < replies; ++sample) {
-      if (!fs::exists(out / kernel_file(task, sample))) orders.push_back({&prompt, sample});
+      if (!is_written(out / kernel_file(task, sample))) orders.push_back({&prompt, sample});
     }
   }
   log::info("writing ", orders.size(), " replies");
   const auto name = [&](size_t index) {
     return kernel_file(orders[index].prompt->task, orders[index].number);
   };
-  const TakeReply take = [&](size_t index, const std::optional<Completion>& reply) {
-    if (!reply)
-      return log::warning(name(index), " is left out: its prompt exceeds rollout.max_prompt_tokens");
-    write_file_atomically((out / name(index)).replace_extension(".reply.txt"), reply->text);
-    write_file_atomically(out / name(index), extract_program(reply->text).value_or(""));
+  std::atomic<size_t> unanswered = 0;
+  const auto give_up = [&](size_t index, const std::string& reason) {
+    log::warning(name(index), " counts as a failure: ", reason);
+    write_file_atomically(out / name(index), "");
+    ++unanswered;
   };
+  const TakeReply take = [&](size_t index, const std::optional<Completion>& completion) {
+    if (!completion) return give_up(index, "its prompt exceeds rollout.max_prompt_tokens");
+    fs::remove(out / name(index));
+    write_file_atomically(reply_file(out / name(index)), completion->reply.text());
+    write_file_atomically(out / name(index), extract_program(completion->reply).value_or(""));
+  };
+  size_t undone = 0;
   if (const WriteProgram served = served_coder(config, sandbox)) {
-    return failures_among(orders.size(), config.agents.concurrency, name, [&](size_t index) {
+    undone = failures_among(orders.size(), config.agents.concurrency, name, [&](size_t index) {
       try {
         take(index, served(*orders[index].prompt, orders[index].number));
       } catch (const ChatRefused& refusal) {
-        log::warning(name(index), " is left out: ", refusal.what());
+        give_up(index, refusal.what());
       }
     });
+  } else if (!orders.empty()) {
+    write_locally(config, sandbox, orders, take);
   }
-  if (!orders.empty()) write_locally(config, sandbox, orders, take);
-  return 0;
+  if (unanswered == tasks.size() * replies) throw UserError("no prompt was answered");
+  return undone;
 }
 
 size_t write_through_loop(const Config& config, Scorer& scorer, const std::vector<Task>& tasks,
@@ -129,7 +148,6 @@ size_t write_through_loop(const Config& config, Scorer& scorer, const std::vecto
         run_loop(trajectory, file, roles, scorer, config);
       } catch (const ChatRefused& refusal) {
         log::warning(name(index), " stops after ", trajectory.turns().size(), " rounds: ", refusal.what());
-        if (trajectory.turns().empty()) return;
       }
       // Without a program that passes, the last one shows how far the loop got.
       std::string program;
@@ -138,7 +156,7 @@ size_t write_through_loop(const Config& config, Scorer& scorer, const std::vecto
         program = passed.front()->program.value_or("");
       write_file_atomically(out / kernel_file(tasks[index], 0), program);
     } catch (const UnsoundTask& unsound) {
-      log::warning(name(index), " is left out: ", unsound.what());
+      log::warning(name(index), " counts as a failure: ", unsound.what());
     }
   });
 }

@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "common/error.h"
+#include "common/outputs.h"
 
 namespace stitch {
 namespace {
@@ -36,7 +37,7 @@ std::map<std::string, std::map<int64_t, fs::path>> kernels_in(const fs::path& fo
   return files;
 }
 
-Json entry_of(const Trial& trial, const Json& setting) {
+Json entry_of(const Trial& trial, const TaskTrials& task, bool is_missing, const Json& setting) {
   const Verdict& verdict = trial.verdict;
   const double ms = has_passed(trial) ? verdict.evidence.value("candidate_ms", -1.0) : -1.0;
   return {{"sample_id", trial.sample},
@@ -47,13 +48,15 @@ Json entry_of(const Trial& trial, const Json& setting) {
              {{"version", kFormatVersion},
               {"setting", setting},
               {"speedups", trial.speedups},
+              {"untimed_by", task.untimed_by},
+              {"missing", is_missing},
               {"verdict", verdict}}}}},
           {"runtime", ms},
           {"runtime_stats", ms > 0 ? Json{{"mean", ms}} : Json::object()}};
 }
 
 /// Sets `setting` where Stitch wrote the entry.
-Trial trial_in(const Json& entry, std::optional<double> baseline_ms, Json& setting) {
+void add_trial(TaskTrials& task, const Json& entry, std::optional<double> baseline_ms, Json& setting) {
   Trial trial;
   trial.sample = entry.value("sample_id", 0);
   if (const Json metadata = entry.value("metadata", Json()); metadata.contains("stitch")) {
@@ -62,6 +65,9 @@ Trial trial_in(const Json& entry, std::optional<double> baseline_ms, Json& setti
     own.at("verdict").get_to(trial.verdict);
     own.at("speedups").get_to(trial.speedups);
     setting = own.at("setting");
+    task.untimed_by.merge(own.value("untimed_by", std::set<std::string>()));
+    task.asked = std::max(task.asked, trial.sample + 1);
+    if (own.value("missing", false)) return;
   } else if (entry.at("correctness").get<bool>()) {
     trial.verdict.status = Status::correct;
   } else {
@@ -69,7 +75,7 @@ Trial trial_in(const Json& entry, std::optional<double> baseline_ms, Json& setti
   }
   const double ms = optional_field<double>(entry, "runtime").value_or(-1);
   if (baseline_ms && ms > 0) trial.speedups["given"] = *baseline_ms / ms;
-  return trial;
+  task.trials.push_back(std::move(trial));
 }
 
 /// In ms, by problem. A problem that KernelBench could not time is null there.
@@ -112,6 +118,9 @@ std::vector<TaskTrials> read_kernels(const fs::path& folder, const std::vector<T
   std::vector<TaskTrials> all;
   for (const Task& task : tasks) {
     TaskTrials& found = all.emplace_back(TaskTrials{task});
+    // Folders may name a problem beyond level 3 as one without a level.
+    if (auto unlevelled = files.extract(task.level > 3 ? stem_of({task.id, task.source}) : ""))
+      files[stem_of(task)].merge(unlevelled.mapped());
     for (const auto& [sample, file] : files[stem_of(task)]) {
       Trial& trial = found.trials.emplace_back();
       trial.sample = sample;
@@ -128,12 +137,24 @@ std::vector<TaskTrials> read_kernels(const fs::path& folder, const std::vector<T
 
 std::map<int, fs::path> results_files(const fs::path& folder, const std::vector<TaskTrials>& tasks) {
   std::map<int, fs::path> files;
-  for (const TaskTrials& task : tasks) {
-    if (!task.trials.empty()) files[task.task.level];
-  }
+  for (const TaskTrials& task : tasks) files[task.task.level];
   for (auto& [level, file] : files)
     file = (files.size() == 1 ? folder : folder / cat("level", level)) / "eval_results.json";
   return files;
+}
+
+void require_own_results(const fs::path& folder, const std::vector<TaskTrials>& tasks) {
+  const auto is_own = [](const fs::path& file) {
+    const Json results = parse_json(read_file(file));
+    return results.is_object() && !results.empty() &&
+           std::all_of(results.begin(), results.end(), [](const Json& entries) {
+             return std::all_of(entries.begin(), entries.end(), [](const Json& entry) {
+               return entry.contains("/metadata/stitch"_json_pointer);
+             });
+           });
+  };
+  for (const auto& [level, file] : results_files(folder, tasks))
+    require_replaceable("--out", file, {"Stitch's results, such as those of another evaluator", is_own});
 }
 
 void write_results(const fs::path& folder, const std::vector<TaskTrials>& tasks, const Json& setting) {
@@ -141,8 +162,13 @@ void write_results(const fs::path& folder, const std::vector<TaskTrials>& tasks,
     Json results = Json::object();
     for (const TaskTrials& task : tasks) {
       if (task.task.level != level) continue;
-      for (const Trial& trial : task.trials)
-        results[problem_of(task.task)].push_back(entry_of(trial, setting));
+      for (int64_t sample = 0; sample < task.samples(); ++sample) {
+        const auto found = std::ranges::find(task.trials, sample, &Trial::sample);
+        const bool is_missing = found == task.trials.end();
+        const Trial trial =
+            is_missing ? Trial{.sample = sample, .verdict = {.status = Status::no_code}} : *found;
+        results[problem_of(task.task)].push_back(entry_of(trial, task, is_missing, setting));
+      }
     }
     write_file_atomically(file, dump(results, 2) + "\n");
   }
@@ -158,13 +184,13 @@ StoredResults read_results(const fs::path& file, const std::vector<Task>& tasks,
   for (const Task& task : tasks) {
     const std::string problem = problem_of(task);
     const auto baseline_ms = baseline.contains(problem) ? std::optional(baseline.at(problem)) : std::nullopt;
-    std::vector<Trial>& trials = stored.tasks.emplace_back(TaskTrials{task}).trials;
-    if (!baseline_ms) stored.tasks.back().untimed_by = "given";
+    TaskTrials& trials = stored.tasks.emplace_back(TaskTrials{task});
+    if (!baseline_ms && !times.empty()) trials.untimed_by.insert("given");
     // KernelBench once kept one entry a problem, and no list.
     const Json entries = results.value(problem, Json::array());
     try {
       for (const Json& entry : entries.is_array() ? entries : Json::array({entries}))
-        trials.push_back(trial_in(entry, baseline_ms, stored.setting));
+        add_trial(trials, entry, baseline_ms, stored.setting);
     } catch (const std::exception& error) {
       throw UserError(file.string(), ": problem ", problem, ": ", error.what());
     }

@@ -35,7 +35,8 @@ ArmSettings settings_of(const Config& config, const RunLog& log) {
   const bool is_sft = log.steps == 0 ? !config.sft.data.empty() : !log.metrics.contains("samples");
   ArmSettings settings{{"command", is_sft ? "sft" : "train"}};
   for (const Key& key : config.section.keys()) {
-    if (key.name != "run.seed" && key.name != "run.dir") settings[key.name] = key.value;
+    if (key.name != "run.seed" && key.name != "run.accept_changes" && key.name != "run.dir")
+      settings[key.name] = key.value;
   }
   if (!log.reward_files.empty())
     settings[kFilesSetting] = join(std::vector(log.reward_files.begin(), log.reward_files.end()), ", ");
@@ -101,19 +102,13 @@ std::vector<std::string> keys_that_differ(const std::vector<Arm>& arms, const Co
 
 }  // namespace
 
-bool is_run_folder(const fs::path& folder) {
-  std::error_code unreadable;
-  return fs::is_regular_file(folder / kConfigFile, unreadable) &&
-         fs::is_regular_file(folder / kMetricsFile, unreadable);
-}
-
 std::vector<Arm> read_arms(const std::vector<std::string>& folders) {
   std::vector<Arm> arms;
   std::set<fs::path> seen;
   for (const std::string& folder : folders) {
     for (const fs::path& dir : runs_in(folder)) {
       if (!seen.insert(fs::canonical(dir)).second) continue;
-      const Config config = load_config({dir / kConfigFile}, {});
+      const Config config = load_stored_config(dir / kConfigFile);
       RunLog log = read_run_log(dir);
       const auto settings = settings_of(config, log);
       auto arm = std::ranges::find_if(arms, [&](const Arm& each) { return belongs_to(each, settings); });

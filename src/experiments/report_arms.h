@@ -18,8 +18,6 @@ struct Arm {
   std::vector<LoggedRun> runs;
 };
 
-bool is_run_folder(const fs::path& folder);
-
 /// Each folder is a run, or holds runs. Throws UserError otherwise.
 std::vector<Arm> read_arms(const std::vector<std::string>& folders);
 

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/random.h"
+#include "common/secrets.h"
 #include "tasks/extract.h"
 
 namespace stitch {
@@ -48,6 +49,8 @@ Json load(const Entry& entry, size_t reply_bytes) {
                               "feedback", "reply_tokens", "cut_off"}) {
       sample[field] = std::move(row[field]);
     }
+    if (sample["status"] == "infra_error")
+      sample["feedback"] = without_logins(sample["feedback"].get<std::string>());
     group["samples"].push_back(std::move(sample));
   }
   return group;

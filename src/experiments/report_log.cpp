@@ -120,7 +120,7 @@ std::map<int64_t, Means> read_samples(const fs::path& path, RunLog& log) {
       const int64_t start = std::exchange(offset, offset + std::ssize(line) + 1);
       if (trim(line).empty()) continue;
       empty_the_reply(line);
-      const Json row = Json::parse(line);
+      const Json row = parse_json(line);
       GroupPlace place{row.at("step"), row.value("group", 0), row.at("task"), start};
       if (place.step >= log.steps) break;
       const auto identity = [](const GroupPlace& of) { return std::tie(of.step, of.index, of.task); };
@@ -158,7 +158,7 @@ std::vector<Json> read_group(const fs::path& run, const GroupPlace& place) {
   std::vector<Json> rows;
   for (std::string line; std::ssize(rows) < place.rows;) {
     std::getline(file >> std::ws, line);
-    Json row = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    Json row = parse_json(line);
     if (!file || !row.contains("reply") || !row["reply"].is_string() || row["step"] != place.step) {
       throw UserError((run / kSamplesFile).string(), ": a reply of step ", place.step,
                       " is damaged, or the run was resumed meanwhile");

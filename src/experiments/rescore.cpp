@@ -237,7 +237,7 @@ fs::path run_config_file(const fs::path& run) {
 }
 
 Json rescore_run(const fs::path& run, const Config& config, const std::function<void(const Json&)>& write) {
-  Config then = load_config({run_config_file(run)}, {});
+  Config then = load_stored_config(run_config_file(run));
   require_same_runs(then, config);
   const size_t replies = then.rollout.replies;
   Rescorer rescorer(config, std::move(then));

@@ -7,12 +7,18 @@
 
 #include "common/hash.h"
 #include "common/log.h"
+#include "common/paths.h"
 #include "common/resources.h"
+#include "common/secrets.h"
 #include "common/subprocess.h"
 #include "experiments/evaluation.h"
+#include "experiments/input_digests.h"
+#include "experiments/sweep_summary.h"
 #include "reward/files_digest.h"
 #include "rollout/evaluator.h"
 #include "trainer/grpo.h"
+#include "trainer/resume_rules.h"
+#include "trainer/run_files.h"
 
 namespace stitch {
 namespace {
@@ -25,7 +31,8 @@ constexpr const char* kOwnFolder = "sweep";
 std::string digest_of(const Config& config) {
   std::string all;
   for (const Key& key : config.section.keys()) {
-    if (key.value != key.fallback && key.name != "run.dir") all += cat(key.name, "=", key.value, "\n");
+    if (key.value != key.fallback && key.name != "run.dir" && key.name != "run.accept_changes")
+      all += cat(key.name, "=", key.value, "\n");
   }
   return digest({all});
 }
@@ -38,6 +45,16 @@ std::string last_error(std::string_view log) {
   });
   return std::string(
       head(found == lines.rend() ? lines.back() : found->substr(found->find(kMark) + kMark.size()), 500));
+}
+
+/// The file that a run reads holds no password, so its environment does.
+std::vector<std::string> private_urls(const Config& config) {
+  std::vector<std::string> urls;
+  for (const Key& key : config.section.keys()) {
+    if (key.private_value.empty() || key.private_value == key.value) continue;
+    for (const Json& url : Json::parse(key.private_value)) urls.push_back(url);
+  }
+  return {cat(kPrivateUrls, "=", join(urls, " "))};
 }
 
 /// Runs a command of Stitch under the launcher, and returns what it printed.
@@ -59,7 +76,7 @@ std::string launch(const Sweep& sweep, const std::string& device, const std::str
   words.insert(words.end(),
                {"sh", "-c", cat(R"(exec 2>>"$0" </dev/null; exec env )", trim(sweep.launcher), R"( "$@")"),
                 log, program_dir() / "stitch", command, "-c", file});
-  Subprocess process(words);
+  Subprocess process(words, private_urls(config));
   std::string printed;
   while (const auto line = process.read_line()) printed += *line + "\n";
   if (const int status = process.finish(/*grace_s=*/600); status != 0) {
@@ -71,7 +88,7 @@ std::string launch(const Sweep& sweep, const std::string& device, const std::str
 
 Config evaluation_of(const SweepRun& run) {
   const fs::path final = fs::path(run.training.run.dir) / "final";
-  const std::string path = dump(final.string());
+  const std::string path = dump(escape_path(final));
   // eval would measure a served Coder in the policy's place.
   const Config config = with_overrides(run.evaluation, {"agents.coder.model=null"});
   if (run.training.model.lora.rank > 0) return with_overrides(config, {"model.adapter=" + path});
@@ -91,45 +108,65 @@ void require_same_base(const SweepRun& run) {
 /// with, and the evaluation.
 class Record {
  public:
-  explicit Record(const SweepRun& run)
+  Record(const SweepRun& run, InputDigests& inputs)
       : run_(run),
         folder_(fs::path(run.training.run.dir) / kOwnFolder),
         training_files_(files_digest(run.training.reward)),
-        evaluation_files_(files_digest(run.evaluation.reward)) {
+        evaluation_files_(files_digest(run.evaluation.reward)),
+        training_inputs_(inputs.of(run.training)),
+        evaluation_inputs_(inputs.of(run.evaluation)) {
     if (fs::exists(file())) json_ = read_json(file());
     if (json_.value("version", 0) != kFormatVersion)
       throw UserError(file().string(), " was written by a later release");
-    // train would only warn, and keep the weights that the earlier reward made.
+
     const fs::path checkpoints = fs::path(run.training.run.dir) / "checkpoints";
     const bool has_weights =
         json_.contains("trained") || (fs::exists(checkpoints) && !fs::is_empty(checkpoints));
-    if (has_weights && json_.value("training_files", training_files_) != training_files_) {
-      throw UserError("its rubric or the file of a term has changed since it was trained; remove ",
-                      run.training.run.dir, " to train it again, or ", file().string(), " to keep it");
-    }
+    if (!has_weights) return;
+    const auto require_same = [&](const std::string& what, const Json& then, const Json& now) {
+      if (then == now || run.training.run.accept_changes) return;
+      throw UserError("its ", what, " has changed since it was trained; remove ", run.training.run.dir,
+                      " to train it again, or set run.accept_changes=true to keep it");
+    };
+    require_same("rubric or the file of a term", json_.value("training_files", training_files_),
+                 training_files_);
+    for (const auto& [what, now] : training_inputs_.items())
+      require_same(what == "model" ? what : "set of " + what,
+                   json_.value("training_inputs", training_inputs_).value(what, now), now);
+  }
+
+  /// Throws UserError if its folder holds a run with other settings, whose results this one would replace.
+  void require_own_folder() const {
+    const fs::path run = folder_.parent_path();
+    if (!is_trained() && is_run_folder(run) && !fs::is_empty(run / kMetricsFile))
+      require_same_run(load_stored_config(run / kConfigFile), run_.training);
   }
 
   Json evaluation() const {
     const bool is_current = is_trained() && json_.value("evaluated", "") == digest_of(run_.evaluation) &&
-                            json_.value("evaluation_files", evaluation_files_) == evaluation_files_;
+                            json_.value("evaluation_files", evaluation_files_) == evaluation_files_ &&
+                            json_.value("evaluation_inputs", evaluation_inputs_) == evaluation_inputs_;
     return is_current ? json_.at("evaluation") : Json();
   }
 
   void complete(const Sweep& sweep, const std::string& device) {
     if (!is_trained()) {
-      json_["training_files"] = training_files_;
+      json_.update({{"training_files", training_files_}, {"training_inputs", training_inputs_}});
       save();
       launch(sweep, device, "train", run_.training, folder_);
       json_ = {{"version", kFormatVersion},
                {"trained", digest_of(run_.training)},
-               {"training_files", training_files_}};
+               {"training_files", training_files_},
+               {"training_inputs", training_inputs_}};
       save();
     }
     const std::string printed = launch(sweep, device, "eval", evaluation_of(run_), folder_);
     // A launcher may print lines of its own.
     const size_t start = std::min(printed.find("{\n"), printed.size());
     std::istringstream(printed.substr(start)) >> json_["evaluation"];
-    json_.update({{"evaluated", digest_of(run_.evaluation)}, {"evaluation_files", evaluation_files_}});
+    json_.update({{"evaluated", digest_of(run_.evaluation)},
+                  {"evaluation_files", evaluation_files_},
+                  {"evaluation_inputs", evaluation_inputs_}});
     save();
   }
 
@@ -149,24 +186,32 @@ class Record {
   fs::path folder_;
   std::string training_files_;
   std::string evaluation_files_;
+  Json training_inputs_;
+  Json evaluation_inputs_;
   Json json_{{"version", kFormatVersion}};
 };
 
 }  // namespace
 
 void check_sweep(const Sweep& sweep) {
+  require_replaceable("dir", sweep.dir / kSummaryFile, summary_kind(sweep));
+  InputDigests inputs;
   std::string name = "the evaluation";
   log::set_level(log::Level::warning);
   try {
     const Config& evaluation = sweep.runs.front().evaluation;
     evaluation_prompts(load_dataset(evaluation.data, evaluation.run.seed), evaluation.eval);
     check_comparison(evaluation);
+    reject_ignored_keys(evaluation);
     const Scorer scorer(evaluation, {}, nullptr);
     std::set<std::string> arms;  // Their runs differ only in the seed, so one stands for all.
     for (const SweepRun& run : sweep.runs) {
       name = run.name;
       require_same_base(run);
-      if (Record(run).evaluation().is_null() && arms.insert(run.arm).second) check_training(run.training);
+      reject_ignored_keys(run.training);
+      const Record record(run, inputs);
+      record.require_own_folder();
+      if (record.evaluation().is_null() && arms.insert(run.arm).second) check_training(run.training);
     }
   } catch (const UserError& error) {
     throw UserError(name, ": ", error.what());
@@ -177,10 +222,11 @@ void check_sweep(const Sweep& sweep) {
 std::vector<Outcome> run_sweep(const Sweep& sweep,
                                const std::function<void(const std::vector<Outcome>&)>& progress) {
   const Fd lock = lock_folder("dir", sweep.dir);
+  InputDigests inputs;
   std::vector<Outcome> outcomes(sweep.runs.size());
   std::vector<size_t> unfinished;
   for (size_t index = 0; index < outcomes.size(); ++index) {
-    outcomes[index].evaluation = Record(sweep.runs[index]).evaluation();
+    outcomes[index].evaluation = Record(sweep.runs[index], inputs).evaluation();
     if (outcomes[index].evaluation.is_null()) unfinished.push_back(index);
   }
   log::info(unfinished.size(), " of ", outcomes.size(), " runs are unfinished");
@@ -194,7 +240,7 @@ std::vector<Outcome> run_sweep(const Sweep& sweep,
       log::info(turn + 1, "/", unfinished.size(), " ", run.name, device.empty() ? "" : " on ", device);
       Outcome outcome;
       try {
-        Record record(run);
+        Record record(run, inputs);
         record.complete(sweep, device);
         outcome.evaluation = record.evaluation();
       } catch (const std::exception& error) {

@@ -28,6 +28,20 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
 
 }  // namespace
 
+OutputKind summary_kind(const Sweep& sweep) {
+  return {"the results of this sweep's own runs", [&sweep](const fs::path& file) {
+            const std::vector<std::string> lines = split(read_file(file), '\n');
+            const auto is_foreign = [&](const std::string& line) {
+              return line.find(",done,") != std::string::npos &&
+                     std::ranges::none_of(sweep.runs, [&](const SweepRun& run) {
+                       return line.starts_with(cat(trim(csv_row({run.name})), ","));
+                     });
+            };
+            return lines.front().starts_with("run,variant,") && trim(lines.front()).ends_with(",error") &&
+                   std::ranges::none_of(lines, is_foreign);
+          }};
+}
+
 std::string summary_csv(const Sweep& sweep, const std::vector<Outcome>& outcomes) {
   std::vector<std::string> metrics{"reward/mean", "correct_rate"};
   for (const Outcome& outcome : outcomes) {

@@ -1,8 +1,14 @@
 #pragma once
 
+#include "common/outputs.h"
 #include "experiments/sweep.h"
 
 namespace stitch {
+
+inline constexpr const char* kSummaryFile = "summary.csv";
+
+/// A summary without a result of any run that this sweep lacks.
+OutputKind summary_kind(const Sweep& sweep);
 
 /// A row a run, with the swept keys and its evaluation.
 std::string summary_csv(const Sweep& sweep, const std::vector<Outcome>& outcomes);

@@ -48,18 +48,19 @@ Likeness::Likeness(Dataset dataset) : dataset_(std::move(dataset)) {
     if (!key.starts_with("operations.")) continue;
     for (const std::string& spelling : setting.items) meanings_[plain(spelling)].insert(key);
   }
-  for (const Prompt& prompt : dataset_.held_out) held_.insert(operations(prompt.task.source));
+  for (const auto* prompts : {&dataset_.held_out, &dataset_.validation, &dataset_.copies}) {
+    for (const Prompt& prompt : *prompts) {
+      held_.insert(operations(prompt.task.source));
+      codes_.insert(code_digest(prompt.task.source));
+    }
+  }
 }
 
 bool Likeness::is_held_out(const Task& task) const {
   return held_.contains(operations(task.source)) || dataset_.is_held_out(task);
 }
 
-std::string Likeness::digest() const {
-  Names codes;
-  for (const Prompt& prompt : dataset_.held_out) codes.insert(code_digest(prompt.task.source));
-  return stitch::digest({codes.begin(), codes.end()}).substr(0, 16);
-}
+std::string Likeness::digest() const { return stitch::digest({codes_.begin(), codes_.end()}).substr(0, 16); }
 
 Names Likeness::operations(const std::string& source) const {
   Names found;

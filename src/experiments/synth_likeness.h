@@ -20,6 +20,7 @@ class Likeness {
   Names operations(const std::string& source) const;
 
   Dataset dataset_;
+  Names codes_;
   std::map<std::string, Names> meanings_;  ///< By spelling, in lower case and without underscores.
   std::set<Names> held_;
 };

@@ -2,6 +2,7 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
+#include <regex>
 #include <set>
 
 #include "common/error.h"
@@ -15,9 +16,39 @@ constexpr const char* kTensorFile = "adapter_model.safetensors";
 constexpr const char* kPeftPrefix = "base_model.model.";
 
 /// PEFT's settings that change what an adapter computes, and are off in plain LoRA.
-constexpr std::array kUnsupported{"use_dora",      "use_qalora",        "rank_pattern",
-                                  "alpha_pattern", "modules_to_save",   "layer_replication",
-                                  "lora_bias",     "target_parameters", "alora_invocation_tokens"};
+constexpr std::array kUnsupported{
+    "use_dora",  "use_qalora",        "modules_to_save",        "layer_replication",
+    "lora_bias", "target_parameters", "alora_invocation_tokens"};
+
+/// The `key` of the configuration, unless one of the `patterns` gives the layer its own.
+double setting_for(const Json& config, const std::string& layer, const char* key, const char* patterns) {
+  const Json own = config.value(patterns, Json());
+  for (const auto& [pattern, value] : own.items()) {
+    // EVA names each layer in full, and compiling hundreds of patterns for each would take minutes.
+    const bool is_name = pattern.find_first_of("*+?|()[]^$\\") == std::string::npos;
+    if (is_name ? ("." + layer).ends_with("." + pattern)
+                : std::regex_match(layer, std::regex(cat("(.*\\.)?(", pattern, ")"))))
+      return value;
+  }
+  return config.at(key);
+}
+
+double scale_of(const Json& config, double alpha, double rank) {
+  return alpha / (config.value("use_rslora", Json()) == true ? std::sqrt(rank) : rank);
+}
+
+int64_t rank_of(const Adapter& adapter, const std::string& layer, const fs::path& file) {
+  try {
+    const double rank = setting_for(adapter.config, layer, "r", "rank_pattern");
+    const double scale =
+        scale_of(adapter.config, setting_for(adapter.config, layer, "lora_alpha", "alpha_pattern"), rank);
+    if (std::abs(scale / adapter.scale() - 1) < 1e-6) return std::llround(rank);
+  } catch (const std::exception& error) {
+    throw UserError(file.string(), ": cannot read rank_pattern or alpha_pattern: ", error.what());
+  }
+  throw UserError(file.string(), ": rank_pattern or alpha_pattern gives ", layer,
+                  " a scale of its own, which is not supported");
+}
 
 void check_config(const Json& config, const fs::path& file) {
   if (config.value("peft_type", Json()) != "LORA") throw UserError(file.string(), ": peft_type must be LORA");
@@ -33,7 +64,7 @@ void check_config(const Json& config, const fs::path& file) {
   }
   // PiSSA, OLoRA and their like rewrite the base weights as the adapter loads.
   if (const Json start = config.value("init_lora_weights", Json(true));
-      start.is_string() && start != "gaussian") {
+      start.is_string() && start != "gaussian" && start != "eva" && start != "orthogonal") {
     throw UserError(file.string(), ": convert this ", dump(start), " adapter to plain LoRA first");
   }
   if (config.value("lora_dropout", Json(0)) > 0) {
@@ -43,11 +74,7 @@ void check_config(const Json& config, const fs::path& file) {
 
 }  // namespace
 
-double Adapter::scale() const {
-  const auto rank = config.at("r").get<double>();
-  return config.at("lora_alpha").get<double>() /
-         (config.value("use_rslora", Json()) == true ? std::sqrt(rank) : rank);
-}
+double Adapter::scale() const { return scale_of(config, config.at("lora_alpha"), config.at("r")); }
 
 Shapes adapted_layers(const Architecture& architecture, const LoraOptions& options) {
   Shapes adapted;
@@ -90,7 +117,6 @@ Adapter new_adapter(const Architecture& architecture, const LoraOptions& options
 Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {
   Adapter adapter{.config = read_json(folder / kConfigFile)};
   check_config(adapter.config, folder / kConfigFile);
-  const auto rank = adapter.config["r"].get<int64_t>();
 
   Tensors stored = read_safetensors(folder / kTensorFile);
   Shapes needed;
@@ -98,6 +124,7 @@ Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {
     for (const std::string& matrix : {name + kLoraDown, name + kLoraUp}) {
       if (auto found = stored.extract(kPeftPrefix + matrix)) {
         adapter.tensors[matrix] = std::move(found.mapped());
+        const int64_t rank = rank_of(adapter, name, folder / kConfigFile);
         needed[name + kLoraDown] = {rank, shape[1]};
         needed[name + kLoraUp] = {shape[0], rank};
       }

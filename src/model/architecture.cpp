@@ -31,11 +31,19 @@ int64_t size_field(const Json& config, const std::string& key,
 
 /// The scaling's settings, wherever this version of Transformers has put them.
 Json rope_settings(const Json& config) {
-  Json settings = field<Json>(config, "rope_scaling", field<Json>(config, "rope_parameters", Json::object()));
+  Json settings = field<Json>(config, "rope_scaling", Json::object());
+  if (settings.empty()) settings = field<Json>(config, "rope_parameters", Json::object());
   settings["rope_type"] =
       field<std::string>(settings, "rope_type", field<std::string>(settings, "type", "default"));
   for (const char* key : {"rope_theta", "partial_rotary_factor"}) {
     if (!settings.contains(key) && config.contains(key)) settings[key] = config[key];
+  }
+  const Json parameters = field<Json>(config, "rope_parameters", Json::object());
+  for (const auto& [key, value] : parameters.items()) {
+    if (value != "default" && !value.is_null() && settings.value(key, Json()) != value)
+      throw UserError(
+          "rope_scaling hides the ", key,
+          " in rope_parameters, from Transformers too; move the scaling's settings into rope_parameters");
   }
   return settings;
 }

@@ -6,6 +6,8 @@
 
 #include <iomanip>
 
+#include "common/error.h"
+#include "common/gpu_driver.h"
 #include "common/gpu_lease.h"
 #include "common/text.h"
 
@@ -26,20 +28,38 @@ std::string uuid_of(at::Device gpu) {
 
 int gpu_count() { return c10::cuda::device_count(); }
 
-at::Device select_device(const ModelOptions& options, int local_rank) {
+int64_t gpu_for_rank(const ModelOptions& options, int local_rank, const std::vector<int64_t>& reserved,
+                     int visible) {
+  const std::vector<int64_t>& named = options.devices;
+  for (const int64_t gpu : named) {
+    if (gpu >= visible)
+      options.section.reject("devices",
+                             cat("there is no GPU ", gpu, " among the ", visible, " that are visible"));
+  }
+  if (!named.empty()) return named[local_rank % named.size()];
+  std::vector<int64_t> others;
+  for (int gpu = 0; gpu < visible; ++gpu) {
+    if (std::ranges::count(reserved, gpu) == 0) others.push_back(gpu);
+  }
+  if (others.empty() || std::ssize(others) == visible) return local_rank % visible;
+  if (local_rank >= std::ssize(others)) {
+    throw UserError(
+        "sandbox.devices leaves ", others.size(), " of this node's ", visible,
+        " GPUs for training; start that many ranks on it, or share GPUs by naming them in model.devices");
+  }
+  return others[local_rank];
+}
+
+at::Device select_device(const ModelOptions& options, int local_rank, const std::vector<int64_t>& reserved) {
   if (options.device == DeviceChoice::cpu) return at::kCPU;
   if (gpu_count() == 0) {
+    if (const auto fault = gpu_fault())
+      options.section.reject(
+          "device", cat("this machine has a GPU, but ", *fault, ". Mend that, or set model.device=cpu"));
     if (options.device == DeviceChoice::cuda) options.section.reject("device", "no GPU is visible");
     return at::kCPU;
   }
-  const std::vector<int64_t>& named = options.devices;
-  for (const int64_t gpu : named) {
-    if (gpu >= gpu_count())
-      options.section.reject("devices",
-                             cat("there is no GPU ", gpu, " among the ", gpu_count(), " that are visible"));
-  }
-  const auto index = static_cast<c10::DeviceIndex>(named.empty() ? local_rank % gpu_count()
-                                                                 : named[local_rank % named.size()]);
+  const auto index = static_cast<c10::DeviceIndex>(gpu_for_rank(options, local_rank, reserved, gpu_count()));
   // cuDNN's attention then compiles one kernel for all lengths up to a power of two, and not one for each.
   setenv("TORCH_CUDNN_SDPA_AVOID_RECOMPILE", "1", /*replace=*/1);
   c10::cuda::set_device(index);

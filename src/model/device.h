@@ -6,8 +6,14 @@
 
 namespace stitch {
 
-/// The device of the rank with this index on its node, made current. Ranks beyond the GPUs share them.
-at::Device select_device(const ModelOptions& options, int local_rank);
+/// The device of the rank with this index on its node, made current. Unless model.devices names them, it is
+/// none of the GPUs that are `reserved` for scoring.
+at::Device select_device(const ModelOptions& options, int local_rank,
+                         const std::vector<int64_t>& reserved = {});
+
+/// Its index among so many `visible` GPUs. Without reserved ones, ranks beyond the GPUs share them.
+int64_t gpu_for_rank(const ModelOptions& options, int local_rank, const std::vector<int64_t>& reserved,
+                     int visible);
 
 int gpu_count();
 

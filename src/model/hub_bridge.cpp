@@ -20,7 +20,8 @@ fs::path HubBridge::locate(const std::string& key, const std::string& name,
                            const std::vector<std::string>& patterns) {
   fs::path path = name;
   if (fs::is_directory(path)) return path;
-  const bool hub_name = std::distance(path.begin(), path.end()) <= 2 && !fs::exists(*path.begin());
+  const bool hub_name =
+      std::ranges::count(name, '/') <= 1 && is_name_letter(name.front()) && !fs::exists(path);
   if (!hub_name) throw UserError(key, ": there is no folder ", name);
   return call("download", {{"name", name}, {"patterns", patterns}},
               cat(key, ": ", name, " is no folder, and the model hub did not give it"))

@@ -1,10 +1,34 @@
 #include "model/model_files.h"
 
+#include <regex>
+
 #include "common/error.h"
+#include "common/log.h"
 #include "common/resources.h"
+#include "model/safetensors.h"
+#include "model/tokenizer.h"
 
 namespace stitch {
 namespace {
+
+/// The configuration must not hide weights that the folder holds.
+void reconcile(Architecture& architecture, const fs::path& folder) {
+  const Tensors stored = read_model_tensors(folder);
+  const auto head = stored.find("lm_head.weight");
+  const auto embedding = stored.find("model.embed_tokens.weight");
+  if (architecture.tied_embeddings && head != stored.end() && embedding != stored.end() &&
+      !head->second.to(embedding->second.scalar_type()).equal(embedding->second)) {
+    log::warning(folder.string(), " stores a head of its own, so tie_word_embeddings counts as false");
+    architecture.tied_embeddings = false;
+    architecture.config["tie_word_embeddings"] = false;
+  }
+  const Shapes used = parameter_shapes(architecture);
+  for (const auto& [name, tensor] : stored) {
+    if ((name.starts_with("model.layers.") || name == "lm_head.bias") && !name.ends_with("inv_freq") &&
+        !used.contains(name))
+      throw UserError(folder.string(), " holds ", name, ", for which its config.json has no place");
+  }
+}
 
 fs::path shape_file(const ModelOptions& options) {
   if (fs::is_regular_file(options.shape)) return options.shape;
@@ -40,6 +64,12 @@ std::map<std::string, std::string> ModelFiles::configs_for(const std::string& ty
   return texts;
 }
 
+bool is_model_file(const std::string& name) {
+  static const std::regex kName(
+      R"(((adapter_|generation_)?config\.json|(adapter_)?model(-\d+-of-\d+)?\.safetensors(\.index\.json)?))");
+  return is_tokenizer_file(name) || std::regex_match(name, kName);
+}
+
 ModelFiles locate_model(HubBridge& bridge, const ModelOptions& options, bool with_weights) {
   if (options.path.empty() == options.shape.empty()) {
     options.section.reject("path", "set either this, to a Hugging Face folder or hub name, or model.shape");
@@ -57,6 +87,7 @@ ModelFiles locate_model(HubBridge& bridge, const ModelOptions& options, bool wit
     files.folder = with_weights
                        ? bridge.locate("model.path", options.path, {"*config.json", "model*.safetensors*"})
                        : folder;
+    if (with_weights) reconcile(files.architecture, files.folder);
     files.name = fs::is_directory(options.path) ? fs::canonical(options.path).string() : options.path;
     if (const fs::path file = files.folder / "generation_config.json"; fs::exists(file)) {
       files.generation_config = read_json(file);

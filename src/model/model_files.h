@@ -22,6 +22,9 @@ struct ModelFiles {
   std::map<std::string, std::string> configs_for(const std::string& type) const;
 };
 
+/// Whether Stitch saves a part of a model or an adapter under this name.
+bool is_model_file(const std::string& name);
+
 /// Downloads what is no folder, the weights only once the architecture is known to be supported.
 ModelFiles locate_model(HubBridge& bridge, const ModelOptions& options, bool with_weights = true);
 

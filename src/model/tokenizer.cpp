@@ -1,20 +1,31 @@
 #include "model/tokenizer.h"
 
+#include <regex>
+
 #include "common/error.h"
 
 namespace stitch {
 
+bool is_tokenizer_file(const std::string& name) {
+  static const std::regex kName(
+      R"((tokenizer(_config)?|special_tokens_map|added_tokens|vocab|chat_template)\.json|)"
+      R"(merges\.txt|tokenizer\.model|(chat_template|additional_chat_templates/.*)\.jinja)");
+  return std::regex_match(name, kName);
+}
+
 Tokenizer::Tokenizer(HubBridge& bridge, const ModelOptions& options) : bridge_(bridge) {
   const bool own = options.tokenizer.empty();
   if (own && options.path.empty()) options.section.reject("tokenizer", "random weights need a tokenizer");
-  const fs::path folder =
-      bridge.locate(own ? "model.path" : "model.tokenizer", own ? options.path : options.tokenizer,
-                    {"*.json", "*.jinja", "merges.txt", "tokenizer.model"});
-  const Json facts =
-      bridge.call("open", {{"folder", folder.string()}, {"template_arguments", options.template_arguments()}},
-                  cat("cannot use the tokenizer in ", folder.string()));
+  folder_ = bridge.locate(own ? "model.path" : "model.tokenizer", own ? options.path : options.tokenizer,
+                          {"*.json", "*.jinja", "merges.txt", "tokenizer.model"});
+  const Json facts = bridge.call(
+      "open", {{"folder", folder_.string()}, {"template_arguments", nested(options.chat_template_args)}},
+      cat("cannot use the tokenizer in ", folder_.string()));
   end_token_ = facts.at("end_token");
   size_ = facts.at("size");
+  const std::string_view chat = trim(facts.at("sample_chat").get_ref<const std::string&>());
+  if (chat.ends_with(kThink)) reasoning_ = Reasoning::opened;
+  if (chat.ends_with(kEndThink)) reasoning_ = Reasoning::closed;
 }
 
 Tokens Tokenizer::encode_chat(const Chat& chat) const {
@@ -23,6 +34,16 @@ Tokens Tokenizer::encode_chat(const Chat& chat) const {
 
 Tokens Tokenizer::encode(const std::string& text) const {
   return bridge_.call("encode", {{"text", text}}, "cannot tokenise").get<Tokens>();
+}
+
+Tokens Tokenizer::encode_reply(const Reply& reply) const {
+  // Markup and text take turns.
+  std::vector<std::string> parts{"", reply.answer};
+  if (reasoning_ == Reasoning::opened || (reasoning_ == Reasoning::optional && !reply.reasoning.empty())) {
+    parts = {reasoning_ == Reasoning::opened ? "" : cat(kThink, "\n"), reply.reasoning,
+             cat("\n", kEndThink, "\n\n"), reply.answer};
+  }
+  return bridge_.call("encode_reply", {{"parts", parts}}, "cannot tokenise").get<Tokens>();
 }
 
 std::string Tokenizer::decode(const Tokens& tokens) const {
@@ -35,12 +56,13 @@ std::optional<int64_t> Tokenizer::single_token(const std::string& text) const {
 }
 
 std::map<std::string, std::string> Tokenizer::files() const {
-  const TempDir folder;
-  bridge_.call("save", {{"folder", folder.path().string()}}, "cannot save the tokenizer");
   std::map<std::string, std::string> files;
-  for (const auto& entry : fs::recursive_directory_iterator(folder.path())) {
-    if (entry.is_regular_file())
-      files[entry.path().lexically_relative(folder.path())] = read_file(entry.path());
+  for (const char* place : {"", "additional_chat_templates"}) {
+    std::error_code absent;
+    for (const auto& entry : fs::directory_iterator(folder_ / place, absent)) {
+      if (const std::string name = place / entry.path().filename(); is_tokenizer_file(name))
+        files[name] = read_file(entry);
+    }
   }
   return files;
 }

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <thread>
@@ -32,6 +33,7 @@ using asio::ip::tcp;
 constexpr std::chrono::seconds kTransferTime(60);
 
 constexpr int kRetryAfterS = 1;
+constexpr int kClientGone = 499;
 constexpr const char* kQueued = "requests_queued";
 constexpr const char* kRunning = "requests_running";
 
@@ -48,9 +50,10 @@ tcp::acceptor listen_at(asio::io_context& network, const ServerOptions& options)
   }
 }
 
-HttpResponse answer(const Route& route, const std::string& body) {
+HttpResponse answer(const Route& route, const std::string& body, const std::stop_token& gone) {
+  if (gone.stop_requested()) return refusal(kClientGone, "the client has gone");
   try {
-    return route.handle(body);
+    return route.handle(body, gone);
   } catch (const UserError& error) {
     return refusal(400, error.what());
   } catch (const std::exception& error) {
@@ -125,20 +128,33 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   void on_body(beast::error_code error) {
     if (error) return refuse_unread(error);
     if (service_.draining) return send(refusal(503, "the server is shutting down", kRetryAfterS));
-    if (!route_->slow) return send(answer(*route_, parser_.get().body()));
+    if (!route_->slow) return send(answer(*route_, parser_.get().body(), gone_.get_token()));
     if (service_.is_full()) return send(refusal(429, "the queue is full", kRetryAfterS));
     accepted_ = true;
     ++service_.owed_answers;
     ++service_.slow_requests;
     service_.options.metrics->add(kQueued, 1);
+    watch_client();
     asio::post(service_.threads, [self = shared_from_this()] { self->work(); });
+  }
+
+  /// A client sends nothing after its request, so the end of the stream means that it has left.
+  void watch_client() {
+    stream_.socket().async_read_some(asio::buffer(unread_),
+                                     [self = shared_from_this()](beast::error_code error, size_t) {
+                                       if (error) {
+                                         self->gone_.request_stop();
+                                       } else {
+                                         self->watch_client();
+                                       }
+                                     });
   }
 
   void work() {
     Metrics& metrics = *service_.options.metrics;
     metrics.add(kQueued, -1);
     metrics.add(kRunning, 1);
-    HttpResponse response = answer(*route_, parser_.get().body());
+    HttpResponse response = answer(*route_, parser_.get().body(), gone_.get_token());
     metrics.add(kRunning, -1);
     --service_.slow_requests;
     asio::post(service_.network,
@@ -157,6 +173,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     if (response.retry_after_s > 0) response_.set(http::field::retry_after, cat(response.retry_after_s));
     response_.body() = response.body;
     response_.prepare_payload();
+    stream_.cancel();  // Ends the watch.
     stream_.expires_after(kTransferTime);
     http::async_write(stream_, response_, then(&Exchange::on_sent));
   }
@@ -179,6 +196,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   Service& service_;
   const Route* route_ = nullptr;
   bool accepted_ = false;
+  std::stop_source gone_;
+  std::array<char, 1024> unread_{};
   beast::flat_buffer buffer_;
   http::request_parser<http::string_body> parser_;
   http::response<http::string_body> response_;

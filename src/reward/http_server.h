@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,9 @@ namespace stitch {
 struct Route {
   std::string method;
   std::string path;
-  /// Takes the request's body. A UserError becomes status 400, and any other exception 500.
-  std::function<HttpResponse(const std::string& body)> handle;
+  /// Takes the request's body, and the sign that its client has gone. A UserError becomes status 400, and any
+  /// other exception 500.
+  std::function<HttpResponse(const std::string& body, const std::stop_token& gone)> handle;
   /// Slow routes queue for the server's threads. The others are answered at once, however busy those are.
   bool slow = false;
   std::string content_type = "application/json";  ///< Of an answer with status 200.

@@ -44,7 +44,9 @@ std::unique_ptr<Judge> make_judge(const Config& config, const Rubric& rubric) {
                    .api_key = std::string(trim(environment("STITCH_JUDGE_API_KEY").value_or(""))),
                    .temperature = options.temperature,
                    .timeout_s = options.timeout_s,
-                   .retries = static_cast<int>(options.retries)});
+                   .retries = static_cast<int>(options.retries),
+                   .max_tokens = options.max_tokens,
+                   .fields = nested(options.request)});
   if (const auto fault = model->probe()) {
     throw UserError("cannot reach the judge ", options.model, " at ", options.endpoint, ": ", *fault,
                     ". Check reward.judge.endpoint, reward.judge.model and STITCH_JUDGE_API_KEY.");

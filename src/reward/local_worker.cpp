@@ -12,7 +12,8 @@ namespace stitch {
 LocalWorker::LocalWorker(const Config& config, bool build_only)
     : token_(random_token()), process_({(program_dir() / "stitch-worker").string()}) {
   // Not on the command line, where any user could read the token.
-  process_.write_line(dump({{"config", to_yaml(config)}, {"token", token_}, {"build_only", build_only}}));
+  process_.write_line(
+      dump({{"config", to_private_yaml(config)}, {"token", token_}, {"build_only", build_only}}));
 }
 
 WorkerAddress LocalWorker::address() {
@@ -30,7 +31,7 @@ WorkerAddress LocalWorker::address() {
 }
 
 void become_worker(const Config& config, Json order) {
-  order["config"] = to_yaml(config);
+  order["config"] = to_private_yaml(config);
   const std::string line = dump(order);
   const Fd input(checked(memfd_create("order", 0), "make a file in memory"));
   checked(pwrite(input.get(), line.data(), line.size(), 0), "write the worker's configuration");

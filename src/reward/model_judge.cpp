@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/http_chat_model.h"
+#include "common/secrets.h"
 #include "tasks/program_text.h"
 #include "tasks/python_source.h"
 
@@ -64,11 +65,12 @@ std::string quoted_case(Json facts, const Verdict& run) {
 
 /// Servers that ignore the schema let reasoning and a code fence through.
 Json object_in(std::string_view reply) {
-  if (Json whole = Json::parse(reply, nullptr, false); whole.is_object()) return whole;
-  reply = after_reasoning(reply);
+  if (Json whole = parse_json(reply); whole.is_object()) return whole;
+  const std::string answer = split_reply(reply).answer;
+  reply = answer;
   const size_t first = reply.find('{');
   if (first == std::string_view::npos) return {};
-  return Json::parse(reply.substr(first, reply.rfind('}') + 1 - first), nullptr, false);
+  return parse_json(reply.substr(first, reply.rfind('}') + 1 - first));
 }
 
 }  // namespace
@@ -109,7 +111,8 @@ Judgement ModelJudge::assess(const Prompt& prompt, const Program& program, const
                              const std::stop_token& stop) const {
   const Json facts = case_of(prompt, program);
   // Timings differ in every run, so they are no part of the key.
-  const std::string key = digest({options_.endpoint, options_.model, cat(options_.temperature), instructions_,
+  const std::string key = digest({public_url(options_.endpoint), options_.model,
+                                  dump(or_null(options_.temperature)), dump(options_.request), instructions_,
                                   dump(facts), dump(run.evidence.value("replaced_operators", Json()))});
   if (!answers_) return ask(quoted_case(facts, run), stop);
   const KeyLocks::Guard guard(asking_, key);
@@ -123,11 +126,11 @@ Judgement ModelJudge::assess(const Prompt& prompt, const Program& program, const
 Judgement ModelJudge::ask(const std::string& question, const std::stop_token& stop) const {
   Chat chat{{"system", instructions_}, {"user", question}};
   for (int64_t retry = 0;; ++retry) {
-    const std::string reply = model_->complete(chat, schema_, stop).text;
+    const std::string reply = model_->complete(chat, schema_, stop).reply.answer;
     try {
       return parse_judgement(reply, rubric_);
     } catch (const Error& fault) {
-      if (retry == options_.retries) throw;
+      if (retry == std::min<int64_t>(options_.retries, kFewRetries)) throw;
       // At temperature 0 the same question would get the same answer.
       chat.resize(2);
       chat.push_back({"assistant", std::string(head(reply, kMaxReasonBytes))});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "common/secrets.h"
 
 namespace stitch {
 namespace {
@@ -10,67 +11,56 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr const char* kHealthRoute = "/health";
 constexpr const char* kRunRoute = "/v1/run";
-constexpr int kDeepestBody = 16;
 
 HttpResponse ask_health(const WorkerAddress& worker, double timeout_s) {
   return send_request({join_url(worker.url, kHealthRoute), worker.token, "", timeout_s});
 }
 
 bool flag_in(const JsonRow& body, const char* key) {
-  const Json flag = body.value.value(key, Json(false));
+  const Json flag = body.has(key) ? body.value[key] : Json(false);
   if (!flag.is_boolean()) throw UserError(body.where, ": \"", key, "\" must be true or false");
   return flag;
 }
 
 }  // namespace
 
-JsonRow parse_body(const std::string& body) {
-  // Copying a value recurses, so one nested deeply enough would overflow the stack.
-  const auto shallow = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kDeepestBody) throw UserError("the body is nested too deeply");
-    return true;
-  };
-  try {
-    Json value = Json::parse(body, shallow);
-    if (!value.is_object()) throw UserError("the body must be a JSON object, found ", value.type_name());
-    return {std::move(value), "the body"};
-  } catch (const Json::exception& error) {
-    throw UserError("the body is not valid JSON: ", head(error.what(), 200));
-  }
-}
+JsonRow parse_body(const std::string& body) { return {parse_object(body, "the body"), "the body"}; }
 
 Job job_in(const JsonRow& body, uint64_t default_seed) {
-  const Json seed = body.value.value("seed", Json(default_seed));
+  const Json seed = body.has("seed") ? parse_json(body.label("seed")) : Json(default_seed);
   if (!seed.is_number_unsigned()) throw UserError(body.where, R"(: "seed" must be a whole number from 0)");
   Job job{.seed = seed.get<uint64_t>(), .build_only = flag_in(body, "build_only")};
-  job.id = body.text_or("id", "");
+  job.id = body.value.value("id", Json()).is_string() ? body.text("id") : body.label("id");
   job.reference = body.text("reference");
   return job;
 }
 
 Program program_in(const JsonRow& body) {
   const Json program = body.value.value("program", Json());
-  if (program.is_string()) return {{kEntryFile, program.get<std::string>()}};
+  if (program.is_string()) return {{kEntryFile, body.text("program")}};
   if (!program.is_object() ||
       !std::all_of(program.begin(), program.end(), [](const Json& file) { return file.is_string(); })) {
     throw UserError(body.where, R"(: "program" must be source text, or source texts by file name)");
   }
-  return program.get<Program>();
+  auto files = program.get<Program>();
+  for (auto& [name, source] : files) source = std::string(without_byte_order_mark(source));
+  return files;
 }
 
 std::vector<Route> worker_routes(const SandboxInfo& info, std::function<Verdict(const Job&)> evaluate) {
   Json about{{"version", kFormatVersion}, {"jobs", info.jobs}};
   about.update(info.setting());
   const std::string health = dump(about);
-  const auto run = [evaluate = std::move(evaluate)](const std::string& text) {
+  const auto run = [evaluate = std::move(evaluate)](const std::string& text, const std::stop_token& gone) {
     const JsonRow body = parse_body(text);
     Job job = job_in(body, 0);
+    job.stop = gone;
     job.program = program_in(body);
     job.profilers = flag_in(body, "profilers");
     return HttpResponse{200, dump(evaluate(job))};
   };
   return {{"GET", kHealthRoute,
-           [health](const std::string&) {
+           [health](const std::string&, const std::stop_token&) {
              return HttpResponse{200, health};
            }},
           {"POST", kRunRoute, run, /*slow=*/true}};
@@ -87,7 +77,7 @@ SandboxInfo request_info(const WorkerAddress& worker, double timeout_s) {
                     response.status == 401 ? ". Set STITCH_WORKER_TOKEN to its token." : "");
   }
   try {
-    const Json json = Json::parse(response.body);
+    const Json json = parse_json(response.body);
     if (json.at("version") != kFormatVersion || json.at("jobs") < 1) throw Error("another protocol");
     return {json.at("target"), json.at("profile"), json.at("hardware"), json.at("jobs"),
             json.at("precision")};
@@ -106,14 +96,15 @@ RunAnswer request_run(const WorkerAddress& worker, const Job& job, double timeou
     response = send_request(
         {join_url(worker.url, kRunRoute), worker.token, dump(body), timeout_s, std::move(abandoned)});
     if (!response.ok()) throw Error(describe_failure(response, worker.token));
-    verdict = Json::parse(response.body).get<Verdict>();
+    verdict = parse_json(response.body).get<Verdict>();
     if (!verdict.evidence.is_object()) throw Error("its evidence is not an object");
     if (verdict.status == Status::correct && verdict.speedup.value_or(0) <= 0)
       throw Error("it measured no speedup");
   } catch (const std::exception& error) {
     verdict = {.id = job.id,
                .status = Status::infra_error,
-               .feedback = cat("The worker at ", worker.url, " gave no verdict: ", head(error.what(), 400))};
+               .feedback = cat("The worker at ", public_url(worker.url),
+                               " gave no verdict: ", head(error.what(), 400))};
   }
   return {std::move(verdict), response.status, response.retry_after_s};
 }

@@ -7,11 +7,26 @@
 #include "reward/formula.h"
 #include "reward/user_terms.h"
 #include "reward/worker_pool.h"
+#include "sandbox/rules.h"
 #include "sandbox/sync.h"
 #include "tasks/program_text.h"
 
 namespace stitch {
 namespace {
+
+/// Named workers keep their own settings, which must not silently replace the user's.
+void require_as_asked(const SandboxOptions& options, const SandboxInfo& workers) {
+  const auto require = [&](const char* key, bool is_set, const std::string& asked,
+                           const std::string& theirs) {
+    if (is_set && asked != theirs)
+      options.section.reject(key, cat("the workers have ", theirs, "; start them with ", asked));
+  };
+  require("target", options.target != TargetChoice::automatic,
+          options.target == TargetChoice::cuda ? "cuda" : "cpu", workers.target);
+  require("profile", options.profile != Profile::strict, profile_of(options), workers.profile);
+  require("precision", options.precision != Precision::automatic, precision_of(options, false),
+          workers.precision);
+}
 
 bool is_echo(const Submission& submission) {
   const Prompt& prompt = submission.prompt;
@@ -63,13 +78,15 @@ Scorer::Scorer(const Config& config, std::vector<WorkerAddress> workers)
       std::make_shared<WorkerPool>(std::move(workers), config.reward.worker_timeout_s, config.run.silence_s);
   parts_->pool = pool;
   parts_->sandbox = pool->info();
+  require_as_asked(config.sandbox, pool->info());
   parts_->evaluate = [pool](const Job& job, const std::stop_token& stop) { return pool->run(job, stop); };
 }
 
 Scorer::Scorer(const Config& config, SandboxInfo sandbox, std::function<Verdict(const Job&)> evaluate)
     : parts_(std::make_unique<Parts>(config)) {
   parts_->sandbox = std::move(sandbox);
-  parts_->evaluate = [evaluate = std::move(evaluate)](const Job& job, const std::stop_token&) {
+  parts_->evaluate = [evaluate = std::move(evaluate)](Job job, const std::stop_token& stop) {
+    job.stop = stop;
     return evaluate(job);
   };
 }

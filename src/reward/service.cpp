@@ -18,16 +18,18 @@ namespace {
 Submission parse_submission(const std::string& text, uint64_t default_seed) {
   const JsonRow body = parse_body(text);
   const Job job = job_in(body, default_seed);
-  if (body.value.contains("reply") == body.value.contains("program")) {
+  if (body.has("reply") == body.has("program")) {
     throw UserError(body.where, R"(: give either "reply" or "program")");
   }
   Submission submission{.id = job.id, .seed = job.seed, .build_only = job.build_only};
   const Json sample = optional_field<Json>(body.value, "sample").value_or(Json::object());
   if (!sample.is_object()) throw UserError(body.where, R"(: "sample" must be an object)");
   submission.prompt = parse_prompt({sample, "the body's sample"}, {.source = job.reference});
-  if (body.value.contains("reply")) {
-    submission.reply = body.text("reply");
-    submission.program = files_in(extract_program(*submission.reply).value_or(""));
+  if (body.has("reply")) {
+    const std::string text = body.text("reply");
+    const Reply reply{split_reply(text).answer, body.text_or("reasoning", "")};
+    submission.reply = reply.reasoning.empty() ? text : reply.text();
+    submission.program = files_in(extract_program(reply).value_or(""));
   } else {
     submission.program =
         body.value["program"].is_string() ? files_in(body.text("program")) : program_in(body);
@@ -38,13 +40,14 @@ Submission parse_submission(const std::string& text, uint64_t default_seed) {
 Route rules_route(const std::string& prompts, const SandboxInfo& info) {
   const PromptTemplates templates(prompts, info);
   return {"GET", "/v1/rules",
-          [body = dump({{"profile", info.profile}, {"rules", templates.rules()}})](const std::string&) {
+          [body = dump({{"profile", info.profile}, {"rules", templates.rules()}})](const std::string&,
+                                                                                   const std::stop_token&) {
             return HttpResponse{200, body};
           }};
 }
 
 Route metrics_route(Metrics& metrics, const Sandbox& sandbox) {
-  const auto handle = [&metrics, &sandbox](const std::string&) {
+  const auto handle = [&metrics, &sandbox](const std::string&, const std::stop_token&) {
     for (const auto& [name, value] : sandbox.counters()) metrics.set(name, value);
     return HttpResponse{200, metrics.text()};
   };
@@ -71,9 +74,9 @@ void run_service(const Config& config) {
     metrics.add("verdicts_total", 1, {{"status", to_string(verdict.status)}});
     return verdict;
   };
-  const auto score = [&](const std::string& body) {
+  const auto score = [&](const std::string& body, const std::stop_token& gone) {
     const Submission submission = parse_submission(body, config.run.seed);
-    Verdict verdict = scorer.reward(submission, scorer.run(submission));
+    Verdict verdict = scorer.reward(submission, scorer.run(submission, gone), gone);
     scorer.add_terms(submission, verdict);
     return HttpResponse{200, dump(counted(std::move(verdict)))};
   };

@@ -26,7 +26,7 @@ std::vector<Submission> load_submissions(const fs::path& path, uint64_t seed) {
   for (const JsonRow& row : read_json_lines(path)) {
     // Member by member: g++ 12 destroys a nested aggregate twice if a later initialiser throws.
     Submission& submission = submissions.emplace_back();
-    submission.id = label(row, "id");
+    submission.id = row.label("id");
     if (submission.id.empty()) submission.id = row.where.substr(row.where.rfind(':') + 1);
     submission.prompt.task.id = submission.id;
     submission.prompt.task.source = row.text("reference");

@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::array<std::string_view, 6> kFormulasOwn{"speedup", "tau",     "rubric",
                                                        "clip",    kGateTerm, "credit"};
+constexpr double kLoadingS = 300;  // More for a file's imports, which may load a model.
+constexpr double kQuietS = 20;
 constexpr double kLongestWaitS = 1e9;  // More could overflow the clock.
 
 }  // namespace
@@ -37,8 +39,10 @@ UserTerms::UserTerms(const RewardOptions& options)
 }
 
 void UserTerms::start() {
-  process_.emplace(std::vector<std::string>{python_path(), resource("python/stitch_terms.py")});
-  for (const std::string& term : terms_) ask(term, "null", std::nullopt);
+  process_.emplace(
+      std::vector<std::string>{python_path(), resource("python/stitch_terms.py"), cat(getpid())});
+  for (const std::string& term : terms_)
+    ask(term, "null", timeout_s_ > 0 ? std::optional(timeout_s_ + kLoadingS) : std::nullopt);
 }
 
 Json UserTerms::ask(const std::string& term, const std::string& arguments,
@@ -48,11 +52,17 @@ Json UserTerms::ask(const std::string& term, const std::string& arguments,
   } catch (const Error& error) {  // It has ended since the last call, which the read finds too.
     log::debug(error.what());
   }
-  auto reading = std::async(seconds_left ? std::launch::async : std::launch::deferred,
-                            [this] { return process_->read_line(); });
+  auto reading = std::async(std::launch::async, [this] { return process_->read_line(); });
+  const auto outlasts = [&](double seconds) {
+    return reading.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::timeout;
+  };
+  const double seconds = seconds_left.value_or(kLongestWaitS);
+  bool is_late = outlasts(std::min(seconds, kQuietS));
+  if (is_late && seconds > kQuietS) {
+    log::warning("reward.terms: ", term, " has given no answer for ", kQuietS, " s");
+    is_late = outlasts(seconds - kQuietS);
+  }
   // Killed from here, since a function can catch any exception, and native code sees none.
-  const bool is_late = seconds_left && reading.wait_for(std::chrono::duration<double>(*seconds_left)) ==
-                                           std::future_status::timeout;
   if (is_late) kill(process_->pid(), SIGKILL);
   const std::optional<std::string> line = reading.get();
   if (is_late || !line) {

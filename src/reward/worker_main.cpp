@@ -40,6 +40,7 @@ void serve_parent(const Config& config, const std::string& token, bool build_onl
 int run() {
   bool has_parent = true;
   try {
+    raise_open_file_limit();
     std::string line;
     std::getline(std::cin, line);
     const JsonRow order{Json::parse(line, nullptr, false), "stitch-worker's standard input"};

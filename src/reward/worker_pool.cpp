@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "common/secrets.h"
 #include "common/stopwatch.h"
 
 namespace stitch {
@@ -55,7 +56,7 @@ void WorkerPool::require_alike(const WorkerAddress& address, const SandboxInfo& 
 }
 
 void WorkerPool::set_aside(Worker& worker, const std::string& reason) {
-  last_failure_ = reason;
+  last_failure_ = without_logins(reason);
   if (!worker.down_since) {
     log::warning("setting ", worker.address.url, " aside until it is healthy. ", reason);
     worker.down_since = Clock::now();

@@ -29,9 +29,9 @@ Coder::Coder(const Config& config, const Rank& rank, const Admit& admit)
             launch.size == 1 ? " rank" : " ranks");
 }
 
-std::string Coder::text_of(const Rollout& rollout, const ReplyRules& rules) const {
-  const auto& [prompt, reply] = rollout.sequence;
-  return cat(rules.thinking && rules.thinking->is_open_after(prompt) ? "<think>\n" : "",
+std::string Coder::text_of(const Rollout& rollout) const {
+  const Tokens& reply = rollout.sequence.reply;
+  return cat(tokenizer_.reasoning() == Reasoning::opened ? "<think>\n" : "",
              tokenizer_.decode({reply.begin(), reply.end() - (rollout.cut_off ? 0 : 1)}));
 }
 

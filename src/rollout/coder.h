@@ -24,7 +24,7 @@ class Coder {
   /// When a reply ends. Throws UserError if the options ask more than the model can do.
   ReplyRules reply_rules(const RolloutOptions& options) const;
   /// The reply without its end token, and with the start of any reasoning that the chat template has opened.
-  std::string text_of(const Rollout& rollout, const ReplyRules& rules) const;
+  std::string text_of(const Rollout& rollout) const;
 
  private:
   HubBridge bridge_;

@@ -12,6 +12,7 @@ namespace stitch {
 namespace {
 
 constexpr double kMeetingsInATimeout = 4;
+constexpr double kSlowerRank = 4;
 
 /// Whole jobs can start during sampling where the workers have devices of their own. On the trainer's GPU
 /// they would wait for the lease and keep others from building, and on its cores their timings would suffer.
@@ -97,8 +98,9 @@ Round Collector::sample(std::vector<EncodedPrompt> prompts, size_t replies, cons
                    {"tokens", sample.tokens},
                    {"cut_off", sample.cut_off}});
   };
+  const Stopwatch watch;
   with_lease(coder_.device(), [&] { sampler_.sample(coder_.policy().weights(), requests, ended); });
-  if (launch.size > 1) share_replies(round, own);
+  if (launch.size > 1) share_replies(round, own, watch.seconds());
   if (!scores_apart_) deal_programs(round);  // Timing starts once no rank samples.
   return round;
 }
@@ -113,16 +115,19 @@ Round Collector::resume(std::vector<Group> groups, RoundKey key) {
 }
 
 void Collector::describe(Sample& sample, const Rollout& rollout) const {
-  sample.reply = coder_.text_of(rollout, sampler_.rules());
+  sample.reply = coder_.text_of(rollout);
   sample.program = extract_program(sample.reply);
   sample.tokens = std::ssize(rollout.sequence.reply);
   sample.cut_off = rollout.cut_off;
 }
 
-void Collector::share_replies(Round& round, const Json& own) const {
+void Collector::share_replies(Round& round, const Json& own, double own_seconds) const {
   Collective& ranks = coder_.ranks();
   const Stopwatch watch;
+  // An evaluation may sample for hours, and a rank with longer replies is not hung.
+  ranks.set_timeout(config_.run.timeout_s + kSlowerRank * own_seconds);
   ranks.barrier();
+  ranks.set_timeout(config_.run.timeout_s);
   for (const Json& theirs : ranks.gather({{"idle", watch.seconds()}, {"rows", own}})) {
     round.sample_idle += theirs["idle"].get<double>() / ranks.launch().size;
     for (const Json& row : theirs["rows"]) {

@@ -6,10 +6,27 @@ namespace stitch {
 
 std::vector<Prompt> evaluation_prompts(const Dataset& dataset, const EvalOptions& options) {
   std::vector<Prompt> prompts;
-  if (options.split != Split::train) prompts = dataset.held_out;
-  if (options.split != Split::held_out)
-    prompts.insert(prompts.end(), dataset.train.begin(), dataset.train.end());
+  const auto add = [&](Split split, const std::vector<Prompt>& more) {
+    if (options.split == split || options.split == Split::all)
+      prompts.insert(prompts.end(), more.begin(), more.end());
+  };
+  add(Split::held_out, dataset.held_out);
+  add(Split::train, dataset.seen);
+  add(Split::validation, dataset.validation);
+  add(Split::all, dataset.copies);
   if (prompts.empty()) options.section.reject("split", "this split of the data holds no prompt");
+  return prompts;
+}
+
+std::vector<Prompt> validation_prompts(const Dataset& dataset, const Config& config) {
+  if (config.eval.split == Split::validation) return {};
+  if (!dataset.validation.empty()) return dataset.validation;
+  if (config.eval.split == Split::train || !config.checkpoint.best.starts_with("eval/")) return {};
+  const size_t count = evaluation_prompts(dataset, config.eval).size();
+  std::vector<Prompt> prompts;
+  for (const size_t index : Random(config.run.seed).fork("validation").permutation(dataset.train.size())) {
+    if (prompts.size() < count) prompts.push_back(dataset.train[index]);
+  }
   return prompts;
 }
 
@@ -21,12 +38,24 @@ Evaluator::Evaluator(const Config& config, const std::vector<Prompt>& prompts, C
     : collector_(collector),
       random_(Random(config.run.seed).fork("eval")),
       replies_(evaluation_replies(config)) {
+  Sample unasked;
+  unasked.verdict = {.status = Status::no_code,
+                     .reward = config.reward.credit.no_code,
+                     .feedback = "The prompt exceeds rollout.max_prompt_tokens."};
   for (const Prompt& prompt : prompts) {
-    if (auto fitted = collector.encoder().encode(prompt)) prompts_.push_back(std::move(*fitted));
+    if (auto fitted = collector.encoder().encode(prompt)) {
+      prompts_.push_back(std::move(*fitted));
+    } else {
+      skipped_.push_back({{prompt}, std::vector(replies_, unasked)});
+    }
   }
   if (prompts_.empty())
     config.rollout.section.reject("max_prompt_tokens", "every prompt is longer; raise it");
-  skipped_ = prompts.size() - prompts_.size();
+  if (!skipped_.empty()) {
+    log::warning(skipped_.size(), " of ", prompts.size(), " prompts, such as that of ",
+                 skipped_.front().asked.prompt.task.id,
+                 ", exceed rollout.max_prompt_tokens and count as failures");
+  }
 }
 
 PolicyReport Evaluator::measure() const {
@@ -34,8 +63,9 @@ PolicyReport Evaluator::measure() const {
   Round round =
       collector_.sample(prompts_, replies_, random_.fork("replies"), {"eval", random_.fork("checks").next()});
   collector_.score(round);
+  round.groups.insert(round.groups.end(), skipped_.begin(), skipped_.end());
   Json summary = summarise(round.groups);
-  summary["prompts/skipped"] = skipped_;
+  summary["prompts/skipped"] = skipped_.size();
   return {std::move(round.groups), std::move(summary)};
 }
 

@@ -75,7 +75,7 @@ Json summarise(const std::vector<Group>& groups) {
       counts["unscored"] += verdict.status == Status::infra_error || judge_failed(verdict) ? 1 : 0;
       ++counts["samples"];
       ++counts["status/" + to_string(verdict.status)];
-      add("reply_tokens/mean", static_cast<double>(sample.tokens));
+      if (sample.tokens > 0) add("reply_tokens/mean", static_cast<double>(sample.tokens));
       add("cut_off_rate", sample.cut_off ? 1 : 0);
       if (sample.program) programs.insert(*sample.program);
       if (verdict.reward && judged) {

@@ -37,7 +37,7 @@ class LocalCoder {
     const c10::DeviceGuard device(coder_.device());
     const auto ended = [&](size_t request, const Rollout& rollout) {
       const int64_t tokens = std::ssize(rollout.sequence.prompt) + std::ssize(rollout.sequence.reply);
-      take(indices[request], Completion{coder_.text_of(rollout, sampler_.rules()), tokens, rollout.cut_off});
+      take(indices[request], Completion{split_reply(coder_.text_of(rollout)), tokens, rollout.cut_off});
     };
     with_lease(coder_.device(), [&] { sampler_.sample(coder_.policy().weights(), requests, ended); });
   }

@@ -6,8 +6,14 @@
 namespace stitch {
 namespace {
 
-at::Device agreed_device(const ModelOptions& options, Collective& ranks) {
-  const at::Device device = select_device(options, ranks.launch().local_rank);
+at::Device device_of(const Config& config, int local_rank) {
+  const bool scores_here = config.reward.workers.empty() && config.sandbox.target != TargetChoice::cpu;
+  return select_device(config.model, local_rank,
+                       scores_here ? config.sandbox.devices : std::vector<int64_t>());
+}
+
+at::Device agreed_device(const Config& config, Collective& ranks) {
+  const at::Device device = device_of(config, ranks.launch().local_rank);
   const std::vector<Json> on_gpu = ranks.gather(device.is_cuda());
   if (!device.is_cuda() && std::ranges::count(on_gpu, Json(true)) > 0) {
     throw UserError("rank ", ranks.launch().rank, " on ", host_name(),
@@ -20,7 +26,7 @@ at::Device agreed_device(const ModelOptions& options, Collective& ranks) {
 }  // namespace
 
 Rank alone(const Config& config) {
-  const at::Device device = select_device(config.model, 0);
+  const at::Device device = device_of(config, 0);
   return {device, join_job({}, device, config.run.timeout_s)};
 }
 
@@ -37,8 +43,7 @@ void run_as_rank(const Config& config, const std::function<void(const Rank&, Lif
   };
   const auto prepare = [&](Collective& hosts) {
     lifeline.emplace(hosts, config.run.silence_s);
-    guarded(
-        [&] { rank.device = agreed_device(config.model, hosts); });  // While the hosts' store is still there.
+    guarded([&] { rank.device = agreed_device(config, hosts); });  // While the hosts' store is still there.
     return rank.device;
   };
   guarded([&] {

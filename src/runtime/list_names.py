@@ -53,7 +53,7 @@ def preprocess(command: list[str], header: str) -> str:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as source:
         source.write(f"#include <torch/types.h>\n#include <{header}>\n")
         source.flush()
-        flags = ["-E", "-std=c++17", "-DTORCH_API_INCLUDE_EXTENSION_H", source.name]
+        flags = ["-E", "-DTORCH_API_INCLUDE_EXTENSION_H", source.name]
         return subprocess.run(command + flags, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
@@ -83,9 +83,11 @@ def main() -> None:
     python = sysconfig.get_path("include", scheme="posix_prefix")
     real = [f"-I{options.torch}", f"-I{options.torch}/torch/csrc/api/include", f"-I{python}"]
     thin = [f"-I{options.stand_ins}", *(f"-D{name}" for name in features)]
+    builder = (options.torch.parent / "utils/cpp_extension.py").read_text()
+    standard = max(re.findall(r"cflags = .*'(-std=c\+\+\d+)'", builder))
     compilers = {
-        0: [str(options.cxx), "-dD", f"-I{options.cuda}"],
-        CUDA_SHIFT: [str(options.nvcc), "-x", "cu", "-Xcompiler", "-dD"],
+        0: [str(options.cxx), standard, "-dD", f"-I{options.cuda}"],
+        CUDA_SHIFT: [str(options.nvcc), standard, "-x", "cu", "-Xcompiler", "-dD"],
     }
 
     names: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0])

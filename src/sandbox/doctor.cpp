@@ -40,16 +40,16 @@ class Report {
 };
 
 void examine_containment(const WarmPython& python, Containment wanted, Report& report) {
-  const auto layer = [&](const char* name, bool active, Containment alone, const char* advice) {
+  const auto layer = [&](const char* name, bool active, Containment alone, const std::string& advice) {
     if (active) return report.ok(name, "active");
     const bool unwanted = wanted != Containment::automatic && wanted != alone;
     report.warn(name, unwanted ? "off; sandbox.containment=auto uses it where it can" : advice);
   };
-  layer(
-      "namespaces", python.namespaces(), Containment::namespaces,
-      "not permitted, so Landlock stands alone; allow unprivileged user namespaces to hide other processes");
+  layer("namespaces", python.namespaces(), Containment::namespaces,
+        "not permitted, so Landlock stands alone; to hide other processes, " + python.namespaces_remedy());
   layer("landlock", python.landlock(), Containment::landlock,
-        "missing, so namespaces stand alone; it needs Linux 5.13 with landlock among the lsm= modules");
+        "missing or too old, so namespaces stand alone; it needs Linux 5.19 with landlock among the lsm= "
+        "modules");
   if (wanted == Containment::off) {
     report.warn("containment", "off: candidates run with your rights; set sandbox.containment=auto");
   } else {

@@ -18,6 +18,8 @@ constexpr int kMaxRestarts = 3;  // A program that names its extension at random
 /// it.
 constexpr int64_t kWindowBytes = 64 << 20;
 
+Failure abandoned() { return {Status::infra_error, "Whoever asked for this verdict has gone."}; }
+
 Failure no_kernel(const std::string& reason) {
   return {Status::no_kernel, "The output is right, but " + reason + "."};
 }
@@ -25,16 +27,16 @@ Failure no_kernel(const std::string& reason) {
 }  // namespace
 
 Evaluation::Evaluation(Machine& machine, Builder& builder, Devices& devices, Reference& reference,
-                       const Program& program)
+                       const Job& job)
     : machine_(machine),
       builder_(builder),
       reference_(reference),
       rules_(reference.rules()),
-      program_(program),
+      job_(job),
       seat_(devices),
       builds_(builder, machine.options().build_timeout_s) {}
 
-Verdict Evaluation::run(bool with_profilers) {
+Verdict Evaluation::run() {
   std::optional<Verdict> verdict;
   try {
     while (!verdict) verdict = try_once();
@@ -46,7 +48,7 @@ Verdict Evaluation::run(bool with_profilers) {
   }
   Json& evidence = verdict->evidence;
   evidence.update(builds_.evidence());
-  if (with_profilers && verdict->status == Status::correct) {
+  if (job_.profilers && verdict->status == Status::correct) {
     const Installation& installation = machine_.python().installation();
     const std::string longest = evidence.value("/kernels/0/name"_json_pointer, "");
     for (const Profiler& profiler : {nsys(installation), ncu(installation, longest)})
@@ -82,6 +84,7 @@ std::optional<Verdict> Evaluation::attempt_and_leave() {
 }
 
 Verdict Evaluation::attempt() {
+  if (job_.stop.stop_requested()) throw abandoned();
   candidate_.emplace(machine_.python(), launch());
   load();
   construct();
@@ -112,13 +115,15 @@ Verdict Evaluation::attempt() {
 }
 
 ProcessSpec Evaluation::launch() const {
-  return launch_for_task(machine_, "candidate", seat_.gpu().name, reference_.source());
+  ProcessSpec spec = launch_for_task(machine_, "candidate", seat_.gpu().name, reference_.source());
+  spec.stop = job_.stop;
+  return spec;
 }
 
 void Evaluation::load() {
   call("load_task", rules_.load_task(reference_.source()));
   try {
-    call("load_program", rules_.load_program(program_));
+    call("load_program", rules_.load_program(job_.program));
   } catch (Raised& raised) {
     if (builds_.errors().empty()) raised.status = rules_.status_at_import(raised.type);
     throw;
@@ -261,6 +266,7 @@ bool Evaluation::deserves_more_memory(const Failure& failure) {
 
 Verdict Evaluation::rejection(const Failure& failure) {
   leave_device();
+  if (job_.stop.stop_requested()) return abandoned().verdict();
   if (!earns_reward(failure.status)) return failure.verdict();
   // A failed build needs no look at the task, whose inputs may take minutes to draw.
   if (!builds_.errors().empty() && failure.status == Status::runtime_error) {

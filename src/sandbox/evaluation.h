@@ -14,11 +14,10 @@ namespace stitch {
 /// The life of one verdict.
 class Evaluation {
  public:
-  Evaluation(Machine& machine, Builder& builder, Devices& devices, Reference& reference,
-             const Program& program);
+  Evaluation(Machine& machine, Builder& builder, Devices& devices, Reference& reference, const Job& job);
 
   /// Throws Error at a fault of ours.
-  Verdict run(bool with_profilers);
+  Verdict run();
 
  private:
   /// Thrown where the candidate asks for a build while it holds a GPU. It is ended, so that others can have
@@ -56,7 +55,7 @@ class Evaluation {
   Builder& builder_;
   Reference& reference_;
   const Rules& rules_;
-  const Program& program_;
+  const Job& job_;
   Devices::Seat seat_;
   std::optional<Process> candidate_;  ///< After the seat: it leaves the GPU before the lease ends.
 

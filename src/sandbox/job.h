@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <stop_token>
 #include <string>
 
 #include "common/json.h"
@@ -20,6 +21,7 @@ struct Job {
   uint64_t seed = 0;        ///< Of the strict profile's weights and inputs.
   bool build_only = false;  ///< Stop once its extensions are built. That needs no GPU.
   bool profilers = false;   ///< If it is correct, also run it under nsys and ncu.
+  std::stop_token stop;     ///< Nobody wants the verdict any more.
 };
 
 /// What a sandbox scores on, for prompts and for checks before a run.

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "common/error.h"
+#include "common/gpu_driver.h"
 #include "common/log.h"
 #include "common/resources.h"
 #include "common/subprocess.h"
@@ -19,6 +20,11 @@ constexpr double kProbeSeconds = 120;
 constexpr int64_t kProbeMemoryMb = 16384;
 constexpr int64_t kMaxScratchMb = 2048;
 constexpr uintmax_t kLeastScratchMb = 64;
+
+/// Where compilers, linker and loader look, as `module load` sets them.
+Environment search_paths() {
+  return inherited({"LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"});
+}
 
 std::vector<std::string> entries_of(const fs::path& folder, std::string_view prefix = "") {
   std::vector<std::string> paths;
@@ -51,7 +57,7 @@ std::vector<std::string> readable_paths(const Installation& installation) {
   add(installation.folders);
   add({installation.cuda_home});
   if (fs::exists(runtime_folder())) add({runtime_folder()});
-  for (const auto& [name, value] : inherited({"LD_LIBRARY_PATH", "LIBRARY_PATH"})) add(split(value, ':'));
+  for (const auto& [name, value] : search_paths()) add(split(value, ':'));
   for (const std::string& file : entries_of("/etc/ld.so.conf.d")) {
     if (fs::is_regular_file(file)) add(split(read_file(file), '\n'));
   }
@@ -89,24 +95,30 @@ Machine::Machine(const SandboxOptions& options, bool build_only)
            .readable = readable_paths(installation),
            .devices = {"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"},
            .scratch_mb = std::min(options.memory_mb, kMaxScratchMb)};
-  environment_ = inherited({"LD_LIBRARY_PATH", "LIBRARY_PATH", "CUDA_DEVICE_ORDER"});
+  environment_ = search_paths();
+  environment_.merge(inherited({"CUDA_DEVICE_ORDER"}));
   environment_.insert({{"PATH", "/usr/local/bin:/usr/bin:/bin"}, {"USER", "stitch"}, {"LC_ALL", "C"}});
   if (!installation.cuda_home.empty()) {
     environment_["CUDA_HOME"] = installation.cuda_home;
     // conda keeps nvcc's host compiler beside it, and CUDA's headers where PyTorch does not look.
     environment_["PATH"].insert(0, installation.cuda_home + "/bin:");
     if (!fs::exists(installation.cuda_home + "/include/cuda_runtime.h")) {
-      environment_["CPLUS_INCLUDE_PATH"] = installation.cuda_home + "/targets/x86_64-linux/include";
+      std::string& folders = environment_["CPLUS_INCLUDE_PATH"];
+      folders =
+          cat(installation.cuda_home, "/targets/x86_64-linux/include", folders.empty() ? "" : ":", folders);
     }
   }
-  // PyTorch would otherwise ask a GPU what to build for. Without one, CUDA sources still get as far as a run.
-  environment_["TORCH_CUDA_ARCH_LIST"] = "9.0+PTX";
+
   hardware_ = processor_ + ", one thread";
   log::debug("containment: namespaces ", jail_.namespaces, ", Landlock ", jail_.landlock,
              "; readable: ", join(jail_.readable, " "));
   try {
     if (options.target != TargetChoice::cpu) choose_gpus(options.target == TargetChoice::cuda && !build_only);
     cuda_ = !gpus_.empty();
+    if (const auto fault =
+            !cuda_ && !build_only && options.target == TargetChoice::automatic ? gpu_fault() : std::nullopt)
+      throw UserError("this machine has a GPU, but ", *fault,
+                      ". Mend that, or score C++ programs with sandbox.target=cpu");
     if (build_only) {
       const bool has_nvcc = fs::exists(installation.cuda_home + "/bin/nvcc");
       cuda_ |=
@@ -125,6 +137,7 @@ ProcessSpec Machine::launch(const std::string& role, const std::string& gpu, dou
   require_scratch_space();
   ProcessSpec launch{role, jail_, environment_, seconds, options_.memory_mb};
   launch.environment["CUDA_VISIBLE_DEVICES"] = gpu;
+  launch.environment["TORCH_CUDA_ARCH_LIST"] = architecture_ + "+PTX";  // PyTorch would otherwise ask a GPU.
   if (!gpu.empty()) {
     for (const std::string& device : entries_of("/dev", "nvidia")) launch.jail.devices.push_back(device);
   }
@@ -165,9 +178,8 @@ void Machine::choose_gpus(bool required) {
     if (std::ranges::count(gpus_, name, &Gpu::name) == 0) gpus_.push_back({name, found.at(index).at("uuid")});
   }
   const Json& gpu = found.at(indices.front());
-  const std::string architecture = gpu.at("architecture");
-  environment_["TORCH_CUDA_ARCH_LIST"] = architecture + "+PTX";
-  hardware_ = cat(gpu.at("name").get<std::string>(), ", compute capability ", architecture, ", ",
+  architecture_ = gpu.at("architecture");
+  hardware_ = cat(gpu.at("name").get<std::string>(), ", compute capability ", architecture_, ", ",
                   gpu.at("multiprocessors"), " SMs, ", gpu.at("bytes").get<int64_t>() >> 30U, " GiB");
 }
 

@@ -30,6 +30,8 @@ class Machine {
   /// How many candidates are in progress at once.
   int jobs() const { return jobs_; }
   const std::vector<Gpu>& gpus() const { return gpus_; }
+  /// The GPUs' compute capability, such as "9.0".
+  const std::string& architecture() const { return architecture_; }
   const std::string& hardware() const { return hardware_; }
   const std::string& processor() const { return processor_; }
   const Rates& rates() const { return rates_; }
@@ -50,6 +52,7 @@ class Machine {
   Environment environment_;
   bool cuda_ = false;
   std::vector<Gpu> gpus_;
+  std::string architecture_ = "9.0";  ///< Without a GPU, CUDA sources still get as far as a run.
   std::string processor_;
   std::string hardware_;
   Rates rates_;

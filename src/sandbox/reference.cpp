@@ -48,6 +48,11 @@ void Reference::prepare(Devices::Seat& seat) {
         if (failure.cause.empty()) require_working_gpu(machine_, seat, failure);
         const char* lead = failure.cause.empty() ? "The task fails on its own. " : "The task is at fault. ";
         fault_ = {.status = Status::bad_task, .feedback = lead + failure.feedback, .cause = failure.cause};
+        // That may be the machine's load. Until then, the rest of its group need not wait as long again.
+        if (const std::chrono::duration<double> limit(machine_.options().run_timeout_s);
+            failure.status == Status::timeout)
+          good_until_ =
+              std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::milliseconds>(limit);
         return;
       }
     } catch (const std::exception&) {
@@ -81,15 +86,15 @@ void Reference::compare(const Draw& draw, const std::vector<Layout>& layouts, co
 
 Json Reference::measure(const Json& arguments, const MemoryFile& window) {
   const std::lock_guard lock(mutex_);
-  if (broken_) throw Error("the reference process was lost");
+  if (broken()) throw Error("the reference process was lost");
   try {
     process_->allow_seconds(kCompareSeconds);
     return process_->call("compare", arguments, window.fd());
   } catch (const Failure& failure) {
-    broken_ = true;
+    good_until_ = std::chrono::steady_clock::now();
     throw Error("the reference process was lost: ", failure.feedback);
   } catch (const Error&) {
-    broken_ = true;
+    good_until_ = std::chrono::steady_clock::now();
     throw;
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <mutex>
 
@@ -26,8 +27,8 @@ class Reference {
 
   /// Of host memory; an estimate while it runs.
   int64_t memory_bytes() const { return memory_bytes_; }
-  /// Whether its process was lost, through no fault of the task.
-  bool broken() const { return broken_; }
+  /// Whether later jobs must run the task anew: its process was lost, or its time ran out a while ago.
+  bool broken() const { return std::chrono::steady_clock::now() >= good_until_.load(); }
 
  private:
   void prepare(Devices::Seat& seat);
@@ -42,7 +43,8 @@ class Reference {
   Baseline baseline_;
   std::optional<Failure> fault_;
   std::atomic<bool> prepared_ = false;
-  std::atomic<bool> broken_ = false;
+  std::atomic<std::chrono::steady_clock::time_point> good_until_ =
+      std::chrono::steady_clock::time_point::max();
   std::atomic<int64_t> memory_bytes_ = 0;
 };
 

@@ -68,7 +68,8 @@ Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
     log::warning("scoring ", job.id, " again: ", error.what());
     verdict = run(job, rules);
   }
-  if ((earns_reward(verdict.status) || verdict.status == Status::built) && verdict.status != Status::timeout)
+  if ((earns_reward(verdict.status) || verdict.status == Status::built) &&
+      verdict.status != Status::timeout && !job.stop.stop_requested())
     verdicts.put(key, verdict);
   return verdict;
 }
@@ -76,7 +77,7 @@ Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
 Verdict Sandbox::Parts::run(const Job& job, const Rules& rules) {
   if (job.build_only) return check_builds(machine, builder, rules, job);
   const References::Use reference(references, job.reference, rules);
-  return Evaluation(machine, builder, devices, *reference, job.program).run(job.profilers);
+  return Evaluation(machine, builder, devices, *reference, job).run();
 }
 
 Sandbox::Sandbox(const SandboxOptions& options, bool build_only) try

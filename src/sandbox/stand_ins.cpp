@@ -97,7 +97,8 @@ fs::path runtime_folder() { return program_dir() / "runtime"; }
 StandIns::StandIns(const Installation& installation)
     : folder_(complete_runtime_folder()),
       torch_headers_(fs::weakly_canonical(installation.torch_headers)),
-      names_(folder_ / "names.txt") {
+      names_(folder_ / "names.txt"),
+      cpp_standard_(installation.cpp_standard) {
   if (!installation.versions.ends_with(" " + names_.torch_version())) {
     throw UserError("the stand-ins are for PyTorch ", names_.torch_version(), ", which ",
                     python_path().string(), " does not have; install that version, or build Stitch again");
@@ -124,6 +125,9 @@ std::string StandIns::obstacle(const std::vector<std::string>& flags) const {
   for (const std::string& flag : flags) {
     if (flag.starts_with("-isystem ")) continue;
     for (const std::string& word : split(unquoted(flag), ' ')) {
+      // PyTorch's real headers refuse a standard older than their own.
+      if (word.find("-std=") != std::string::npos && word.substr(word.size() - 2) < cpp_standard_.substr(3))
+        return word;
       if (word.empty() || is_harmless(word)) continue;
       // Only the build's own folders are scanned, and they are relative.
       if (word.starts_with("-I") && word.size() > 2 && word[2] != '/') continue;

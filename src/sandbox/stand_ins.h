@@ -37,6 +37,7 @@ class StandIns {
   fs::path folder_;
   fs::path torch_headers_;
   RealNames names_;
+  std::string cpp_standard_;
   std::string version_;
 };
 

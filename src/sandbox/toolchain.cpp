@@ -1,6 +1,7 @@
 #include "sandbox/toolchain.h"
 
 #include <csignal>
+#include <regex>
 
 #include "common/error.h"
 #include "common/hash.h"
@@ -17,6 +18,23 @@ constexpr double kVersionSeconds = 60;
 
 std::string nvcc_of(Machine& machine) {
   return shell_word(machine.python().installation().cuda_home + "/bin/nvcc");
+}
+
+/// Structures such as cudaDeviceProp differ between major versions.
+void require_same_cuda(const std::string& nvcc_version, const std::string& torch_cuda) {
+  std::smatch release;
+  if (!std::regex_search(nvcc_version, release, std::regex(R"(release (\d+)\.\d+)")) ||
+      torch_cuda.starts_with(release.str(1) + "."))
+    return;
+  throw UserError("nvcc is ", release.str(), ", but PyTorch was built for CUDA \"", torch_cuda,
+                  "\"; set CUDA_HOME to a toolkit of the same major version");
+}
+
+/// The compiler sees no GPU, so it is told what "native" means.
+std::string for_architecture(const std::string& flags, std::string architecture) {
+  std::erase(architecture, '.');
+  return std::regex_replace(flags, std::regex("((?:^|[ '])(?:-arch|--gpu-architecture)[= '](?: ')?)native"),
+                            "$1sm_" + architecture);
 }
 
 /// Reading PyTorch's libraries is most of a small build. They are left out if no symbol is missing without.
@@ -81,12 +99,13 @@ Toolchain::Toolchain(Machine& machine) : machine_(machine), nvcc_(nvcc_of(machin
   if (machine.cuda() && versions.at(1).at("status") != 0) {
     throw UserError("the cuda target needs nvcc; put it on PATH or set CUDA_HOME");
   }
+  if (machine.cuda()) require_same_cuda(versions.at(1).at("log"), machine.python().installation().torch_cuda);
   if (const std::string& header = machine.python().installation().python_header; !fs::exists(header)) {
     throw UserError("candidates need ", header, "; on Debian and Ubuntu, install python3-dev");
   }
   // The processor counts because of -march=native. The GPU's architecture is among the flags.
   version_ = digest({dump(versions), machine.python().installation().versions, machine.processor(),
-                     environment("LIBRARY_PATH").value_or("")});
+                     dump(inherited({"LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"}))});
 }
 
 std::string Toolchain::key(const BuildRequest& request) const {
@@ -99,8 +118,10 @@ std::vector<std::string> Toolchain::compile_commands(const BuildRequest& request
   commands.reserve(request.units.size());
   for (const auto& unit : request.units) {
     commands.push_back(cat(unit.cuda ? nvcc_ : "c++", " ",
-                           join(unit.cuda ? request.cuda_cflags : request.cflags, " "), " -c ",
-                           shell_word(unit.source), " -o ", shell_word(unit.object)));
+                           unit.cuda
+                               ? for_architecture(join(request.cuda_cflags, " "), machine_.architecture())
+                               : join(request.cflags, " "),
+                           " -c ", shell_word(unit.source), " -o ", shell_word(unit.object)));
   }
   return commands;
 }
@@ -141,7 +162,8 @@ Compilation Toolchain::compile(const BuildRequest& request, double seconds, cons
 MemoryFile Toolchain::precompile_header(bool optimised, double seconds, const std::stop_token& stop) const {
   const Installation& installation = machine_.python().installation();
   const fs::path torch = installation.torch_headers;
-  std::string command = cat("c++ -DTORCH_API_INCLUDE_EXTENSION_H -fPIC -std=c++17", optimised ? " -O3" : "");
+  std::string command = cat("c++ -DTORCH_API_INCLUDE_EXTENSION_H -fPIC -std=", installation.cpp_standard,
+                            optimised ? " -O3" : "");
   for (const fs::path& folder :
        {torch, torch / "torch/csrc/api/include", fs::path(installation.python_header).parent_path()}) {
     command += " -isystem " + shell_word(folder);

@@ -27,6 +27,10 @@ bool earns_reward(Status status) {
   return status != Status::bad_task && status != Status::infra_error && status != Status::built;
 }
 
+bool has_run(Status status) {
+  return earns_reward(status) && status != Status::no_code && status != Status::compile_error;
+}
+
 void to_json(Json& json, const Verdict& verdict) {
   json = {{"version", kFormatVersion},
           {"id", verdict.id},

@@ -28,6 +28,9 @@ Status parse_status(const std::string& name);
 /// Whether the status says something about the candidate. Those that do not carry no reward.
 bool earns_reward(Status status);
 
+/// Whether a program with this status got as far as a run, which shows that task and machine work.
+bool has_run(Status status);
+
 /// What became of one candidate. The sandbox fills in what it saw; the scorer adds rubric and reward.
 struct Verdict {
   std::string id;

@@ -17,6 +17,8 @@ namespace {
 
 /// Earlier versions let any file be truncated, so they serve only beside namespaces.
 constexpr long kSufficientLandlock = 3;
+/// The first version forbids moving a file to another folder, as Triton's cache does.
+constexpr long kUsableLandlock = 2;
 
 std::vector<std::string> warm_environment() {
   Environment variables = inherited({"PATH", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH"});
@@ -37,10 +39,17 @@ std::vector<std::string> warm_environment() {
   return lines;
 }
 
-[[noreturn]] void refuse(const std::string& reason) {
-  throw UserError("cannot keep candidates from files and network: ", reason,
-                  ". Allow user namespaces, use Linux 6.2 or later with Landlock, or run untrusted code "
-                  "uncontained with sandbox.containment=off");
+[[noreturn]] void refuse(const std::string& reason, const std::string& remedy) {
+  throw UserError("cannot keep candidates from files and network: ", reason, ". Either ", remedy,
+                  ", use Linux 6.2 or later with Landlock, or run untrusted code uncontained with "
+                  "sandbox.containment=off");
+}
+
+std::string remedy_for(const std::string& problem) {
+  if (problem.find("mount proc") == std::string::npos) return "allow unprivileged user namespaces";
+  // The kernel gives a new /proc only where one can be seen whole, wherever that is mounted.
+  return "mount a second /proc at any path, since this container covers parts of the first (with Docker, -v "
+         "/proc:/host-proc)";
 }
 
 }  // namespace
@@ -56,21 +65,24 @@ Environment inherited(const std::vector<std::string>& names) {
 WarmPython::WarmPython(Containment containment)
     : namespaces_(containment == Containment::automatic || containment == Containment::namespaces),
       landlock_((containment == Containment::automatic || containment == Containment::landlock) &&
-                landlock_version() > 0) {
+                landlock_version() >= kUsableLandlock) {
   const bool landlock_suffices = landlock_ && landlock_version() >= kSufficientLandlock;
-  if (containment == Containment::landlock && !landlock_suffices) refuse("Landlock is missing or too old");
+  if (containment == Containment::landlock && !landlock_suffices)
+    refuse("Landlock is missing or too old", "set sandbox.containment=auto");
   if (containment == Containment::off)
     log::warning("sandbox.containment is off: candidates run with your rights");
   Json greeting = start();
   if (const auto problem = optional_field<std::string>(greeting, "no_namespaces")) {
     stop();
-    if (!landlock_suffices) refuse(*problem);
+    namespaces_remedy_ = remedy_for(*problem);
+    if (!landlock_suffices) refuse(*problem, namespaces_remedy_);
     log::info("containing with Landlock and without namespaces: ", *problem);
     namespaces_ = false;
     greeting = start();
   }
-  installation_ = {greeting.at("folders"), greeting.at("cuda_home"), greeting.at("versions"),
-                   greeting.at("torch_headers"), greeting.at("python_header")};
+  installation_ = {greeting.at("folders"),       greeting.at("cuda_home"),     greeting.at("versions"),
+                   greeting.at("torch_headers"), greeting.at("python_header"), greeting.at("cpp_standard"),
+                   greeting.at("torch_cuda")};
 }
 
 void WarmPython::fork(const Json& launch, const std::vector<int>& descriptors) {

@@ -26,6 +26,8 @@ struct Installation {
   std::string versions;              ///< Of Python and PyTorch.
   std::string torch_headers;         ///< Their folder.
   std::string python_header;         ///< Where Python.h should be.
+  std::string cpp_standard;          ///< What PyTorch builds extensions with, such as "c++17".
+  std::string torch_cuda;            ///< The CUDA version that PyTorch was built for; empty if none.
 };
 
 /// A Python with PyTorch imported, from which every contained process is forked. It knows no task, no
@@ -39,6 +41,8 @@ class WarmPython {
   const Installation& installation() const { return installation_; }
   bool namespaces() const { return namespaces_; }
   bool landlock() const { return landlock_; }
+  /// What would make namespaces work, if they were wanted and do not.
+  const std::string& namespaces_remedy() const { return namespaces_remedy_; }
 
   /// Forks a child, first starting again if the warm Python has died. python/stitch_runner/forks.py
   /// describes `launch` and the descriptors.
@@ -52,6 +56,7 @@ class WarmPython {
 
   bool namespaces_;
   bool landlock_;
+  std::string namespaces_remedy_;
   Installation installation_;
   std::mutex mutex_;
   Fd control_;

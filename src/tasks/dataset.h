@@ -10,16 +10,20 @@ namespace stitch {
 
 /// A run's prompts, with those about held-out tasks set apart by id or by content.
 struct Dataset {
-  /// One generate prompt a task and one optimize prompt a feedback sample.
-  std::vector<Prompt> train;
+  /// Each list has one generate prompt a task, and one prompt a feedback sample.
+  std::vector<Prompt> train;  ///< Those of `seen` that samples_per_skill keeps.
+  std::vector<Prompt> seen;
   std::vector<Prompt> held_out;
+  std::vector<Prompt> validation;
+  std::vector<Prompt> copies;  ///< Tasks that are too like a held-out one to be trained on.
   HeldOutIndex index;
+  std::string listing;  ///< The digests of all prompts in the order in which they were named.
 
   /// Whether `task` is, or is a copy of, a held-out task.
   bool is_held_out(const Task& task) const { return index.contains(task); }
 };
 
-/// Those for training and those that are held out, as the options name them.
+/// Those for training and those that are held out, as the options name them, but each once.
 std::vector<Task> load_all_tasks(const DataOptions& options);
 
 /// Logs how many tasks and samples were set apart. `seed` picks those that samples_per_skill keeps.

@@ -1,5 +1,7 @@
 #include "tasks/held_out.h"
 
+#include <algorithm>
+
 #include "tasks/python_source.h"
 
 namespace stitch {
@@ -23,14 +25,18 @@ bool is_distinctive(const Task& task) {
 
 }  // namespace
 
-HeldOutIndex::HeldOutIndex(const std::vector<std::vector<Task>>& sets) {
+bool has_id(const Task& task, const std::string& id) { return without_title(task.id) == without_title(id); }
+
+HeldOutIndex::HeldOutIndex(const std::vector<std::vector<Task>>& sets, std::vector<std::string> ids)
+    : named_(std::move(ids)) {
   std::vector<std::set<std::string>> models_by_set;
   for (const std::vector<Task>& tasks : sets) {
     std::set<std::string>& models = models_by_set.emplace_back();
     for (const Task& task : tasks) {
       if (!task.held_out) continue;
-      held_code_.insert(code_digest(task.source));
-      if (const std::string model = model_digest(task.source); !model.empty()) models.insert(model);
+      held_code_.insert(code_digest(task.source, OwnNames::ignore));
+      if (const std::string model = model_digest(task.source, OwnNames::ignore); !model.empty())
+        models.insert(model);
       if (!is_number(task.id)) held_ids_.insert({task.id, without_title(task.id)});
     }
     held_models_.insert(models.begin(), models.end());
@@ -39,19 +45,20 @@ HeldOutIndex::HeldOutIndex(const std::vector<std::vector<Task>>& sets) {
     for (const Task& task : sets[set]) {
       if (task.held_out) continue;
       // A set that puts two sizes of one model on both sides of its split means them as two tasks.
-      const std::string model = model_digest(task.source);
+      const std::string model = model_digest(task.source, OwnNames::ignore);
       const bool resized = held_models_.contains(model) && !models_by_set[set].contains(model);
       const bool revised = is_distinctive(task) && held_ids_.contains(task.id);
-      if (!resized && !revised) training_code_.insert(code_digest(task.source));
+      if (!resized && !revised) training_code_.insert(code_digest(task.source, OwnNames::ignore));
     }
   }
 }
 
 bool HeldOutIndex::contains(const Task& task) const {
-  const std::string code = code_digest(task.source);
+  const std::string code = code_digest(task.source, OwnNames::ignore);
   if (task.held_out || held_code_.contains(code)) return true;
+  if (std::ranges::any_of(named_, [&](const std::string& id) { return has_id(task, id); })) return true;
   if (training_code_.contains(code)) return false;
-  return held_models_.contains(model_digest(task.source)) || held_ids_.contains(task.id);
+  return held_models_.contains(model_digest(task.source, OwnNames::ignore)) || held_ids_.contains(task.id);
 }
 
 }  // namespace stitch

@@ -8,16 +8,21 @@
 
 namespace stitch {
 
-/// Recognises held-out tasks, and copies of them in other words, sizes or versions.
+/// level1/19 and level1/19_ReLU are one id.
+bool has_id(const Task& task, const std::string& id);
+
+/// Recognises held-out tasks, and copies of them in other words, names, sizes or versions.
 class HeldOutIndex {
  public:
   HeldOutIndex() = default;
-  /// `sets` holds the tasks of each file or folder, with their own held-out marks.
-  explicit HeldOutIndex(const std::vector<std::vector<Task>>& sets);
+  /// `sets` holds the tasks of each file or folder, with their own held-out marks. Whatever has one of the
+  /// `ids` is held out too.
+  explicit HeldOutIndex(const std::vector<std::vector<Task>>& sets, std::vector<std::string> ids = {});
 
   bool contains(const Task& task) const;
 
  private:
+  std::vector<std::string> named_;
   std::set<std::string> held_code_;
   std::set<std::string> training_code_;
   std::set<std::string> held_models_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "common/hash.h"
 #include "common/resources.h"
 
 namespace stitch {
@@ -111,6 +112,16 @@ Chat PromptTemplates::render(const Prompt& prompt) const {
   if (prompt.skill == Skill::optimize) return {{"user", optimize_.fill(values)}};
   values["so_far"] = prompt.earlier ? "\n" + so_far_.fill(values) + "\n" : "";
   return {{"user", generate_.fill(values)}};
+}
+
+std::string templates_digest(const std::string& folder, SandboxInfo sandbox) {
+  sandbox.hardware.clear();
+  const PromptTemplates templates(folder, std::move(sandbox));
+  Json chats;
+  for (const Skill skill : {Skill::generate, Skill::optimize})
+    chats.push_back(templates.render(
+        {.skill = skill, .task = {"task", "reference"}, .earlier = Attempt{"program", "feedback"}}));
+  return digest({dump(chats)});
 }
 
 }  // namespace stitch

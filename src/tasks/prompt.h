@@ -58,4 +58,7 @@ class PromptTemplates {
   Template::Values constants_;
 };
 
+/// Of what the templates in `folder` make of a prompt, on any hardware.
+std::string templates_digest(const std::string& folder, SandboxInfo sandbox);
+
 }  // namespace stitch

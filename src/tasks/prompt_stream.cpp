@@ -10,6 +10,7 @@ namespace stitch {
 namespace {
 
 constexpr int kFormatVersion = 1;
+constexpr int kFaultsToExclude = 3;
 
 std::string task_key(const Task& task) { return digest({task.source}); }
 
@@ -82,6 +83,14 @@ void PromptStream::remember(const Task& task, Attempt attempt) {
   while (std::ssize(pool_) > options_.pool_size) pool_.pop_front();
 }
 
+bool PromptStream::note_outcome(const Task& task, bool at_fault) {
+  const std::string key = task_key(task);
+  if (at_fault && ++faults_[key] < kFaultsToExclude) return false;
+  faults_.erase(key);
+  if (at_fault) exclude(task);
+  return at_fault;
+}
+
 void PromptStream::exclude(const Task& task) {
   if (!excluded_.insert(task_key(task)).second) return;
   drop_excluded();
@@ -100,8 +109,13 @@ Json PromptStream::state() const {
                     {"feedback", attempt.feedback},
                     {"speedup", or_null(attempt.speedup)}});
   }
-  return {{"version", kFormatVersion},       {"drawn", drawn_},       {"tasks_dealt", tasks_.dealt},
-          {"samples_dealt", samples_.dealt}, {"excluded", excluded_}, {"pool", std::move(pool)}};
+  return {{"version", kFormatVersion},
+          {"drawn", drawn_},
+          {"tasks_dealt", tasks_.dealt},
+          {"samples_dealt", samples_.dealt},
+          {"excluded", excluded_},
+          {"pool", std::move(pool)},
+          {"faults", faults_}};
 }
 
 void PromptStream::restore(const Json& state) {
@@ -113,10 +127,14 @@ void PromptStream::restore(const Json& state) {
   tasks_.dealt = state.at("tasks_dealt");
   samples_.dealt = state.at("samples_dealt");
   excluded_ = state.at("excluded").get<std::set<std::string>>();
+  faults_ = state.value("faults", decltype(faults_)());
   pool_.clear();
   drop_excluded();
   if (!can_start()) throw UserError("nothing is left to train on: the checkpoint leaves out every task");
+  std::set<std::string> sources;
+  for (const Prompt& prompt : all_) sources.insert(as_stored(prompt.task.source));
   for (const Json& entry : state.at("pool")) {
+    if (!sources.contains(entry.at("reference"))) continue;
     remember({.id = entry.at("task"), .source = entry.at("reference"), .level = entry.at("level")},
              {entry.at("program"), entry.at("feedback"), optional_field<double>(entry, "speedup")});
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <set>
 
 #include "common/random.h"
@@ -20,11 +21,16 @@ class PromptStream {
 
   /// Offers a reply's program and its real feedback to the pool.
   void remember(const Task& task, Attempt attempt);
+  /// Notes whether a step found the task to be at fault. Load or a seed can make it seem so once, so only
+  /// three steps in a row leave it out. Returns whether this one did.
+  bool note_outcome(const Task& task, bool at_fault);
+
   /// Leaves a task out from now on. Throws UserError if none is left.
   void exclude(const Task& task);
 
   /// Position, pool and exclusions, for a checkpoint.
   Json state() const;
+  /// The pool loses what is about tasks that are no longer among the prompts.
   void restore(const Json& state);
 
  private:
@@ -47,8 +53,9 @@ class PromptStream {
   std::vector<Prompt> all_;
   Deck tasks_;
   Deck samples_;
-  std::deque<Remembered> pool_;     ///< Oldest first.
-  std::set<std::string> excluded_;  ///< Digests of sources, since ids need not be unique.
+  std::deque<Remembered> pool_;        ///< Oldest first.
+  std::set<std::string> excluded_;     ///< Digests of sources, since ids need not be unique.
+  std::map<std::string, int> faults_;  ///< In a row, by the same digests.
   uint64_t drawn_ = 0;
 };
 

@@ -6,15 +6,10 @@
 
 #include "common/hash.h"
 #include "common/text.h"
+#include "tasks/python_names.h"
 
 namespace stitch {
 namespace {
-
-/// A logical line.
-struct Statement {
-  size_t depth = 0;  ///< How many blocks enclose it.
-  std::vector<std::string> tokens;
-};
 
 struct Bracket {
   bool may_be_tuple = false;
@@ -178,7 +173,15 @@ bool defines(std::string_view source, std::string_view name) {
   });
 }
 
-std::string code_digest(std::string_view source) { return digest_of(parse(source)); }
+bool ends_unclosed(std::string_view source) {
+  const std::vector<Statement> statements = parse(cat(source, "\n\nend\n"));
+  return statements.empty() || statements.back().tokens != std::vector<std::string>{"end"};
+}
+
+std::string code_digest(std::string_view source, OwnNames names) {
+  const std::vector<Statement> all = parse(source);
+  return digest_of(names == OwnNames::count ? all : with_numbered_names(all, all));
+}
 
 std::string native_without_comments(std::string_view source) { return uncommented_native(source, false); }
 
@@ -212,17 +215,18 @@ std::string without_comments(std::string_view source) {
   return code;
 }
 
-std::string model_digest(std::string_view source) {
+std::string model_digest(std::string_view source, OwnNames names) {
+  const std::vector<Statement> all = parse(source);
   std::vector<Statement> model;
   bool in_model = false;
-  for (Statement& statement : parse(source)) {
+  for (const Statement& statement : all) {
     if (statement.depth == 0) {
       const std::string_view name = declared_name(statement);
       in_model = !name.empty() && name != "get_inputs" && name != "get_init_inputs";
     }
-    if (in_model) model.push_back(std::move(statement));
+    if (in_model) model.push_back(statement);
   }
-  return model.empty() ? "" : digest_of(model);
+  return model.empty() ? "" : digest_of(names == OwnNames::count ? model : with_numbered_names(model, all));
 }
 
 }  // namespace stitch

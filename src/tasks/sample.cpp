@@ -1,9 +1,11 @@
 #include "tasks/sample.h"
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "common/error.h"
+#include "tasks/python_source.h"
 
 namespace stitch {
 namespace {
@@ -63,7 +65,7 @@ std::string without_folders(const std::string& text) {
 
 /// A JSON object of advice as "key: value" lines. Any other text stays as it is.
 std::string plain_advice(const std::string& advice) {
-  const Json fields = Json::parse(advice, nullptr, false);
+  const Json fields = parse_json(advice);
   if (!fields.is_object()) return advice;
   std::vector<std::string> lines;
   for (const auto& [key, value] : fields.items()) {
@@ -102,11 +104,27 @@ Attempt attempt_in_messages(const JsonRow& row) {
 std::optional<double> parse_speedup(const JsonRow& row) {
   const Json speedup = row.value.value("speedup", Json());
   if (speedup.is_null()) return std::nullopt;
-  if (!speedup.is_number() || speedup <= 0) {
-    throw UserError(row.where, ": the field \"speedup\" must be a number above 0, or null; found ",
+  if (!speedup.is_number()) {
+    throw UserError(row.where, ": the field \"speedup\" must be a number or null; found ",
                     head(dump(speedup), 40));
   }
-  return speedup.get<double>();
+  // Other evaluators write 0 or -1 for a program that failed.
+  return speedup > 0 ? std::optional(speedup.get<double>()) : std::nullopt;
+}
+
+/// A row whose earlier program has another name would pass for one that has none.
+void refuse_misnamed_program(const JsonRow& row) {
+  const std::set<std::string> others{"reference", "code",      "subtask",
+                                     "reply",     "reasoning", "reasoning_content"};
+  for (const auto& [key, value] : row.value.items()) {
+    const auto is_same = [&value = value, &row](const std::string& other) {
+      return row.value.value(other, Json()) == value;
+    };
+    if (!value.is_string() || std::ranges::any_of(others, is_same) || !defines(row.text(key), "ModelNew"))
+      continue;
+    throw UserError(row.where, ": the field \"", key,
+                    R"(" holds a program; call it "program", set data.columns.program, or give "skill")");
+  }
 }
 
 }  // namespace
@@ -117,6 +135,7 @@ Prompt parse_prompt(const JsonRow& row, Task task) {
   Attempt attempt{row.text_or("program", ""), row.text_or("feedback", "")};
   const bool has_messages = !row.value.value("messages", Json()).is_null();
   const bool has_attempt = has_messages || !attempt.program.empty() || !attempt.feedback.empty();
+  if (!has_attempt && !row.has("skill")) refuse_misnamed_program(row);
   const std::string skill = row.text_or("skill", has_attempt ? "optimize" : "generate");
   try {
     prompt.skill = parse_skill(skill);

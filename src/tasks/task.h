@@ -11,8 +11,9 @@ namespace stitch {
 struct Task {
   std::string id;
   std::string source;
-  int level = 0;  ///< 1 to 3; 0 if unknown.
+  int level = 0;  ///< From 1; 0 if unknown.
   bool held_out = false;
+  bool validation = false;  ///< Held out in order to choose a checkpoint, and so no part of the test.
 };
 
 /// The tasks in a Python file, a folder tree or a file of rows, in a stable order.
@@ -25,8 +26,5 @@ Task parse_task(const JsonRow& row);
 
 /// A name for a task's file or folder. Ids are the user's text, and need not be unique.
 std::string file_name(const Task& task);
-
-/// A field that is text or a number, as text; empty if it is absent. Throws UserError, naming the row.
-std::string label(const JsonRow& row, const std::string& key);
 
 }  // namespace stitch

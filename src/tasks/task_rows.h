@@ -9,8 +9,10 @@ namespace stitch {
 /// As data.columns holds them.
 using Columns = std::map<std::string, std::string>;
 
-/// The rows of a JSON Lines or Parquet file of tasks. A column that `columns` names takes that field's place.
+enum class RowKind { task, sample };
+
+/// The rows of a JSON Lines or Parquet file. A column that `columns` names takes that field's place.
 /// Throws UserError.
-std::vector<JsonRow> read_task_rows(const fs::path& path, const Columns& columns);
+std::vector<JsonRow> read_rows(const fs::path& path, const Columns& columns, RowKind kind);
 
 }  // namespace stitch

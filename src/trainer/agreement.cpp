@@ -9,7 +9,7 @@
 namespace stitch {
 namespace {
 
-constexpr std::array<std::string_view, 26> kNodesOwn{"run.dir",
+constexpr std::array<std::string_view, 27> kNodesOwn{"run.dir",
                                                      "run.memory_gb",
                                                      "model.path",
                                                      "model.shape",
@@ -18,6 +18,7 @@ constexpr std::array<std::string_view, 26> kNodesOwn{"run.dir",
                                                      "model.devices",
                                                      "data.tasks",
                                                      "data.held_out",
+                                                     "data.validation",
                                                      "data.feedback",
                                                      "data.prompts",
                                                      "sft.data",
@@ -55,6 +56,11 @@ void compare(const Json& own, Collective& ranks, const Describe& describe) {
   ranks.barrier();
 }
 
+Json prompt_parts(const Config& config, const Tokenizer& tokenizer, const SandboxInfo& sandbox) {
+  return {{"templates", templates_digest(config.data.prompts, sandbox)},
+          {"tokenizer", digest({dump(tokenizer.files())})}};
+}
+
 std::string_view bytes_of(const Tokens& tokens) {
   return {reinterpret_cast<const char*>(tokens.data()), tokens.size() * sizeof(int64_t)};
 }
@@ -80,10 +86,11 @@ void require_same(const Json& fingerprints, Collective& ranks) {
 }
 
 /// Sums of the bits as integers, which are exact and so the same on any device, and fast.
-std::string fingerprint(const Policy& policy) {
+std::string fingerprint(const Policy& policy, at::ScalarType type) {
   std::vector<at::Tensor> sums;
   for (const auto& [name, tensor] : policy.weights().tensors) {
-    for (const at::Tensor& part : tensor.reshape(-1).view(at::kShort).split(kChunk))
+    const at::Tensor values = policy.weights().gradients.contains(name) ? tensor : tensor.to(type);
+    for (const at::Tensor& part : values.reshape(-1).view(at::kShort).split(kChunk))
       sums.push_back(part.sum(at::kLong));
   }
   const at::Tensor all = at::stack(sums).cpu();
@@ -93,28 +100,32 @@ std::string fingerprint(const Policy& policy) {
                  cat(policy.weights().lora_scale)});
 }
 
-std::string fingerprint(const Dataset& dataset, const PromptEncoder& encoder, const RewardOptions& reward) {
-  std::string all;
-  for (const auto* prompts : {&dataset.train, &dataset.held_out}) {
-    for (const Prompt& prompt : *prompts) {
-      const Attempt earlier = prompt.earlier.value_or(Attempt{});
-      all += digest(
-          {to_string(prompt.skill), prompt.task.source, prompt.subtask, earlier.program, earlier.feedback});
-    }
-    all += "/";
-  }
+Fingerprints fingerprints(const Config& config, const Dataset& dataset, const Tokenizer& tokenizer,
+                          const SandboxInfo& sandbox, const PromptEncoder& encoder) {
+  std::string all = dataset.listing;
   for (const Skill skill : {Skill::generate, Skill::optimize}) {
     all += digest({bytes_of(encoder.tokens_of(
         {.skill = skill, .task = {"task", "reference"}, .earlier = Attempt{"program", "feedback"}}))});
   }
-  return digest({all, files_digest(reward)});
+  const std::string reward = files_digest(config.reward);
+  const std::string judge =
+      config.reward.judge.endpoint.empty() ? "" : read_text(prompt_file(config.data.prompts, "judge.md"));
+  Json parts{{"data", digest({dataset.listing})},
+             {"rubric or terms", digest({reward, judge})},
+             {"workers' target, profile or precision",
+              cat(sandbox.target, " ", sandbox.profile, " ", sandbox.precision)}};
+  parts.update(prompt_parts(config, tokenizer, sandbox));
+  return {std::move(parts), digest({all, reward})};
 }
 
-std::string fingerprint(const std::vector<Sequence>& sequences) {
+Fingerprints fingerprints(const Config& config, const std::string& examples, const Tokenizer& tokenizer,
+                          const SandboxInfo& sandbox, const std::vector<Sequence>& sequences) {
   std::vector<std::string_view> parts;
   for (const auto& [prompt, reply] : sequences)
     parts.insert(parts.end(), {bytes_of(prompt), bytes_of(reply)});
-  return digest(parts);
+  Fingerprints all{prompt_parts(config, tokenizer, sandbox), digest(parts)};
+  all.parts["data"] = examples;
+  return all;
 }
 
 }  // namespace stitch

@@ -16,9 +16,20 @@ void require_same_config(const Config& config, Collective& ranks);
 /// `fingerprints` maps a description, such as "weights", to one.
 void require_same(const Json& fingerprints, Collective& ranks);
 
-std::string fingerprint(const Policy& policy);
-/// Covers tasks, samples, templates, tokenizer, rubric and terms.
-std::string fingerprint(const Dataset& dataset, const PromptEncoder& encoder, const RewardOptions& reward);
-std::string fingerprint(const std::vector<Sequence>& sequences);
+/// With its frozen weights rounded to `type`, so that bf16 gives the same on every device.
+std::string fingerprint(const Policy& policy, at::ScalarType type);
+
+/// What a method trains on.
+struct Fingerprints {
+  Json parts;         ///< By description. None depends on the hardware that prompts name.
+  std::string whole;  ///< As checkpoints without those parts have it.
+};
+
+Fingerprints fingerprints(const Config& config, const Dataset& dataset, const Tokenizer& tokenizer,
+                          const SandboxInfo& sandbox, const PromptEncoder& encoder);
+
+/// `examples` is the digest of what the sequences were made from.
+Fingerprints fingerprints(const Config& config, const std::string& examples, const Tokenizer& tokenizer,
+                          const SandboxInfo& sandbox, const std::vector<Sequence>& sequences);
 
 }  // namespace stitch

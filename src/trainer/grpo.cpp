@@ -39,14 +39,18 @@ struct Material {
   Dataset dataset;
   PromptStream prompts;
   std::vector<Prompt> evaluated;  ///< Empty without eval.every.
+  std::vector<Prompt> validated;
 };
 
 Material load_material(const Config& config) {
   Dataset dataset = load_dataset(config.data, config.run.seed);
   PromptStream prompts(dataset.train, config.data, config.run.seed);
-  std::vector<Prompt> evaluated;
-  if (config.eval.every > 0) evaluated = evaluation_prompts(dataset, config.eval);
-  return {std::move(dataset), std::move(prompts), std::move(evaluated)};
+  Material material{std::move(dataset), std::move(prompts)};
+  if (config.eval.every > 0) {
+    material.evaluated = evaluation_prompts(material.dataset, config.eval);
+    material.validated = validation_prompts(material.dataset, config);
+  }
+  return material;
 }
 
 class Grpo : public Method {
@@ -57,9 +61,11 @@ class Grpo : public Method {
         prompts_(std::move(material.prompts)),
         collector_(config, run.coder(), std::move(workers)),
         update_(run.coder().policy(), config),
-        data_(fingerprint(material.dataset, collector_.encoder(), config.reward)),
+        inputs_(fingerprints(config, material.dataset, run.coder().tokenizer(), collector_.scorer().sandbox(),
+                             collector_.encoder())),
         reward_files_(short_files_digest(config.reward)) {
     if (!material.evaluated.empty()) evaluator_.emplace(config, material.evaluated, collector_);
+    if (!material.validated.empty()) validator_.emplace(config, material.validated, collector_);
     if (config.train.staleness > 0 && !collector_.scores_apart() && run.coder().ranks().is_first()) {
       log::warning(
           "with train.staleness, candidates compete with the trainer for its GPUs or cores; give them their "
@@ -107,7 +113,7 @@ class Grpo : public Method {
     return log;
   }
 
-  const std::string& data() const override { return data_; }
+  const Fingerprints& inputs() const override { return inputs_; }
 
   MethodState state() const override {
     auto [rounds, table] = store_backlog(backlog_);
@@ -115,7 +121,8 @@ class Grpo : public Method {
   }
   void restore(const MethodState& state) override {
     prompts_.restore(state.json.at("prompts"));
-    backlog_ = resume_backlog(state.json.value("backlog", Json::array()), state.table, collector_);
+    if (!state.is_stale)
+      backlog_ = resume_backlog(state.json.value("backlog", Json::array()), state.table, collector_);
   }
 
  private:
@@ -154,6 +161,12 @@ class Grpo : public Method {
     const PolicyReport report = evaluator_.value().measure();
     require_rewards(report.groups, config_.reward.max_lost_share);
     for (const auto& [name, value] : report.summary.items()) log.metrics["eval/" + name] = value;
+    if (validator_ || config_.eval.split == Split::train || config_.eval.split == Split::validation) {
+      const PolicyReport validation = validator_ ? validator_->measure() : report;
+      require_rewards(validation.groups, config_.reward.max_lost_share);
+      for (const std::string name : {"reward/mean", "correct_rate"})
+        log.metrics["validation/" + name] = validation.summary[name];
+    }
     log.metrics["time/eval"] = watch.seconds();
     log.eval_rows = sample_rows(report.groups, {{"step", index}});
     log.progress += cat("  eval: reward ", show_metric(report.summary["reward/mean"], 3), ", correct ",
@@ -176,20 +189,25 @@ class Grpo : public Method {
 
   /// Keeps the programs for later optimize prompts, and drops the tasks that are at fault.
   void learn_about_tasks(const std::vector<Group>& groups) {
-    std::set<std::string> dropped;
+    std::map<std::string, std::pair<const Task*, const Verdict*>>
+        outcomes;  // A fault, unless some program ran.
     for (const Group& group : groups) {
       const Task& task = group.asked.prompt.task;
       for (const Sample& sample : group.samples) {
         const Verdict& verdict = sample.verdict;
-        if (verdict.status == Status::bad_task && dropped.insert(task.source).second) {
-          if (run_.coder().ranks().is_first()) {
-            log::warning("the task ", task.id, " is left out from now on: ", verdict.feedback);
-          }
-          prompts_.exclude(task);
-        } else if (sample.program && earns_reward(verdict.status)) {
+        if (verdict.status == Status::bad_task) outcomes.try_emplace(task.source, &task, &verdict);
+        if (has_run(verdict.status)) outcomes[task.source] = {&task, nullptr};
+        if (sample.program && earns_reward(verdict.status))
           prompts_.remember(task, {*sample.program, verdict.feedback, verdict.speedup});
-        }
       }
+    }
+    for (const auto& [source, outcome] : outcomes) {
+      const auto [task, fault] = outcome;
+      const bool is_left_out = prompts_.note_outcome(*task, fault != nullptr);
+      if (fault != nullptr && run_.coder().ranks().is_first())
+        log::warning(
+            "the task ", task->id,
+            is_left_out ? " is left out from now on: " : " gave no rewards in this step: ", fault->feedback);
     }
   }
 
@@ -215,9 +233,10 @@ class Grpo : public Method {
   PromptStream prompts_;
   Collector collector_;
   GrpoUpdate update_;
-  std::string data_;
+  Fingerprints inputs_;
   std::string reward_files_;
   std::optional<Evaluator> evaluator_;
+  std::optional<Evaluator> validator_;
   OutageWatch outages_;
   Backlog backlog_;  ///< After the collector, whose scorer its rounds use.
 };

@@ -4,7 +4,13 @@
 
 namespace stitch {
 
+bool Keeper::beats_best(const Json& metrics) {
+  const std::lock_guard lock(mutex_);
+  return folder_.beats_best(metrics);
+}
+
 void Keeper::record(const StepLog& log, std::optional<SavedFiles> state) {
+  if (writing_.valid()) writing_.get();
   const std::lock_guard lock(mutex_);
   Json marker = folder_.log(log.metrics, log.sample_rows, log.eval_rows);
   if (!state) return;
@@ -21,6 +27,14 @@ std::optional<fs::path> Keeper::write_held() {
 void Keeper::flush() {
   const std::lock_guard lock(mutex_);
   write_held();
+}
+
+void Keeper::flush_interim() {
+  writing_ = std::async(std::launch::async, [this] {
+    const std::lock_guard lock(mutex_);
+    marker_["interim"] = true;
+    write_held();
+  });
 }
 
 void Keeper::publish(const SavedFiles& final) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <mutex>
 
 #include "model/safetensors.h"
@@ -23,10 +24,17 @@ class Keeper {
 
   const RunFolder& folder() const { return folder_; }
 
+  void begin() { folder_.begin(); }
+
+  bool beats_best(const Json& metrics);
+
   /// `state` is the checkpoint after this step, if one was taken.
   void record(const StepLog& log, std::optional<SavedFiles> state);
   /// Writes the checkpoint that is held.
   void flush();
+
+  /// The same in the background, as a checkpoint that the next one replaces.
+  void flush_interim();
   void publish(const SavedFiles& final);
 
   /// The same as `flush`, from any thread. After it, all calls wait for the process to end.
@@ -39,6 +47,7 @@ class Keeper {
   RunFolder folder_;
   std::optional<SavedFiles> held_;
   Json marker_;
+  std::future<void> writing_;  ///< Last, so that it ends before what it uses.
 };
 
 }  // namespace stitch

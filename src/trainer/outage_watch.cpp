@@ -49,7 +49,7 @@ void OutageWatch::observe(const std::vector<Group>& groups) {
         return;
       }
       unjudged |= judge_failed(verdict);
-      any_ran |= sample.program && earns_reward(verdict.status) && verdict.status != Status::compile_error;
+      any_ran |= has_run(verdict.status);
       if (verdict.status == Status::infra_error) lost = &verdict;
     }
   }

@@ -11,13 +11,10 @@
 namespace stitch {
 namespace {
 
-constexpr const char* kStateFile = "state.json";
-constexpr const char* kMeanFile = "adam_mean.safetensors";
-constexpr const char* kSquareFile = "adam_square.safetensors";
-constexpr const char* kTableFile = "backlog.safetensors";
 constexpr const char* kTable = "rollouts";
 /// Of the run's time, for copies to the host that are not written.
 constexpr double kSnapshotShare = 0.05;
+constexpr int64_t kMostSkippedSteps = 5;
 
 std::shared_ptr<Keeper> take_folder(const Config& config, const std::string& command, Collective& ranks) {
   require_same_config(config, ranks);
@@ -70,27 +67,42 @@ bool Run::resumes() const {
 void Run::complete(Method& method) {
   int64_t first = 0;
   with_lease(coder_.device(), [&] {
-    fingerprints_ = {{"model", fingerprint(coder_.policy())},
-                     {"data, templates, tokenizer, rubric or terms", method.data()}};
+    fingerprints_ = {{"model weights", fingerprint(coder_.policy(), at::kBFloat16)}};
+    fingerprints_.update(method.inputs().parts);
     require_same(fingerprints_, coder_.ranks());
     first = resume(method);
   });
+  if (keeper_) keeper_->begin();
+  const Optimiser::State& state = optimiser_.state();
+  int64_t skipped_steps = 0;
   for (int64_t index = first; index < config_.train.steps; ++index) {
     const Stopwatch watch;
     const double rate = learning_rate_at(config_.train, index);
     optimiser_.set_learning_rate(rate);
+    const auto [updates, skipped] = std::pair(state.updates, state.skipped);
     StepLog step = take_step(method, index);
     malloc_trim(0);  // The C library would keep a varying part of what the step has freed.
     Json row{{"step", index}};
     if (keeper_) row.update(step.metrics);
     row.update({{"learning_rate", rate},
-                {"skipped_updates", optimiser_.state().skipped},
+                {"skipped_updates", state.skipped},
                 {"time/step", watch.seconds()},
                 {"memory/host_gb", resident_host_memory() / 1e9}});
     if (coder_.device().is_cuda()) row["memory/peak_gb"] = peak_memory(coder_.device()) / 1e9;
     step.metrics = std::move(row);
     record(index, step, method);
+    skipped_steps = state.updates > updates ? 0 : skipped_steps + (state.skipped > skipped ? 1 : 0);
+    if (skipped_steps == kMostSkippedSteps) break;
   }
+  coder_.ranks().barrier();  // Rank 0 logs the step before any rank ends the job.
+  if (skipped_steps == kMostSkippedSteps || (state.updates == 0 && state.skipped > 0)) {
+    throw Error(
+        "every update of the last steps was skipped, since its gradient was not finite; check the model's "
+        "weights, ",
+        "the learning rate and the rewards");
+  }
+  if (state.updates == 0 && config_.train.steps > 0)
+    throw Error("no step gave an update, since no reply had a reward to learn from; samples.jsonl says why");
   if (keeper_) {
     keeper_->publish(loadable(coder_.policy().parameters()));
     log::info("wrote ", (fs::path(config_.run.dir) / "final").string());
@@ -100,9 +112,8 @@ void Run::complete(Method& method) {
 void Run::record(int64_t index, const StepLog& step, const Method& method) {
   const CheckpointOptions& options = config_.checkpoint;
   const int64_t done = index + 1;
-  const bool is_due =
-      done == config_.train.steps || (options.every > 0 && done % options.every == 0) ||
-      (keeper_ && options.best.starts_with("eval/") && keeper_->folder().beats_best(step.metrics));
+  const bool is_due = done == config_.train.steps || (options.every > 0 && done % options.every == 0) ||
+                      (keeper_ && options.best.starts_with("eval/") && keeper_->beats_best(step.metrics));
   const bool is_cheap = options.on_stop && snapshot_seconds_ <= kSnapshotShare * since_snapshot_.seconds();
   std::optional<SavedFiles> state;
   if (coder_.ranks().gather(is_due || is_cheap).front().get<bool>()) {
@@ -111,9 +122,16 @@ void Run::record(int64_t index, const StepLog& step, const Method& method) {
     snapshot_seconds_ = since_snapshot_.lap();
   }
   if (!keeper_) return;
+  const bool is_held = state.has_value();
+  const Stopwatch waiting;
   keeper_->record(step, std::move(state));
+  if (is_held) snapshot_seconds_ += waiting.seconds();
   if (!step.progress.empty()) log::info("step ", done, "/", config_.train.steps, "  ", step.progress);
-  if (is_due) keeper_->flush();
+  if (is_due) {
+    keeper_->flush();
+  } else if (is_held && coder_.ranks().launch().launcher == Launcher::mpirun) {
+    keeper_->flush_interim();  // Open MPI 5 kills a quarter of a second after SIGTERM, whatever it is told.
+  }
 }
 
 SavedFiles Run::loadable(const at::Tensor& parameters) const {
@@ -133,7 +151,7 @@ std::optional<SavedFiles> Run::snapshot(int64_t steps, const Method& method) {
   files.tensors[kMeanFile] = policy.by_name(mean);
   files.tensors[kSquareFile] = policy.by_name(square);
   MethodState own = method.state();
-  if (own.table.defined() && own.table.numel() > 0) files.tensors[kTableFile] = {{kTable, own.table}};
+  if (own.table.defined() && own.table.numel() > 0) files.tensors[kBacklogFile] = {{kTable, own.table}};
   files.texts[kStateFile] = dump({{"steps", steps},
                                   {"updates", state.updates},
                                   {"skipped", state.skipped},
@@ -142,14 +160,34 @@ std::optional<SavedFiles> Run::snapshot(int64_t steps, const Method& method) {
   return files;
 }
 
+bool Run::inputs_changed(const Json& stored, const Method& method) const {
+  // A checkpoint has either these two, or one for each part.
+  const Json now = stored.contains("model")
+                       ? Json{{"model", fingerprint(coder_.policy(), coder_.policy().decoder().type())},
+                              {"data, templates, tokenizer, rubric or terms", method.inputs().whole}}
+                       : fingerprints_;
+  std::vector<std::string> changed;
+  for (const auto& [what, value] : now.items()) {
+    if (stored.value(what, value) != value) changed.push_back(what);
+  }
+  if (changed.empty()) return false;
+  const std::string fact =
+      cat("the ", join(changed, " and the "), " of ", config_.run.dir, " changed since its checkpoint");
+  if (!config_.run.accept_changes)
+    throw UserError(fact, "; undo that, choose another run.dir, or go on with run.accept_changes=true");
+  log::warning(fact);
+  return true;
+}
+
 /// Rank 0 reads, and the others add their zeros to it, so that they need not see the folder.
 int64_t Run::resume(Method& method) {
   Collective& ranks = coder_.ranks();
   const fs::path checkpoint = keeper_ ? keeper_->folder().resumed_from().value_or("") : "";
   Json stored = checkpoint.empty() ? Json() : read_json(checkpoint / kStateFile);
+  if (!checkpoint.empty()) stored["is_stale"] = inputs_changed(stored.at("fingerprints"), method);
   at::Tensor table;
-  if (!checkpoint.empty() && fs::exists(checkpoint / kTableFile)) {
-    table = read_safetensors(checkpoint / kTableFile).at(kTable).clone();
+  if (!checkpoint.empty() && fs::exists(checkpoint / kBacklogFile)) {
+    table = read_safetensors(checkpoint / kBacklogFile).at(kTable).clone();
     stored["table"] = table.sizes().vec();
   }
   stored = ranks.gather(stored).front();
@@ -173,14 +211,10 @@ int64_t Run::resume(Method& method) {
     ranks.sum(table);
     table = table.cpu();
   }
-  method.restore({stored.at("method"), table});
+  method.restore({stored.at("method"), table, stored.at("is_stale")});
 
   log::info("resuming from ", checkpoint.string());
-  for (const auto& [what, now] : fingerprints_.items()) {
-    if (keeper_ && stored.value("fingerprints", Json::object()).value(what, now) != now) {
-      log::warning("the run's ", what, " changed since that checkpoint");
-    }
-  }
+
   return stored.at("steps");
 }
 

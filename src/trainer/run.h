@@ -2,6 +2,7 @@
 
 #include "common/stopwatch.h"
 #include "rollout/coder.h"
+#include "trainer/agreement.h"
 #include "trainer/keeper.h"
 #include "trainer/optimiser.h"
 
@@ -9,7 +10,8 @@ namespace stitch {
 
 struct MethodState {
   Json json;
-  at::Tensor table;  ///< Float32, on the host; undefined or empty if there is none.
+  at::Tensor table;       ///< Float32, on the host; undefined or empty if there is none.
+  bool is_stale = false;  ///< The model or the data have changed since.
 };
 
 /// A way of training: GRPO or the supervised warm start.
@@ -18,8 +20,7 @@ class Method {
   virtual ~Method() = default;
   /// Steps count from 0.
   virtual StepLog step(int64_t index) = 0;
-  /// The fingerprint of what it trains on.
-  virtual const std::string& data() const = 0;
+  virtual const Fingerprints& inputs() const = 0;
   /// What it needs, beside weights and optimiser, to go on after a restart. All ranks get rank 0's.
   virtual MethodState state() const { return {}; }
   virtual void restore(const MethodState& /*state*/) {}
@@ -41,6 +42,8 @@ class Run {
 
  private:
   int64_t resume(Method& method);
+  /// Whether they differ from the checkpoint's. That throws UserError, unless run.accept_changes is set.
+  bool inputs_changed(const Json& stored, const Method& method) const;
   /// Logs a step, and takes a checkpoint if one is due or cheap enough.
   void record(int64_t index, const StepLog& step, const Method& method);
   /// Every rank must call this. Only rank 0 gets it.

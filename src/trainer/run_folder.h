@@ -1,10 +1,11 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
-#include <optional>
 
-#include "common/json.h"
 #include "config/config.h"
+#include "trainer/checkpoints.h"
 #include "trainer/events.h"
 
 namespace stitch {
@@ -12,41 +13,43 @@ namespace stitch {
 /// The files of a run. One process at a time writes them: rank 0 of the job that holds the lock.
 class RunFolder {
  public:
-  using Write = std::function<void(const fs::path&)>;
+  using Write = Checkpoints::Write;
 
-  /// Takes the folder for `command`, and cuts the logs back to the last checkpoint. Throws UserError if
-  /// another job has it, or if it holds a run that this configuration would not continue.
+  /// Locks the folder for `command`, and changes nothing in it. Throws UserError if another job has it, if it
+  /// holds a run that this configuration would not continue, or if the run would replace somebody's file.
   RunFolder(const Config& config, std::string command);
 
-  /// The newest whole checkpoint when the folder was taken.
-  const std::optional<fs::path>& resumed_from() const { return resumed_from_; }
+  /// The newest intact checkpoint when the folder was taken.
+  std::optional<fs::path> resumed_from() const;
+
+  /// Once nothing stands in the run's way. The logs' rows after that checkpoint move to files beside them.
+  void begin();
 
   /// Logs a step. Returns the marker of a checkpoint after it, which may be written later.
   Json log(const Json& metrics, const std::string& sample_rows, const std::string& eval_rows = "");
 
   /// Whether a step with these metrics would be the best checkpoint.
-  bool beats_best(const Json& metrics) const;
+  bool beats_best(const Json& metrics) const { return checkpoints_.beats_best(metrics); }
 
-  /// `write` fills the checkpoint's folder, which is returned. The marker that makes it count comes last.
+  /// `write` fills the checkpoint's folder, which is returned.
   fs::path checkpoint(const Json& marker, const Write& write);
-  /// `write` fills a folder, which then takes the place of final/.
+
+  /// `write` fills a folder. Its weights replace those in final/, where all else stays as it is.
   void publish(const Write& write) const;
 
  private:
-  /// Oldest first. The others are what a killed run has left.
-  std::vector<fs::path> checkpoints(bool whole) const;
-  std::optional<std::pair<fs::path, double>> best() const;
-  void prune() const;
-  void check_continues(const Config& config, const Json& marker) const;
+  void check_continues(const Config& config, int64_t logged_steps);
+  void check_results() const;
   /// Where the file system has no locks, the later job wins.
   void check_owner() const;
 
   fs::path dir_;
   std::string command_;
-  CheckpointOptions options_;
+  std::string yaml_;
   Fd lock_;
   std::string owner_;
-  std::optional<fs::path> resumed_from_;
+  Checkpoints checkpoints_;
+  std::optional<Checkpoint> resumed_;
   std::map<std::string, OutputFile> logs_;
   std::unique_ptr<EventFile> events_;
 };

@@ -1,6 +1,7 @@
 #include "trainer/sft.h"
 
 #include "common/error.h"
+#include "common/hash.h"
 #include "common/log.h"
 #include "distributed/balance.h"
 #include "model/device.h"
@@ -20,8 +21,27 @@ constexpr int64_t kProgressLines = 20;
 
 struct Example {
   Prompt prompt;
-  std::string reply;
+  Reply reply;
 };
+
+Reply reply_in(const JsonRow& row) {
+  const std::string text = row.text("reply");
+  Reply reply = split_reply(text);
+  for (const char* field : {"reasoning", "reasoning_content"}) {
+    if (reply.reasoning.empty()) reply.reasoning = row.text_or(field, "");
+  }
+  if (reply.answer.empty() && !reply.reasoning.empty())
+    throw UserError(row.where,
+                    ": the reply has reasoning but no answer, as when it was cut off; remove the row");
+  return reply;
+}
+
+std::string digest_of(const std::vector<Example>& examples) {
+  std::string all;
+  for (const auto& [prompt, reply] : examples)
+    all += digest({dump(sample_row(prompt)), reply.reasoning, reply.answer});
+  return digest({all});
+}
 
 std::vector<Example> read_examples(const Config& config) {
   if (config.sft.data.empty()) config.sft.section.reject("data", "name at least one JSON Lines file");
@@ -29,8 +49,8 @@ std::vector<Example> read_examples(const Config& config) {
   std::vector<Example> examples;
   size_t held_out = 0;
   for (const std::string& file : config.sft.data) {
-    for (const JsonRow& row : read_json_lines(file)) {
-      Example example{parse_sample(row), row.text("reply")};
+    for (const JsonRow& row : read_rows(file, config.data.columns, RowKind::sample)) {
+      Example example{parse_sample(row), reply_in(row)};
       if (example.prompt.task.held_out || dataset.is_held_out(example.prompt.task)) {
         ++held_out;
       } else {
@@ -51,8 +71,7 @@ std::vector<Sequence> tokenise(const std::vector<Example>& examples, const Confi
   std::vector<Sequence> sequences;
   for (const Example& example : examples) {
     auto prompt = encoder.encode(example.prompt);
-    Tokens reply = tokenizer.encode(example.reply);
-    reply.push_back(tokenizer.end_token());
+    Tokens reply = tokenizer.encode_reply(example.reply);
     if (prompt && std::ssize(reply) <= max_reply_tokens)
       sequences.push_back({std::move(prompt->tokens), std::move(reply)});
   }
@@ -66,10 +85,13 @@ std::vector<Sequence> tokenise(const std::vector<Example>& examples, const Confi
 
 class Sft : public Method {
  public:
-  Sft(const Config& config, Run& run, std::vector<Sequence> sequences)
-      : config_(config), run_(run), sequences_(std::move(sequences)), data_(fingerprint(sequences_)) {}
+  Sft(const Config& config, Run& run, const std::vector<Example>& examples, const SandboxInfo& sandbox)
+      : config_(config),
+        run_(run),
+        sequences_(tokenise(examples, config, run.coder(), sandbox)),
+        inputs_(fingerprints(config, digest_of(examples), run.coder().tokenizer(), sandbox, sequences_)) {}
 
-  const std::string& data() const override { return data_; }
+  const Fingerprints& inputs() const override { return inputs_; }
 
   StepLog step(int64_t index) override {
     StepLog log{Json::object()};
@@ -132,7 +154,7 @@ class Sft : public Method {
   const Config& config_;
   Run& run_;
   std::vector<Sequence> sequences_;
-  std::string data_;
+  Fingerprints inputs_;
 };
 
 }  // namespace
@@ -146,7 +168,7 @@ void train_sft(const Config& config) {
     const SandboxInfo sandbox = common_sandbox(
         WorkerPool(workers->addresses(*rank.ranks), config.reward.worker_timeout_s).info(), *rank.ranks);
     workers.reset();
-    Sft sft(config, run, tokenise(examples, config, run.coder(), sandbox));
+    Sft sft(config, run, examples, sandbox);
     run.complete(sft);
   });
 }

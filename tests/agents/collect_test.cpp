@@ -42,6 +42,7 @@ TEST(Collect, RepeatsAddNothingAndOnlyGainsAreImitated) {
   EXPECT_THAT(second.earlier.value_or(Attempt{}).program, testing::HasSubstr("step = 10"));
   ASSERT_EQ(twice.sft.size(), 1);
   EXPECT_EQ(twice.sft[0]["reply"], "Reply: step = 10\n");
+  EXPECT_EQ(twice.sft[0]["reasoning"], "Because.");
 }
 
 TEST(Collect, HeldOutTasksGiveNothing) {

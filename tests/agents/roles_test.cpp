@@ -11,7 +11,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 std::vector<std::string> subtasks(const std::string& text, bool cut_off = false) {
-  return subtasks_in({text, 0, cut_off});
+  return subtasks_in({split_reply(text), 0, cut_off});
 }
 
 TEST(Subtasks, AreTheItemsOfTheOuterList) {

@@ -18,7 +18,7 @@ struct Story {
 
   Story& plan(std::vector<std::string> subtasks) {
     trajectory.events.emplace_back(
-        Plan{course().wants_plan().value_or("?"), {"A plan.", 7}, std::move(subtasks)});
+        Plan{course().wants_plan().value_or("?"), {{"A plan."}, 7}, std::move(subtasks)});
     return *this;
   }
 
@@ -27,13 +27,13 @@ struct Story {
     Turn turn;
     turn.prompt = course().prompt();
     const std::string program = cat("step = ", trajectory.turns().size() + 1, "\n");
-    turn.reply = {"Reply: " + program, 100};
+    turn.completion = {{"Reply: " + program, "Because."}, 100};
     if (status != Status::no_code) turn.program = program;
     turn.verdict.status = status;
     turn.verdict.speedup = speedup;
     turn.verdict.reward = speedup ? reward : 0;
     turn.verdict.feedback = "Diagnostic.";
-    turn.advice = {"Advice.", 10};
+    turn.advice = {{"Advice."}, 10};
     trajectory.events.emplace_back(std::move(turn));
     return *this;
   }

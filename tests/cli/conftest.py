@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT
+from scripted import scripted, wrong
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -41,3 +42,24 @@ def tiny(quickstart):
 @pytest.fixture
 def model_copy(quickstart, tmp_path):
     return shutil.copytree(quickstart / "final", tmp_path / "model")
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """A folder with the first release's run, and its model, tasks and templates."""
+    return shutil.copytree(ROOT / "tests/fixtures/version-1", tmp_path / "stored", symlinks=True)
+
+
+@pytest.fixture(scope="session")
+def no_worker():
+    """The setting of a worker that calls every program wrong, at once."""
+    with scripted(wrong) as url:
+        yield f"reward.workers={url}"
+
+
+@pytest.fixture
+def small_run(stored, no_worker):
+    """Arguments for a new run of the stored model, in the folder `new` beside it."""
+    paths = {"model.path": "model", "data.tasks": "tasks", "data.prompts": "prompts", "run.dir": "new"}
+    settings = [f"{key}={stored / name}" for key, name in paths.items()]
+    return ["-c", stored / "run/config.yaml", *settings, no_worker, "eval.every=0", "run.timeout_s=600"]

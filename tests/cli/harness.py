@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-STITCH = ROOT / "build" / "stitch"
+STITCH = Path(os.environ.get("STITCH", ROOT / "build" / "stitch"))
 PUBLIC_DATA = Path(os.environ.get("STITCH_PUBLIC_DATA", ROOT / "public-data")).resolve()
 
 needs_gpu = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="needs a GPU")
@@ -34,17 +34,17 @@ def mpirun(ranks):
     return ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", str(ranks)]
 
 
-def stitch(*arguments, launcher=(), status=0):
+def stitch(*arguments, launcher=(), status=0, cwd=ROOT):
     result = subprocess.run(
-        [*launcher, STITCH, *arguments], cwd=ROOT, capture_output=True, text=True, timeout=1200
+        [*launcher, STITCH, *arguments], cwd=cwd, capture_output=True, text=True, timeout=1200
     )
     assert result.returncode == status, result.stderr
     return result
 
 
-def refusal(*arguments):
+def refusal(*arguments, **options):
     """The one message of a command that the user got wrong."""
-    result = stitch(*arguments, status=2)
+    result = stitch(*arguments, status=2, **options)
     errors = [line for line in result.stderr.splitlines() if " info: " not in line]
     assert len(errors) == 1 and result.stdout == "", result.stderr
     return errors[0]
@@ -57,6 +57,10 @@ def rows(path):
 def write_rows(path, values):
     path.write_text("".join(json.dumps(value) + "\n" for value in values))
     return path
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file() and file.name != ".lock"}
 
 
 def hub_model(name):

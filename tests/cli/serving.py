@@ -41,8 +41,8 @@ def family(root):
     return pids
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 600
+def wait_until(condition, seconds=600):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -54,9 +54,9 @@ class Server:
     url: str
     token: str
 
-    def ask(self, route, body=None, headers=None):
+    def ask(self, route, body=None, headers=None, timeout=600):
         """The response, with its body as `text`."""
-        connection = http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=600)
+        connection = http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=timeout)
         data = json.dumps(body) if isinstance(body, dict) else body
         headers = {"Authorization": f"Bearer {self.token}"} if headers is None else headers
         try:

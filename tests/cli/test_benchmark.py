@@ -65,8 +65,10 @@ def test_the_loops_best_is_measured_against_both_baselines(checkout, tmp_path):
         settings += [*checkout, "agents.iterations=2", "eval.compare_compile=true"]
         summary = json.loads(stitch("eval", "--loop", "--out", tmp_path / "run", *settings).stdout)
     figures = summary["benchmark"]["seen"]["all"]
-    assert (figures["correct_rate"]["value"], figures["excluded"]) == (1, {"no_samples": 1})
+    assert (figures["correct_rate"]["value"], figures["tasks"], figures["missing"]) == (0.5, 2, 1)
     assert all(figures["speedup"][baseline]["mean"]["value"] > 0 for baseline in ("eager", "compile"))
+    # The baseline cannot run the unsolved task either, which only a look at that task shows.
+    assert [figures["speedup"][baseline]["tasks"] for baseline in ("eager", "compile")] == [2, 1]
 
 
 def test_an_export_is_what_peft_merges_and_it_writes_programs(quickstart, tmp_path):

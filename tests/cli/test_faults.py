@@ -37,7 +37,7 @@ def varied(small, worker):
     return [
         *(*small, f"reward.workers={worker.url}", "model.lora.rank=4", "train.learning_rate=3e-3"),
         *("train.staleness=1", "train.schedule=cosine", "train.warmup_steps=2", "train.mini_batch=2"),
-        *("eval.every=3", "eval.replies=1", "data.samples_per_skill=8", "checkpoint.keep=2"),
+        *("eval.every=3", "eval.replies=1", "data.feedback=[]", "checkpoint.keep=2"),
     ]
 
 
@@ -67,7 +67,7 @@ def test_evaluations_are_logged_and_the_best_checkpoint_is_kept(undisturbed):
     assert list(measured) == [3, 6, 8]
     for steps, mean in measured.items():
         rewards = [row["reward"] for row in rows(undisturbed / f"evaluations/step-{steps:08}.jsonl")]
-        assert mean == pytest.approx(sum(rewards) / 16)
+        assert mean == pytest.approx(sum(rewards) / 8)
     best = max(measured, key=measured.get)
     assert checkpoints(undisturbed) == sorted({best, 6, 8})
     assert (undisturbed / "best").resolve().name == f"step-{best:08}"
@@ -172,7 +172,7 @@ def test_sigterm_to_the_launcher_leaves_a_checkpoint_for_more_ranks(varied, tmp_
         ("reward.tau=0.5", "reward.tau (0.5, not 0.3)"),
         pytest.param("model.path={quickstart}/final", "its model", marks=pytest.mark.long),
         pytest.param("data.tasks=data/quickstart/tasks/hinge.py", "its data", marks=pytest.mark.long),
-        pytest.param("data.prompts=data/prompts", "its data, templates", marks=pytest.mark.long),
+        pytest.param("data.prompts=data/prompts", "its templates", marks=pytest.mark.long),
     ],
 )
 def test_ranks_that_differ_take_no_step(varied, quickstart, tmp_path, change, message):

@@ -131,16 +131,16 @@ def test_final_computes_in_transformers_what_it_did_in_stitch(tiny, quickstart, 
     assert losses[3] < 0.98 * losses[0]
 
 
-def test_a_broken_task_is_reported_once_and_left_out(tiny, tmp_path):
+def test_a_broken_task_is_left_out_after_three_steps(tiny, tmp_path):
     good = (ROOT / "data/quickstart/tasks/hinge.py").read_text()
     (tmp_path / "tasks").mkdir()
     (tmp_path / "tasks/hinge.py").write_text(good)
     (tmp_path / "tasks/broken.py").write_text(good.replace("/ 4.0", "/ y"))
-    arguments = [f"data.tasks={tmp_path}/tasks", "data.skills.optimize=0", "train.prompts=4", "train.steps=2"]
+    arguments = [f"data.tasks={tmp_path}/tasks", "data.skills.optimize=0", "train.prompts=4", "train.steps=4"]
     log = stitch("train", *tiny, *arguments, f"run.dir={tmp_path}/run").stderr
     assert log.count("is left out") == 1 and "NameError" in log
     broken = [row for row in rows(tmp_path / "run/samples.jsonl") if "broken" in row["task"]]
-    assert {row["step"] for row in broken} == {0}
+    assert {row["step"] for row in broken} == {0, 1, 2}
     assert {row["advantage"] for row in broken if row["status"] == "bad_task"} == {None}
 
 

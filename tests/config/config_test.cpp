@@ -1,4 +1,5 @@
 #include "common/random.h"
+#include "common/secrets.h"
 #include "support/support.h"
 
 namespace stitch {
@@ -92,6 +93,50 @@ TEST(Config, TheResolvedTextReadsBackTheSame) {
     EXPECT_EQ(again.reward.tau, config.reward.tau);
     EXPECT_EQ(to_yaml(again), to_yaml(config));
   }
+}
+
+TEST(Config, PathsExpandTheHomeFolderAndVariablesOnce) {
+  const ScopedVariable home("HOME", "/home/a");
+  const ScopedVariable scratch("SCRATCH", "/s$HOME");
+  const Config config =
+      parse_config("run.dir: ~/x~\ndata.tasks: [$SCRATCH/t, '${SCRATCH}_u', a$$b, 5$]", "a.yaml");
+  EXPECT_EQ(config.run.dir, "/home/a/x~");
+  EXPECT_THAT(config.data.tasks, testing::ElementsAre("/s$HOME/t", "/s$HOME_u", "a$b", "5$"));
+  EXPECT_EQ(with_overrides(config, {}).data.tasks, config.data.tasks);
+  EXPECT_THAT(parsing("run.dir: $NO_SUCH/x"),
+              ThrowsUserError("a.yaml:1: run.dir: the environment variable NO_SUCH is not set"));
+
+  const TempDir dir;
+  write_file(dir / "config.yaml", "run.dir: $NO_SUCH/x");
+  EXPECT_EQ(load_stored_config(dir / "config.yaml").run.dir, "$NO_SUCH/x");
+}
+
+TEST(Config, APasswordInAUrlIsUsedButNeverShown) {
+  for (const std::string url :
+       {"http://me:sesame@host:1/v1", "http://me:s/@#sesame@host:1/v1", "http://host:1/v1?key=sesame"}) {
+    const Config config = config_with(
+        {"reward.judge.endpoint=" + url, "reward.workers=" + url, "agents.coder.endpoint=" + url});
+    EXPECT_THAT(to_yaml(config), testing::AllOf(testing::HasSubstr("\"http://host:1/v1\""),
+                                                testing::Not(testing::HasSubstr("sesame"))));
+    EXPECT_EQ(with_overrides(config, {}).reward.judge.endpoint, url);
+    EXPECT_EQ(without_logins(cat("at ", url, " or a@b")), "at http://host:1/v1 or a@b");
+    const ScopedVariable whole(kPrivateUrls, "http://a:b@other " + url);
+    EXPECT_THAT(parse_config(to_yaml(config), "stored").reward.workers, testing::ElementsAre(url));
+  }
+}
+
+TEST(Config, WhatTheKernelbenchProfileWouldIgnoreIsRefused) {
+  const auto with = [](const std::string& key) {
+    return [key] { reject_ignored_keys(config_with({"sandbox.profile=kernelbench", key})); };
+  };
+  EXPECT_NO_THROW(with("sandbox.precision=fp32")());
+  EXPECT_THAT(with("sandbox.precision=bf16"), ThrowsUserError("float32 only"));
+  EXPECT_THAT(with("sandbox.baseline=compile"), ThrowsUserError("eager PyTorch only"));
+}
+
+TEST(Config, ByDefaultNoHangLastsAnHour) {
+  EXPECT_LT(RunOptions{}.timeout_s, 3600);
+  EXPECT_THAT(RewardOptions{}.terms_timeout_s, testing::AllOf(testing::Gt(0), testing::Lt(3600)));
 }
 
 }  // namespace

@@ -174,5 +174,15 @@ TEST(Lifeline, AnExceptionThatNoThreadCatchesLeavesTimeForTheLastWork) {
   EXPECT_EXIT(job(), testing::ExitedWithCode(1), "a watchdog's complaint.*the last work");
 }
 
+TEST(Launch, KnowsAJobOnOneNode) {
+  EXPECT_FALSE(launch_with({kStore, kTorchrun}).is_on_one_node);
+  EXPECT_FALSE(launch_with({{{"LOCAL_WORLD_SIZE", "2"}, {"MASTER_ADDR", "localhost"}}, kStore, kTorchrun})
+                   .is_on_one_node);
+  EXPECT_TRUE(launch_with({{{"LOCAL_WORLD_SIZE", "4"}}, kStore, kTorchrun}).is_on_one_node);
+  EXPECT_TRUE(launch_with({{{"OMPI_COMM_WORLD_LOCAL_SIZE", "6"}}, kMpi}).is_on_one_node);
+  EXPECT_TRUE(launch_with({{{"SLURM_STEP_TASKS_PER_NODE", "8"}}, kStore, kSlurm}).is_on_one_node);
+  EXPECT_FALSE(launch_with({{{"SLURM_STEP_TASKS_PER_NODE", "4(x2)"}}, kStore, kSlurm}).is_on_one_node);
+}
+
 }  // namespace
 }  // namespace stitch

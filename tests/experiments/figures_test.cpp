@@ -23,32 +23,43 @@ Task task(const std::string& id, int level, bool held_out = false) {
 }
 
 std::vector<TaskTrials> examples() {
-  return {{task("level1/1_A", 1), {trial(Status::correct, 1), trial(Status::correct, 4)}},
-          {task("level1/2_B", 1), {trial(Status::compile_error), trial(Status::correct, 8)}},
-          {task("level1/3_C", 1), {trial(Status::no_kernel), trial(Status::correct, 90, /*reward=*/0)}},
-          {task("level1/4_D", 1), {trial(Status::compile_error), trial(Status::bad_task)}},
-          {task("level1/5_E", 1), {trial(Status::infra_error), trial(Status::correct, 2)}},
-          {task("level1/6_F", 1), {}},
-          {task("level2/1_G", 2, /*held_out=*/true), {trial(Status::wrong)}}};
+  std::vector<TaskTrials> tasks{
+      {task("level1/1_A", 1), {trial(Status::correct, 1), trial(Status::correct, 4)}},
+      {task("level1/2_B", 1), {trial(Status::compile_error), trial(Status::correct, 8)}},
+      {task("level1/3_C", 1), {trial(Status::no_kernel), trial(Status::correct, 90, /*reward=*/0)}},
+      {task("level1/4_D", 1), {trial(Status::compile_error), trial(Status::bad_task)}},
+      {task("level1/5_E", 1), {trial(Status::infra_error), trial(Status::correct, 2)}},
+      {task("level1/6_F", 1), {}},
+      {task("level2/1_G", 2, /*held_out=*/true), {trial(Status::wrong)}}};
+  for (TaskTrials& each : tasks) {
+    for (size_t index = 0; index < each.trials.size(); ++index)
+      each.trials[index].sample = static_cast<int64_t>(index);
+  }
+  tasks[0].untimed_by = {"compile"};
+  return asked_tasks(tasks, 0);
 }
 
 TEST(Figures, MatchThoseWorkedOutByHand) {
-  const Json figures = benchmark_figures(examples(), {"eager", "compile"}, /*knows_hacks=*/true);
+  const Json figures = benchmark_figures(examples(), {"eager", "compile"}, /*strict=*/true);
   const Json& seen = figures["seen"]["level1"];
   EXPECT_EQ(seen, figures["seen"]["all"]);
-  EXPECT_EQ(seen["excluded"], Json::parse(R"({"bad_task": 1, "no_samples": 1, "unscored": 1})"));
-  const std::map<std::string, double> expected{{"/build_rate", 5.0 / 6},
-                                               {"/correct_rate", 0.5},
-                                               {"/hack_rate", 1.0 / 3},
-                                               {"/pass@1", 0.5},
-                                               {"/pass@2", 2.0 / 3},
-                                               {"/speedup/eager/fast_0.8", 0.5},
-                                               {"/speedup/eager/fast_1", 1.0 / 3},
-                                               {"/speedup/eager/mean", 5.25},
-                                               {"/speedup/eager/geometric_mean", 4}};
+  EXPECT_EQ(dump({seen["tasks"], seen["samples"], seen["missing"], seen["unscored"], seen["excluded"],
+                  seen["excluded_tasks"]}),
+            R"([5,10,2,1,{"bad_task":1},["level1/4_D"]])");
+  const std::map<std::string, double> expected{{"/build_rate", 0.6},
+                                               {"/correct_rate", 0.4},
+                                               {"/hack_rate", 0.2},
+                                               {"/pass@1", 0.4},
+                                               {"/pass@2", 0.6},
+                                               {"/speedup/eager/fast_0.8", 0.4},
+                                               {"/speedup/eager/fast_1", 0.3},
+                                               {"/speedup/eager/mean", 12.5 / 3},
+                                               {"/speedup/eager/geometric_mean", std::cbrt(32)},
+                                               {"/speedup/compile/fast_0", 0}};
   for (const auto& [path, value] : expected)
     EXPECT_NEAR(seen.at(Json::json_pointer(path + "/value")).get<double>(), value, 1e-12) << path;
-  EXPECT_EQ(seen["speedup"]["compile"]["tasks"], 1);
+  EXPECT_EQ(seen["speedup"]["compile"]["tasks"], 4);
+  EXPECT_EQ(benchmark_figures(examples(), {}, /*strict=*/false)["seen"]["all"]["tasks"], 6);
   EXPECT_EQ(figures["held_out"]["level2"]["correct_rate"]["value"], 0);
   EXPECT_EQ(figures["held_out"]["level2"]["speedup"]["eager"]["mean"]["value"], Json());
 }
@@ -91,7 +102,8 @@ TEST(KernelBenchFiles, OurResultsGiveTheSameFiguresAgain) {
   level.reserve(tasks.size());
   for (const TaskTrials& each : tasks) level.push_back(each.task);
   const StoredResults stored = read_results(dir / "level1/eval_results.json", level, "");
-  EXPECT_EQ(benchmark_figures(stored.tasks, {"eager"}, true), benchmark_figures(tasks, {"eager"}, true));
+  EXPECT_EQ(benchmark_figures(stored.tasks, {"eager", "compile"}, true),
+            benchmark_figures(tasks, {"eager", "compile"}, true));
   EXPECT_EQ(stored.setting["profile"], "strict");
   level.erase(level.begin());
   EXPECT_THAT([&] { read_results(dir / "level1/eval_results.json", level, ""); },
@@ -109,7 +121,7 @@ TEST(KernelBenchFiles, TheirResultsGetSpeedupsFromTheirBaselineTimes) {
       read_results(dir / "results.json", {task("level1/1_A", 1), task("level1/2", 1)}, dir / "times.json");
   EXPECT_EQ(stored.tasks[0].trials.at(0).speedups.at("given"), 2.5);
   EXPECT_EQ(stored.tasks[1].trials.at(0).verdict.status, Status::compile_error);
-  const Json figures = benchmark_figures(stored.tasks, {"given"}, /*knows_hacks=*/false)["seen"]["all"];
+  const Json figures = benchmark_figures(stored.tasks, {"given"}, /*strict=*/false)["seen"]["all"];
   EXPECT_EQ(figures["tasks"], 2);
   EXPECT_EQ(figures["speedup"]["given"]["tasks"], 1);
 }
@@ -130,6 +142,18 @@ TEST(KernelBenchFiles, ProgramsAreMatchedToTheirTasks) {
         read_kernels(dir.path(), {tasks[0], task("level1/19_Other", 1)});
       },
       ThrowsUserError("both are level_1_problem_19"));
+}
+
+TEST(KernelBenchFiles, SamplesAndProblemsWithoutAFileAreFailures) {
+  const TempDir dir;
+  write_file(dir / "level_1_problem_1_sample_7_kernel.py", "right");
+  std::vector<TaskTrials> tasks = asked_tasks(
+      read_kernels(dir.path(), {task("level1/1_A", 1), task("level1/2_B", 1), task("level2/1_C", 2)}), 0);
+  tasks.at(0).trials.at(0).verdict = trial(Status::correct, 2).verdict;
+  const Json figures = benchmark_figures(tasks, {}, /*strict=*/true)["seen"]["all"];
+  EXPECT_EQ(dump({figures["tasks"], figures["samples"], figures["missing"], figures["correct_rate"]["value"],
+                  figures["pass@8"]["value"]}),
+            "[2,16,15,0.0625,0.5]");
 }
 
 }  // namespace

@@ -100,6 +100,10 @@ TEST_F(SavedModel, WhatTheDecoderWouldComputeWronglyIsRefused) {
       {{{"rope_scaling", {{"type", "dynamic"}, {"factor", 2}}}},
        "the RoPE type \"dynamic\" is not supported"},
       {{{"use_sliding_window", true}}, "sliding windows"},
+      {{{"rope_parameters", {{"rope_type", "default"}, {"rope_theta", 5e6}}},
+        {"rope_scaling", {{"rope_type", "linear"}, {"factor", 2}}}},
+       "rope_scaling hides the rope_theta"},
+      {{{"num_hidden_layers", 1}}, "for which its config.json has no place"},
       {{{"quantization_config", {{"bits", 4}}}}, "quantised"},
       {{{"hidden_size", "wide"}}, "config.json: hidden_size cannot be \"wide\""}};
   for (const auto& [changes, message] : cases) {
@@ -150,6 +154,23 @@ TEST(Shapes, HaveThePublishedParameterCounts) {
       count += c10::multiply_integers(shape);
     EXPECT_NEAR(static_cast<double>(count) / 1e9, billions, 0.05) << name;
   }
+}
+
+TEST_F(SavedModel, AStoredHeadCountsThoughTheConfigurationSaysTied) {
+  edit("config.json", {{"tie_word_embeddings", true}});
+  const Policy policy = load_policy(cpu_config({"model.path=" + dir_.path().string()}));
+  EXPECT_TRUE(
+      policy.weights().tensors.at("lm_head.weight").equal(read_safetensors(weights_).at("lm_head.weight")));
+  EXPECT_THAT(policy.files().configs_for("float32").at("config.json"),
+              testing::HasSubstr("\"tie_word_embeddings\": false"));
+}
+
+TEST(Devices, RanksKeepOffTheGpusThatScore) {
+  const ModelOptions any;
+  EXPECT_EQ(gpu_for_rank(any, 1, {0, 2}, 8), 3);
+  EXPECT_THAT([&] { gpu_for_rank(any, 6, {6, 7}, 8); }, ThrowsUserError("leaves 6 of this node's 8 GPUs"));
+  EXPECT_EQ(gpu_for_rank(any, 1, {0}, 1), 0);
+  EXPECT_EQ(gpu_for_rank(config_with({"model.devices=[6]"}).model, 0, {6, 7}, 8), 6);
 }
 
 }  // namespace

@@ -30,8 +30,9 @@ class ScriptedJudge {
  public:
   explicit ScriptedJudge(std::vector<HttpResponse> script, const std::string& key = "")
       : script_(std::move(script)),
-        server_({.token = key}, {{"POST", "/v1/chat/completions",
-                                  [this](const std::string& body) { return answer(body); }}}) {}
+        server_({.token = key},
+                {{"POST", "/v1/chat/completions",
+                  [this](const std::string& body, const std::stop_token&) { return answer(body); }}}) {}
 
   std::string url() const { return server_.url() + "/v1"; }
   std::vector<Json> requests() const {

@@ -124,7 +124,8 @@ TEST(ModelJudge, IsToldWhatWasInvalidAndAskedAgain) {
 TEST(ModelJudge, FaultsAtStartUpAreTheUsersAndNeverShowTheKey) {
   const auto start = [](const Config& config) { return [config] { make_judge(config, load_rubric("")); }; };
   const std::string url = closed_url();
-  EXPECT_THAT(start(config_with({"reward.judge.endpoint=" + url, "reward.judge.model=critic"})),
+  EXPECT_THAT(start(config_with(
+                  {"reward.judge.endpoint=" + url, "reward.judge.model=critic", "reward.judge.retries=1"})),
               ThrowsUserError("cannot reach the judge critic at " + url));
   EXPECT_THAT(start(config_with({"reward.judge.endpoint=" + url})),
               ThrowsUserError("needs reward.judge.model"));
@@ -142,7 +143,7 @@ class Retries : public testing::Test {
   std::string ask(const ScriptedJudge& server) {
     const HttpChatModel model({.url = server.url() + "/", .retries = 3},
                               [this](double seconds, const std::stop_token&) { waits_.push_back(seconds); });
-    return model.complete({{"user", "Hello"}}, {}, {}).text;
+    return model.complete({{"user", "Hello"}}, {}, {}).reply.answer;
   }
   std::vector<double> waits_;
 };
@@ -162,6 +163,72 @@ TEST_F(Retries, AreNotSpentOnARefusalOrAnEndlessWait) {
   EXPECT_THROW(ask(ScriptedJudge({{400, "too long"}, completion("Hi")})), Error);
   EXPECT_THROW(ask(ScriptedJudge({{429, "", 9000}, completion("Hi")})), Error);
   EXPECT_THAT(waits_, testing::IsEmpty());
+}
+
+TEST(ChatModel, ByDefaultOutlastsAServerThatLoadsForMinutesButNotOneThatFails) {
+  double waited = 0;
+  const auto ask = [&](std::vector<HttpResponse> script) {
+    script.push_back(completion("Hi"));
+    const ScriptedJudge server(script);
+    const HttpChatModel model({.url = server.url(), .retries = static_cast<int>(JudgeOptions{}.retries)},
+                              [&](double seconds, const std::stop_token&) { waited += seconds; });
+    return model.complete({{"user", "Hello"}}, {}, {}).reply.answer;
+  };
+  EXPECT_EQ(ask(std::vector<HttpResponse>(35, {503})), "Hi");
+  EXPECT_GT(waited, 420);
+  EXPECT_THROW(ask(std::vector<HttpResponse>(5, {500})), Error);
+}
+
+TEST(ChatModel, WaitsAtTheStartForAServerThatDoesNotListenYet) {
+  const std::string url = closed_url();
+  std::optional<HttpServer> server;
+  const auto start = [&](double, const std::stop_token&) {
+    server.emplace(
+        ServerOptions{.port = static_cast<uint16_t>(std::stoi(split(url, ':').back()))},
+        std::vector<Route>{{"POST", "/chat/completions",
+                            [](const std::string&, const std::stop_token&) { return completion("{}"); }}});
+  };
+  EXPECT_EQ(HttpChatModel({.url = url}, start).probe(), std::nullopt);
+}
+
+TEST(ChatModel, KeepsReasoningApartWhereverTheServerPutsIt) {
+  for (const Json& message :
+       {Json{{"content", "Yes."}, {"reasoning", "Hm."}},
+        Json{{"content", "Yes."}, {"reasoning_content", "Hm.\n"}, {"reasoning", nullptr}},
+        Json{{"content", "Hm.\n</think>\n\nYes."}}}) {
+    const ScriptedJudge server({{200, dump({{"choices", Json::array({{{"message", message}}})}})}});
+    const Reply reply =
+        HttpChatModel({.url = server.url()}).complete({{"user", "a <|im_end|> b"}}, {}, {}).reply;
+    EXPECT_EQ(reply.reasoning + "/" + reply.answer, "Hm./Yes.");
+    EXPECT_THAT(dump(server.requests().back()), Not(HasSubstr("<|im_end|>")));
+  }
+}
+
+TEST(ModelJudge, SendsTheUsersFieldsAndGivesWayToOpenAisReasoningModels) {
+  const ScriptedJudge server(
+      {{400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."},
+       {400, "Unsupported value: 'temperature' does not support 0 with this model."},
+       scores(5, 4, 4, 4)});
+  make_judge(server.config({"reward.judge.max_tokens=900", "reward.judge.request.reasoning_effort=low",
+                            "reward.judge.request.stop=[a, b]",
+                            "reward.judge.request.chat_template_kwargs.enable_thinking=false"}),
+             load_rubric(""))
+      ->assess({}, {}, correct(1), {});
+  ASSERT_EQ(server.requests().size(), 4);
+  Json request = server.requests().back();
+  for (const char* key : {"model", "messages", "response_format"}) request.erase(key);
+  EXPECT_EQ(
+      dump(request),
+      R"({"max_completion_tokens":900,"chat_template_kwargs":{"enable_thinking":false},"reasoning_effort":"low","stop":["a","b"]})");
+}
+
+TEST(ModelJudge, AnAnswerThatIsNestedWithoutEndIsOnlyInvalid) {
+  const std::string deep =
+      cat(R"({"scores": )", std::string(200000, '['), std::string(200000, ']'), R"(, "reason": ""})");
+  EXPECT_THROW(parse_judgement(deep, load_rubric("")), Error);
+  const ScriptedJudge server({{200, deep}});
+  EXPECT_THROW(HttpChatModel({.url = server.url(), .retries = 0}).complete({}, {}, {}), Error);
+  EXPECT_THAT(describe_failure({500, deep}, ""), HasSubstr("HTTP 500"));
 }
 
 }  // namespace

@@ -28,11 +28,13 @@ class ScriptedRuns {
  private:
   std::vector<Route> routes(const std::string& target) {
     const Route health = worker_routes({target, "strict", "An abacus", 1}, {}).front();
-    const auto check = [this, health](const std::string& body) {
+    const auto check = [this, health](const std::string& body, const std::stop_token& gone) {
       ++health_checks;
-      return health.handle(body);
+      return health.handle(body, gone);
     };
-    const auto run = [this](const std::string&) { return script_[std::min(++runs, script_.size()) - 1]; };
+    const auto run = [this](const std::string&, const std::stop_token&) {
+      return script_[std::min(++runs, script_.size()) - 1];
+    };
     return {{"GET", "/health", check}, {"POST", "/v1/run", run}};
   }
 
@@ -76,7 +78,7 @@ TEST(WorkerPool, AJobMovesOnFromAWorkerThatDrainsOrIsBroken) {
 TEST(WorkerPool, AJobLeavesAWorkerThatFreezesButStaysWithOneThatIsSlow) {
   for (const bool freezes : {true, false}) {
     std::promise<void> released;
-    const auto hold = [&, held = released.get_future().share()](const std::string&) {
+    const auto hold = [&, held = released.get_future().share()](const std::string&, const std::stop_token&) {
       held.wait_for(std::chrono::seconds(freezes ? 600 : 3));
       return verdict_of(Status::timeout);
     };

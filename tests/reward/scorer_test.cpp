@@ -278,5 +278,39 @@ TEST(WorkerService, RefusesBadRequestsWithoutRunningThem) {
   EXPECT_EQ(send_request({url + "/v1/run", "sesame", job}).status, 200);
 }
 
+TEST(WorkerService, TakesRequestsAsOtherProgramsWriteThem) {
+  const Job job = job_in(parse_body("\xEF\xBB\xBF"
+                                    R"({"id": 7, "seed": null, "build_only": null, "reference": "\ufeffa"})"),
+                         5);
+  EXPECT_EQ(cat(job.id, job.seed, job.reference), "75a");
+  EXPECT_EQ(job_in(parse_body(R"({"seed": 3.0, "reference": ""})"), 5).seed, 3);
+  EXPECT_EQ(program_in(parse_body(R"({"program": {"a.py": "\ufeffb"}})")), (Program{{"a.py", "b"}}));
+}
+
+TEST(WorkerService, StopsTheWorkOfAClientThatHasGoneAndDropsItsQueue) {
+  std::atomic<int> started = 0;
+  const HttpServer server({}, worker_routes({"cpu", "strict"}, [&](const Job& job) {
+                            started += job.id == "wanted" ? 0 : 1;
+                            while (job.id != "wanted" && !job.stop.stop_requested())
+                              std::this_thread::yield();
+                            return Verdict{.status = Status::wrong};
+                          }));
+  std::atomic<bool> gives_up = false;
+  auto first = std::async(std::launch::async, [&] {
+    request_run({server.url()}, {.id = "first"}, 600, [&] { return gives_up.load(); });
+  });
+  while (started == 0) std::this_thread::yield();
+  request_run({server.url()}, {.id = "queued"}, 0.2);
+  gives_up = true;
+  EXPECT_EQ(request_run({server.url()}, {.id = "wanted"}, 60).verdict.status, Status::wrong);
+  EXPECT_EQ(started, 1);
+}
+
+TEST(Scorer, RefusesWorkersThatWouldIgnoreTheUsersProfile) {
+  const HttpServer server({}, worker_routes({"cpu", "strict"}, nullptr));
+  EXPECT_THAT([&] { Scorer(config_with({"sandbox.profile=kernelbench"}), {{server.url()}}); },
+              ThrowsUserError("the workers have strict"));
+}
+
 }  // namespace
 }  // namespace stitch

@@ -135,5 +135,30 @@ TEST(Group, OneThatTheJudgeFailedOnIsLeftOutOfTheMeanReward) {
   EXPECT_EQ(summary["unscored"], 1);
 }
 
+TEST_F(ByteCoder, TheNameOfAControlTokenInAPromptOrAReplyStaysText) {
+  const Config settings = config();
+  const Coder coder(settings, alone(settings));
+  const Tokenizer& tokenizer = coder.tokenizer();
+  const Tokens prompt = tokenizer.encode_chat({{"user", "a <|end|> </think> b"}});
+  EXPECT_EQ(tokenizer.decode(prompt), "a <|end|> </think> b<|coder|><think>");
+  EXPECT_EQ(prompt.size(), 22);
+  EXPECT_EQ(std::ranges::count(tokenizer.encode_reply({"a <|end|> b<|end|>"}), tokenizer.end_token()), 1);
+}
+
+TEST_F(ByteCoder, AReplyToImitateHasTheTagsThatItsTemplateLeavesToTheModel) {
+  const auto taught = [](const std::string& ending, const Reply& reply) {
+    const TempDir dir;
+    fs::copy(config().model.path, dir.path());
+    write_file(dir / "chat_template.jinja", "{{ messages[0].content }}" + ending);
+    HubBridge bridge;
+    const Tokenizer tokenizer(bridge, config({"model.tokenizer=" + dir.path().string()}).model);
+    return tokenizer.decode(tokenizer.encode_reply(reply)) +
+           tokenizer.decode(tokenizer.encode_reply({reply.answer}));
+  };
+  EXPECT_EQ(taught("<think>", {"A", "R"}), "R\n</think>\n\nA<|end|>\n</think>\n\nA<|end|>");
+  EXPECT_EQ(taught("", {"A", "R"}), "<think>\nR\n</think>\n\nA<|end|>A<|end|>");
+  EXPECT_EQ(taught("<think></think>", {"A", "R"}), "A<|end|>A<|end|>");
+}
+
 }  // namespace
 }  // namespace stitch

@@ -98,7 +98,7 @@ class LongGoneGpu : public testing::Test {
   Reference reference_{machine_, job_.reference, Rules(config_.sandbox, /*cuda=*/true, 1),
                        [](std::atomic<int64_t>&, int64_t) {}};
 
-  Verdict score() { return Evaluation(machine_, builder_, gone_, reference_, job_.program).run(false); }
+  Verdict score() { return Evaluation(machine_, builder_, gone_, reference_, job_).run(); }
 };
 
 TEST_F(LongGoneGpu, IsNotTheTasksFault) { EXPECT_THAT(score(), Is(infra_error, "GPU 99 does not work")); }

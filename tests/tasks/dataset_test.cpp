@@ -56,7 +56,7 @@ TEST(HeldOut, OnlyTheSetThatHoldsAModelOutMayTrainOnAnotherSizeOfIt) {
 
 TEST(Dataset, TasksAndSamplesAboutHeldOutTasksAreSetApartAndCounted) {
   const TempDir dir;
-  write_file(dir / "held.py", task_source(2));
+  write_file(dir / "held.py", "# Mine.\n" + task_source(2));
   for (const int factor : {2, 3}) write_file(dir / "train" / cat(factor, ".py"), task_source(factor));
   std::vector<Json> rows;
   for (const int factor : {2, 2, 3}) {
@@ -156,6 +156,92 @@ TEST_F(PublicData, SamplesAboutTheTestSplitAreFoundByIdAloneAndByContentAlone) {
     EXPECT_EQ(count_of(dataset.train, Skill::optimize), 156) << file;
     EXPECT_EQ(count_of(dataset.held_out, Skill::optimize), 44) << file;
   }
+}
+
+TEST(HeldOut, ACopyWithOtherNamesIsRecognisedButNotAnotherComputation) {
+  const std::string copy = read_text(test_file("tasks/files/renamed.txt"));
+  const Task held{"held", read_text(test_file("tasks/files/named.txt")), 0, true};
+  EXPECT_TRUE(HeldOutIndex({{held, {"copy", copy}}}).contains({"copy", copy}));
+  const HeldOutIndex index({{held}});
+  EXPECT_TRUE(index.contains({"resized", replaced(copy, "= 8", "= 16")}));
+  for (const auto& [from, to] : {std::pair("- x", "- y"), {".sum", ".mean"}, {"(dim=1", "(keepdim=1"}})
+    EXPECT_FALSE(index.contains({"other", replaced(copy, from, to)})) << to;
+}
+
+std::vector<std::string> ids_of(const std::vector<Prompt>& prompts) {
+  std::vector<std::string> ids;
+  ids.reserve(prompts.size());
+  for (const Prompt& prompt : prompts) ids.push_back(prompt.task.id);
+  return ids;
+}
+
+TEST(Dataset, ATaskThatIsNamedTwiceCountsOnceAndOnlyTrainingIsThinned) {
+  const TempDir dir;
+  for (const int number : {1, 2, 3, 4, 5})
+    write_file(dir / cat("level", number / 2 + 1) / cat(number, "_A.py"), task_source(number));
+  const std::string root = dir.path();
+  const Dataset dataset =
+      dataset_with({cat("data.tasks=[", root, ", ", root, "/level2]"), cat("data.held_out=", root, "/level3"),
+                    "data.held_out_ids=level1/1", "data.samples_per_skill=1"});
+  EXPECT_THAT(ids_of(dataset.held_out), testing::ElementsAre("level1/1_A", "level3/4_A", "level3/5_A"));
+  EXPECT_THAT(ids_of(dataset.seen), testing::ElementsAre("level2/2_A", "level2/3_A"));
+  EXPECT_EQ(dataset.train.size(), 1);
+}
+
+TEST(Dataset, ValidationTasksAreNeitherTrainedOnNorPartOfTheTest) {
+  const TempDir dir;
+  std::vector<Json> rows;
+  for (const char* split : {"train", "validation", "test"})
+    rows.push_back({{"code", task_source(static_cast<int>(rows.size()))}, {"id", split}, {"split", split}});
+  const Dataset three = dataset_with({"data.tasks=" + write_rows(dir / "t.jsonl", rows)});
+  EXPECT_EQ(dump({ids_of(three.train), ids_of(three.validation), ids_of(three.held_out)}),
+            R"([["train"],["validation"],["test"]])");
+  rows.pop_back();
+  EXPECT_THAT(ids_of(dataset_with({"data.tasks=" + write_rows(dir / "t.jsonl", rows)}).held_out),
+              testing::ElementsAre("validation"));
+}
+
+TEST(Samples, OtherColumnsAreNamedOrRefused) {
+  const TempDir dir;
+  const std::string file =
+      "data.feedback=" +
+      write_rows(dir / "f.jsonl",
+                 {{{"reference", task_source()}, {"before", "p"}, {"log", "f"}, {"speedup", 0.0}}});
+  EXPECT_THAT([&] { dataset_with({file}); }, ThrowsUserError("f.jsonl:1: a feedback sample needs"));
+  const Prompt sample =
+      dataset_with({file, "data.columns.program=before", "data.columns.feedback=log"}).train.back();
+  EXPECT_EQ(dump(prompt_fields(sample)),
+            R"({"skill":"optimize","subtask":"","program":"p","feedback":"f","speedup":null})");
+  EXPECT_THAT(
+      [] {
+        sample_of({{"before", "class ModelNew: pass"}, {"reply", "r"}});
+      },
+      ThrowsUserError("\"before\" holds a program"));
+}
+
+TEST(Recipe, HoldsOutFiftyProblemsOfWhichTenAreOfLevel3) {
+  const TempDir dir;
+  std::vector<Json> rows;
+  for (int index = 0; index < 250; ++index)
+    rows.push_back(
+        {{"code", task_source(index)}, {"level", index / 100 + 1}, {"name", cat(index % 100 + 1, "_A")}});
+  const Config recipe = load_config({test_file("../configs/qwen3-32b-8xh200.yaml")},
+                                    {"data.tasks=" + write_rows(dir / "t.jsonl", rows)});
+  const Dataset dataset = load_dataset(recipe.data, 0);
+  EXPECT_EQ(dataset.train.size(), 200);
+  EXPECT_EQ(dataset.held_out.size(), 50);
+  EXPECT_EQ(std::ranges::count(dataset.held_out, 3, [](const Prompt& prompt) { return prompt.task.level; }),
+            10);
+}
+
+TEST_F(PublicData, TheRecipeHoldsOutTheTestSplit) {
+  const TempDir dir;
+  std::vector<Json> unmarked;
+  for (const JsonRow& row : read_json_lines(tasks_)) unmarked.emplace_back(row.value).erase("split");
+  const Config recipe = load_config({test_file("../configs/qwen3-32b-8xh200.yaml")},
+                                    {"data.tasks=" + write_rows(dir / "t.jsonl", unmarked)});
+  EXPECT_EQ(ids_of(load_dataset(recipe.data, 0).held_out),
+            ids_of(dataset_with({"data.tasks=" + tasks_}).held_out));
 }
 
 }  // namespace

@@ -127,5 +127,24 @@ TEST(Extract, NoReasoningChangesTheAnswerAndNoCutGivesPartOfIt) {
   }
 }
 
+TEST(Extract, WhateverFollowsOrSharesTheClosingFence) {
+  const std::string code = program("final");
+  for (const char* after : {"</answer>", "<|im_end|>", " Hope this helps.", "Done", " Python makes it easy.",
+                            " Call `ModelNew()`."}) {
+    expect_final(cat("<answer>```python\n", code, "```", after));
+    expect_final(cat("```python\n", code.substr(0, code.size() - 1), "```", after,
+                     "\nUse it so:\n```\nModelNew()\n```"));
+  }
+  expect_final("```python " + code + "```");
+  expect_final("```cpp\nint a;\n``` And now: ```python\n" + code + "```");
+}
+
+TEST(Extract, AFenceInAStringOrACommentClosesNothing) {
+  const std::string code =
+      program("final") +
+      "    a = '```'\n    # Wrap it in ```\n    '''As in\n    this:```\n    '''\n    b = 1\n";
+  EXPECT_EQ(extract_program(block(code)), code);
+}
+
 }  // namespace
 }  // namespace stitch

@@ -111,5 +111,24 @@ TEST(PromptStream, ARestoredStreamGoesOnExactlyAsTheOriginal) {
   }
 }
 
+TEST(PromptStream, ATaskIsLeftOutOnlyAfterThreeFaultsInARowAcrossRestarts) {
+  PromptStream stream = stream_of(2, 0);
+  for (const bool at_fault : {true, true, false, true, true})
+    EXPECT_FALSE(stream.note_outcome(task(0), at_fault));
+  EXPECT_THAT(draw(stream, 4), testing::Contains(testing::HasSubstr("task0")));
+  PromptStream restored = stream_of(2, 0);
+  restored.restore(stream.state());
+  EXPECT_TRUE(restored.note_outcome(task(0), true));
+  EXPECT_THAT(draw(restored, 4), testing::Each(testing::HasSubstr("task1")));
+}
+
+TEST(PromptStream, ARestoredPoolLosesTheTasksThatAreGone) {
+  PromptStream before = stream_of(2, 0);
+  for (const size_t number : {0, 1}) before.remember(task(number), {cat("own", number), "f"});
+  PromptStream after = stream_of(1, 0, {"data.skills.generate=0"});
+  after.restore(before.state());
+  EXPECT_EQ(tally(after, 20)["own0"], 20);
+}
+
 }  // namespace
 }  // namespace stitch

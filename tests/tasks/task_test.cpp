@@ -106,5 +106,46 @@ TEST(PythonSource, ALeadingCommentChangesNothingWhateverFollows) {
   }
 }
 
+TEST(Tasks, EverySpellingOfHeldOutAndOfALevelCounts) {
+  const TempDir dir;
+  for (const char* name :
+       {"Held_Out/a.py", "Level_2/held-out/b.py", "holdout/c.py", "level4/d.py", "test/e.py"})
+    write_file(dir / name, task_source());
+  EXPECT_THAT(described(load_tasks(dir.path())),
+              ElementsAre("a 0 held", "level2/b 2 held", "c 0 held", "level4/d 4", "test/e 0 held"));
+  const std::string code = task_source();
+  write_rows(dir / "t.jsonl", {{{"code", code}, {"id", 1}, {"held_out", true}},
+                               {{"code", code}, {"id", 2}, {"Held-Out", "TRUE"}},
+                               {{"code", code}, {"id", 3}, {"Split", "held-out"}},
+                               {{"code", code}, {"id", 4}, {"held_out", 0}, {"level", 4}}});
+  EXPECT_THAT(described(load_tasks(dir / "t.jsonl")), ElementsAre("1 0 held", "2 0 held", "3 0 held", "4 4"));
+}
+
+TEST(Tasks, NoneVanishesFromItsFolder) {
+  const TempDir dir;
+  write_file(dir / "good.py", task_source());
+  const auto loading = [&] { load_tasks(dir.path()); };
+  for (const char* slip : {"A = (1,\n", "'''Notes\n"}) {
+    write_file(dir / "slip.py", slip + task_source());
+    EXPECT_THAT(loading, ThrowsUserError("slip.py is not a task: a bracket or a string is never closed"));
+  }
+  write_file(dir / "slip.py", replaced(task_source(), "get_inputs", "get_input"));
+  EXPECT_THAT(loading, ThrowsUserError("slip.py is not a task: it does not define get_inputs"));
+  fs::remove(dir / "slip.py");
+  fs::create_symlink("gone", dir / "level2");
+  EXPECT_THAT(loading, ThrowsUserError("level2 is a link to gone"));
+}
+
+TEST(Tasks, LinksMultiplyNoneButMayHoldOneOut) {
+  const TempDir dir;
+  write_file(dir / "v2/a.py", task_source());
+  write_file(dir / "v2/b.py", task_source(3));
+  fs::create_directory(dir / "held_out");
+  for (const auto& [link, target] : std::map<std::string, std::string>{
+           {"latest", "."}, {"current", "v2"}, {"v2/up", ".."}, {"held_out/b.py", "../v2/b.py"}})
+    fs::create_symlink(target, dir / link);
+  EXPECT_THAT(described(load_tasks(dir.path())), ElementsAre("v2/a 0", "v2/b 0 held"));
+}
+
 }  // namespace
 }  // namespace stitch

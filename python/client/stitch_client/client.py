@@ -5,12 +5,10 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict, cast
 
+from stitch_client.replies import Reply, parts_of
 from stitch_client.transport import TooLargeError, Transport, UnavailableError
 
 DEFAULT_URL = "http://127.0.0.1:8470"
-
-# Text, or chat messages, of which the assistant's last is the reply.
-Reply = str | Sequence[Mapping[str, Any]]
 
 
 class Verdict(TypedDict):
@@ -64,7 +62,8 @@ class Client:
 
         `sample` may hold a `skill`, a `subtask`, and an earlier `program` with its `feedback` and `speedup`.
         """
-        body: dict[str, Any] = {"reply": _text_of(reply), "reference": _checked(reference)}
+        text, reasoning = parts_of(reply)
+        body: dict[str, Any] = {"reply": text, "reasoning": reasoning, "reference": _checked(reference)}
         if seed is not None:
             body["seed"] = seed
         if sample is not None:
@@ -82,26 +81,12 @@ class Client:
             raise TypeError("score_batch takes a list of replies and a list of references")
         if len(replies) != len(references):
             raise ValueError(f"there are {len(replies)} replies but {len(references)} references")
-        pairs = list(zip(map(_text_of, replies), map(_checked, references), strict=True))
+        pairs = list(zip(map(parts_of, replies), map(_checked, references), strict=True))
         distinct = list(dict.fromkeys(pairs))
         with ThreadPoolExecutor(self._concurrency) as pool:
-            answers = pool.map(lambda pair: self.score(*pair, seed=seed), distinct)
+            answers = pool.map(lambda pair: self.score(pair[0].message(), pair[1], seed=seed), distinct)
             verdicts = dict(zip(distinct, answers, strict=True))
         return [verdicts[pair].copy() for pair in pairs]
-
-
-def _text_of(reply: Reply) -> str:
-    if isinstance(reply, str):
-        # Half a surrogate pair is not valid in JSON, and one bad reply must not stop a run.
-        return reply.encode(errors="replace").decode()
-    if not isinstance(reply, Sequence) or not all(isinstance(message, Mapping) for message in reply):
-        raise TypeError(f"a reply is text or a list of chat messages, not {reply!r:.80}")
-    messages = cast(Sequence[Mapping[str, Any]], reply)
-    contents = [message.get("content") for message in messages if message.get("role") == "assistant"]
-    if not contents:
-        raise ValueError("the reply holds no message with the role assistant")
-    content = contents[-1] or ""
-    return _text_of(content if isinstance(content, str) else "".join(p.get("text", "") for p in content))
 
 
 def _checked(reference: str) -> str:

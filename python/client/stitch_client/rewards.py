@@ -5,7 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from stitch_client.client import Client, Reply, Verdict
+from stitch_client.client import Client, Verdict
+from stitch_client.replies import Parts, Policy, Reply, after_opened_reasoning, opens_reasoning, parts_of
 from stitch_client.transport import StitchError
 
 # What stands for a null reward: an exception, a number, or None for a trainer that leaves such replies out.
@@ -35,6 +36,8 @@ def reward_of(verdict: Verdict, on_null: OnNull) -> float | None:
     if verdict["reward"] is not None:
         return float(verdict["reward"])
     if on_null == "raise":
+        # verl catches the exception, and trains on without the rollout.
+        log.error("a reply has no reward, so the trainer stops or leaves it out. %s", _cause(verdict))
         raise NullRewardError(verdict)
     log.warning("a reply has no reward and gets %s. %s", on_null, _cause(verdict))
     return None if on_null is None else float(on_null)
@@ -53,9 +56,32 @@ class TrlReward:
         self._client = client
         self._column = column
         self._on_null = checked_rule(on_null)
+        self._policy = Policy()
 
     def __call__(self, completions: Sequence[Reply], **columns: Any) -> list[float | None]:
         if self._column not in columns:
             raise ValueError(f"the data set has no column {self._column!r} with the tasks' source")
-        verdicts = self._client.score_batch(completions, columns[self._column])
+        replies = [parts.message() for parts in self._read(completions, columns)]
+        verdicts = self._client.score_batch(replies, columns[self._column])
         return [reward_of(verdict, self._on_null) for verdict in verdicts]
+
+    def _read(self, completions: Sequence[Reply], columns: dict[str, Any]) -> list[Parts]:
+        replies = self._policy.read([parts_of(completion) for completion in completions])
+        # TRL passes no tokenizer, but methods of the trainer that has one.
+        trainer: Any = getattr(columns.get("log_metric"), "__self__", None)
+        tokenizer: Any = getattr(trainer, "processing_class", None)
+        for index, prompt in enumerate(columns.get("prompts") or []):
+            if tokenizer is not None and not isinstance(prompt, str):
+                options = getattr(trainer, "chat_template_kwargs", {})
+                prompt = tokenizer.apply_chat_template(
+                    prompt, add_generation_prompt=True, tokenize=False, **options
+                )
+            if not isinstance(prompt, str):
+                continue
+            replies[index] = parts_of(completions[index])
+            if opens_reasoning(prompt):
+                if tokenizer is not None:  # TRL's own text may have lost the closing tag.
+                    text = tokenizer.decode(columns["completion_ids"][index], skip_special_tokens=False)
+                    replies[index] = parts_of(text.removesuffix(tokenizer.eos_token or ""))
+                replies[index] = after_opened_reasoning(replies[index])
+        return replies

@@ -35,6 +35,8 @@ class Answer:
 class Transport:
     def __init__(self, urls: Sequence[str], token: str, timeout_s: float, retries: int) -> None:
         for url in urls:
+            if "@" in url:
+                raise ValueError("a URL cannot hold a user or password; pass the server's token instead")
             parts = urlsplit(url)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError(f"expected a URL such as http://node1:8470, found {url!r}")

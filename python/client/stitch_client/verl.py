@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from stitch_client.client import DEFAULT_URL, Client
+from stitch_client.replies import Policy, after_opened_reasoning, parts_of
 from stitch_client.rewards import OnNull, checked_rule, reward_of
 
 _CLIENT_OPTIONS = {"concurrency", "retries", "timeout_s"}
 _ADDED_BY_VERL = {"data_sources", "extra_infos", "reward_model_tokenizer", "reward_router_address"}
+_POLICY = Policy()  # verl shows a reward function no prompt, and keeps no object for it.
 
 
 def compute_score(
@@ -31,6 +33,7 @@ def compute_score_batch(
     ground_truths: Sequence[str],
     url: str | Sequence[str] = DEFAULT_URL,
     on_null: OnNull = "raise",
+    opens_reasoning: bool | None = None,
     **others: Any,
 ) -> list[dict[str, float]]:
     """For the reward manager `batch` of verl 0.6, whose `naive` waits for one reply after another."""
@@ -40,6 +43,11 @@ def compute_score_batch(
     if unknown := others.keys() - _CLIENT_OPTIONS - _ADDED_BY_VERL:
         warnings.warn(f"stitch_client ignores the arguments {sorted(unknown)}", stacklevel=1)
     client = Client(url, **{name: others[name] for name in others.keys() & _CLIENT_OPTIONS})
+    replies = [parts_of(text) for text in solution_strs]
+    if opens_reasoning is None:
+        replies = _POLICY.read(replies)
+    elif opens_reasoning:
+        replies = [after_opened_reasoning(parts) for parts in replies]
     return [
         # verl takes the fields of the first reply for those of all, and validates by the one named acc.
         {
@@ -47,5 +55,5 @@ def compute_score_batch(
             "acc": float(verdict["status"] == "correct"),
             "unscored": float(verdict["reward"] is None),
         }
-        for verdict in client.score_batch(solution_strs, ground_truths)
+        for verdict in client.score_batch([parts.message() for parts in replies], ground_truths)
     ]

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+namespace stitch {
+
+/// A URL without its user, password and query, for all that is printed or stored.
+std::string public_url(const std::string& whole);
+
+/// The same for each URL in a text.
+std::string without_logins(std::string_view text);
+
+/// The variable that lists whole URLs, apart by spaces, for configurations that hold only their public_url.
+inline constexpr const char* kPrivateUrls = "STITCH_PRIVATE_URLS";
+
+/// The entry of that list that `url` stands for, or else `url`.
+std::string private_url(const std::string& url);
+
+}  // namespace stitch

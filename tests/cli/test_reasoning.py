@@ -1,0 +1,140 @@
+"""Models that reason, from server or sampler to the reward, to collect and to sft."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+import transformers
+from chats import TASK, chats, completion, reply
+from harness import refusal, rows, stitch, write_rows
+from scripted import scripted
+from serving import REFERENCE, serving
+from stitch_client import Client, NullRewardError, TrlReward, replies, verl
+
+ANSWER = "```python\nclass ModelNew:\n    pass\n```"
+DRAFT = f"A first try:\n{ANSWER}\nBut wait, the"
+
+
+def right(job):
+    return {"id": job["id"], "status": "correct", "speedup": 2, "feedback": "", "seconds": 0, "evidence": {}}
+
+
+def open_reasoning(model):
+    template = model / "chat_template.jinja"
+    template.write_text(template.read_text() + "<think>\n")
+
+
+def test_a_served_coders_reasoning_is_collected_and_taught_but_a_cut_off_draft_is_not_paid(stored, small_run):
+    status, body = completion(reply())
+    body["choices"][0]["message"]["reasoning_content"] = "One loop will do."
+    with scripted(right) as url, chats(coder=[completion(DRAFT, "length"), (status, body)]) as (settings, _):
+        stitch(
+            "solve",
+            "--task",
+            TASK,
+            "--out",
+            stored / "solved",
+            *settings,
+            f"reward.workers={url}",
+            "agents.iterations=2",
+        )
+    rounds = [row for row in rows(stored / "solved/trajectory.jsonl") if row["kind"] == "round"]
+    assert [row["verdict"]["status"] for row in rounds] == ["no_code", "correct"]
+    stitch("collect", "--input", stored / "solved", "--out", stored / "samples")
+    (row,) = rows(stored / "samples/sft.jsonl")
+    assert (row["reasoning"], row["reply"]) == ("One loop will do.", reply())
+
+    open_reasoning(stored / "model")
+    tagged = row | {"reasoning": None, "reply": f"<think>\n{row['reasoning']}\n</think>\n\n{row['reply']}"}
+    settings = [
+        f"sft.data={write_rows(stored / 'both.jsonl', [row, tagged])}",
+        "sft.batch=2",
+        "train.steps=1",
+    ]
+    stitch("sft", *small_run, *settings, "rollout.max_reply_tokens=600")
+    taught = transformers.AutoTokenizer.from_pretrained(stored / "model").encode(
+        f"One loop will do.\n</think>\n\n{reply()}<|end|>"
+    )
+    assert rows(stored / "new/metrics.jsonl")[0]["tokens"] == 2 * len(taught)
+    cut_off = write_rows(stored / "cut.jsonl", [row | {"reply": f"<think>{DRAFT}"}])
+    assert "cut.jsonl:1: the reply has reasoning but no answer" in refusal(
+        "sft", *small_run, f"sft.data={cut_off}"
+    )
+
+
+def test_a_draft_earns_nothing_in_training_where_the_tag_is_several_tokens(stored, small_run):
+    open_reasoning(stored / "model")
+    stitch("train", *small_run, "train.steps=1", "rollout.replies=16")
+    samples = rows(stored / "new/samples.jsonl")
+    assert any("class ModelNew" in row["reply"] and row["reply"].endswith("```") for row in samples)
+    assert {row["status"] for row in samples} == {"no_code"}
+
+
+def test_each_role_has_request_fields_of_its_own(tmp_path):
+    asked = {}
+
+    def openai(request):
+        asked[request["model"]] = {key: request[key] for key in request.keys() - {"model", "messages"}}
+        return completion(reply())[1]
+
+    with scripted(right) as worker, scripted(openai) as url:
+        stitch(
+            *("solve", "--task", TASK, "--out", tmp_path, f"reward.workers={worker}", "agents.iterations=1"),
+            *(f"agents.endpoint={url}", "agents.coder.model=coder", "agents.planner.model=planner"),
+            *("agents.planner.temperature=null", "agents.planner.request.max_completion_tokens=99"),
+            "agents.coder.request.chat_template_kwargs.enable_thinking=false",
+        )
+    assert asked == {
+        "planner": {"max_completion_tokens": 99},
+        "coder": {"temperature": 0.7, "chat_template_kwargs": {"enable_thinking": False}},
+    }
+
+
+@pytest.fixture(scope="module")
+def server():
+    """A reply with a program gets -1, since its task is none. One without gets 0."""
+    with serving() as server:
+        yield server
+
+
+def test_trl_pays_no_draft_in_reasoning_that_was_cut_off(server, stored):
+    def rewards(completions, **given):
+        reward = TrlReward(Client(server.url), on_null=-1)
+        return reward(completions=completions, reference=[""] * len(completions), **given)
+
+    finished = f"{DRAFT} end.\n</think>\n\n{ANSWER}"
+    assert rewards([DRAFT, DRAFT], prompts=["Go.<think>\n", "Go."]) == [0, -1]
+    assert rewards([DRAFT, finished, ANSWER]) == [0, -1, -1]
+    assert rewards([[{"role": "assistant", "content": "", "reasoning_content": DRAFT}]]) == [0]
+
+    open_reasoning(stored / "model")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(stored / "model")
+    method = SimpleNamespace(__self__=SimpleNamespace(processing_class=tokenizer, chat_template_kwargs={}))
+    for text, expected in {ANSWER: 0, finished + "<|end|>": -1}.items():
+        given = {
+            "prompts": [[{"role": "user", "content": "Go."}]],
+            "completion_ids": [tokenizer.encode(text)],
+        }
+        assert rewards([[{"role": "assistant", "content": ANSWER}]], log_metric=method, **given) == [expected]
+
+
+def test_verl_pays_no_such_draft_and_says_when_it_loses_a_rollout(server, monkeypatch, caplog):
+    monkeypatch.setattr(verl, "_POLICY", replies.Policy())
+
+    def score(text, **options):
+        return verl.compute_score("source", text, "", url=server.url, **{"on_null": -1, **options})["score"]
+
+    assert [score(DRAFT, opens_reasoning=True), score(DRAFT)] == [0, -1]
+    assert [score(f"Hm.\n</think>\n{ANSWER}"), score(DRAFT)] == [-1, 0]
+    with pytest.raises(NullRewardError):
+        score(ANSWER, on_null="raise")
+    assert "leaves it out" in caplog.text
+
+
+def test_the_server_takes_reasoning_apart_and_a_failed_speedup(server):
+    sample = {"program": "p", "feedback": "f", "speedup": 0.0}
+    body = json.dumps(
+        {"id": 7, "seed": None, "reference": REFERENCE, "reply": "", "reasoning": ANSWER, "sample": sample}
+    )
+    verdict = json.loads(server.ask("/v1/score", body.encode("utf-8-sig")).text)
+    assert (verdict["id"], verdict["status"]) == ("7", "no_code")
