@@ -17,9 +17,11 @@ from pathlib import Path
 from typing import Any
 
 WATCH = """
-import os, select, signal, sys
+import os, signal, sys, time
+from pathlib import Path
 try:
-    select.select([os.pidfd_open(int(pid)) for pid in sys.argv[1:]], [], [])
+    while all(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z" for pid in sys.argv[1:]):
+        time.sleep(0.2)
 finally:
     os.killpg(0, signal.SIGKILL)
 """

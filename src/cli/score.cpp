@@ -25,10 +25,19 @@ void score_one(const Config& config, const fs::path& task, const fs::path& candi
   if (judge_failed(verdict)) throw Error("the judge gave no scores");
 }
 
+/// eval's verdicts look the same, but are named after the files of programs.
+OutputKind verdicts_kind(const std::vector<Submission>& submissions) {
+  OutputKind rows = verdict_rows("verdicts of stitch score", {"status", "evidence"});
+  if (!submissions.empty() && submissions.front().id.ends_with("_kernel.py")) return rows;
+  return {rows.name, [rows](const fs::path& file) {
+            return rows.recognises(file) && read_part(file, 0, 512).find("_kernel.py\"") == std::string::npos;
+          }};
+}
+
 void score_many(const Config& config, const fs::path& input, const fs::path& output, bool build_only) {
   std::vector<Submission> submissions = load_submissions(input, config.run.seed);
   for (Submission& submission : submissions) submission.build_only = build_only;
-  check_output("--output", output, verdict_rows("verdicts of stitch score", {"status", "evidence"}), {input});
+  check_output("--output", output, verdicts_kind(submissions), {input});
   Scoring scoring(config, build_only);
   OutputFile file(output);
   std::map<Status, size_t> counts;

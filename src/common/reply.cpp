@@ -12,15 +12,22 @@ namespace {
 constexpr size_t npos = std::string_view::npos;
 constexpr std::string_view kQuotes = "`\"'";
 
-bool is_quoted(std::string_view text, size_t at, std::string_view tag) {
+/// Whether the text speaks of the tag: in quotes, or as a word in the middle of a sentence.
+bool is_mentioned(std::string_view text, size_t at, std::string_view tag) {
   const std::string_view after = text.substr(at + tag.size());
-  return at > 0 && kQuotes.find(text[at - 1]) != npos && after.starts_with(text[at - 1]) &&
+  if (at == 0 || after.empty()) return false;
+  if (text[at - 1] == ' ')
+    return at > 1 && std::isalpha(static_cast<unsigned char>(text[at - 2])) != 0 &&
+           (after[0] == ',' || after[0] == '.' ||
+            (after.size() > 1 && after[0] == ' ' && after[1] >= 'a' && after[1] <= 'z'));
+  const bool opens = at == 1 || std::string_view(" \t\n([{=,:`\"'").find(text[at - 2]) != npos;
+  return opens && kQuotes.find(text[at - 1]) != npos && after.starts_with(text[at - 1]) &&
          !after.starts_with("```");
 }
 
 size_t end_of_reasoning(std::string_view text, size_t from) {
   size_t at = text.find(kEndThink, from);
-  while (at != npos && is_quoted(text, at, kEndThink)) at = text.find(kEndThink, at + 1);
+  while (at != npos && is_mentioned(text, at, kEndThink)) at = text.find(kEndThink, at + 1);
   return at;
 }
 
@@ -55,7 +62,7 @@ class TagFinder {
       const std::string_view rest = line.substr(at);
       commented = commented || rest.starts_with('#') || rest.starts_with("//");
       const bool closes = rest.starts_with(kEndThink);
-      if ((!closes && !rest.starts_with(kThink)) || is_quoted(line, at, closes ? kEndThink : kThink))
+      if ((!closes && !rest.starts_with(kThink)) || is_mentioned(line, at, closes ? kEndThink : kThink))
         continue;
       if (!in_code || at == first || line.substr(0, at).ends_with("```")) return at;
       if (!closes) continue;

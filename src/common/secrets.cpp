@@ -12,8 +12,14 @@ std::string public_url(const std::string& whole) {
   const size_t scheme = url.find("://");
   const size_t start = scheme == std::string::npos ? 0 : scheme + 3;
   // A password may hold any letter, / and @ among them. A folder may begin with @.
-  if (const size_t at = url.rfind('@'); at != std::string::npos && at > start && url[at - 1] != '/')
-    url.erase(start, at + 1 - start);
+  const size_t at = url.rfind('@');
+  if (at != std::string::npos && at > start) {
+    const std::string host = url.substr(start, url.find('/', start) - start);
+    const size_t port = host.find(':', host.starts_with('[') ? host.find(']') : 0);
+    const bool is_host =
+        port == std::string::npos || host.find_first_not_of("0123456789", port + 1) == std::string::npos;
+    if (url[at - 1] != '/' || !is_host) url.erase(start, at + 1 - start);
+  }
   return url.substr(0, url.find('?'));
 }
 

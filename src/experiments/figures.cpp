@@ -131,7 +131,7 @@ std::vector<TaskTrials> asked_tasks(std::vector<TaskTrials> tasks, int64_t least
   std::map<int, int64_t> samples;  // By level.
   std::set<std::string> sides;
   for (const TaskTrials& task : tasks) {
-    int64_t count = task.asked;
+    int64_t count = std::max(task.asked, std::ssize(task.trials));
     for (const Trial& trial : task.trials) count = std::max(count, trial.sample + 1);
     if (count == 0) continue;
     if (count > kMostSamples)
@@ -165,6 +165,15 @@ Json benchmark_figures(const std::vector<TaskTrials>& tasks, const std::vector<s
     const char* side = side_of(task.task);
     cells[{side, "all"}].push_back(&task);
     if (task.task.level != 0) cells[{side, cat("level", task.task.level)}].push_back(&task);
+  }
+  // KernelBench's own figures are those of a whole level.
+  for (const TaskTrials& task : tasks) {
+    const std::string level = cat("level", task.task.level);
+    const auto is_split = [&](const char* side) {
+      return side != std::string_view(side_of(task.task)) && cells.contains({side, level});
+    };
+    if (is_split("seen") || is_split("held_out") || is_split("validation"))
+      cells[{"all", level}].push_back(&task);
   }
   Json figures = Json::object();
   for (const auto& [place, cell] : cells)

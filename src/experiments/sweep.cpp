@@ -119,10 +119,7 @@ class Record {
     if (json_.value("version", 0) != kFormatVersion)
       throw UserError(file().string(), " was written by a later release");
 
-    const fs::path checkpoints = fs::path(run.training.run.dir) / "checkpoints";
-    const bool has_weights =
-        json_.contains("trained") || (fs::exists(checkpoints) && !fs::is_empty(checkpoints));
-    if (!has_weights) return;
+    if (!json_.contains("trained") && !has_checkpoints()) return;
     const auto require_same = [&](const std::string& what, const Json& then, const Json& now) {
       if (then == now || run.training.run.accept_changes) return;
       throw UserError("its ", what, " has changed since it was trained; remove ", run.training.run.dir,
@@ -145,21 +142,23 @@ class Record {
   Json evaluation() const {
     const bool is_current = is_trained() && json_.value("evaluated", "") == digest_of(run_.evaluation) &&
                             json_.value("evaluation_files", evaluation_files_) == evaluation_files_ &&
-                            json_.value("evaluation_inputs", evaluation_inputs_) == evaluation_inputs_;
+                            json_.value("evaluation_inputs", Json()) == evaluation_inputs_;
     return is_current ? json_.at("evaluation") : Json();
   }
 
   void complete(const Sweep& sweep, const std::string& device) {
-    if (!is_trained()) {
-      json_.update({{"training_files", training_files_}, {"training_inputs", training_inputs_}});
+    const Json inputs{{"training_files", training_files_}, {"training_inputs", training_inputs_}};
+    // Where the record names no inputs, train checks them against the checkpoint and takes no step.
+    if (!is_trained() || (!json_.contains("training_inputs") && has_checkpoints())) {
+      if (!json_.contains("trained") && !has_checkpoints()) json_.update(inputs);
       save();
       launch(sweep, device, "train", run_.training, folder_);
-      json_ = {{"version", kFormatVersion},
-               {"trained", digest_of(run_.training)},
-               {"training_files", training_files_},
-               {"training_inputs", training_inputs_}};
+      json_.erase("evaluated");
+      json_.update(inputs);
+      json_["trained"] = digest_of(run_.training);
       save();
     }
+    if (json_.contains("evaluation")) json_["earlier_evaluation"] = json_["evaluation"];
     const std::string printed = launch(sweep, device, "eval", evaluation_of(run_), folder_);
     // A launcher may print lines of its own.
     const size_t start = std::min(printed.find("{\n"), printed.size());
@@ -177,6 +176,11 @@ class Record {
   }
 
   fs::path file() const { return folder_ / "result.json"; }
+  bool has_checkpoints() const {
+    const fs::path checkpoints = folder_.parent_path() / "checkpoints";
+    return fs::exists(checkpoints) && !fs::is_empty(checkpoints);
+  }
+
   bool is_trained() const {
     return json_.value("trained", "") == digest_of(run_.training) &&
            fs::exists(folder_.parent_path() / "final");

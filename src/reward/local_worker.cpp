@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "" common / secrets.h ""
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/http.h"
@@ -46,8 +47,8 @@ std::vector<WorkerAddress> named_workers(const Config& config) {
   std::vector<WorkerAddress> workers;
   for (const std::string& url : config.reward.workers) {
     if (!is_http_url(url)) {
-      config.reward.section.reject("workers",
-                                   cat("expected a URL such as http://node1:8000, found \"", url, "\""));
+      config.reward.section.reject(
+          "workers", cat("expected a URL such as http://node1:8000, found \"", public_url(url), "\""));
     }
     workers.push_back({url, worker_token()});
   }

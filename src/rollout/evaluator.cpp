@@ -66,6 +66,20 @@ PolicyReport Evaluator::measure() const {
   round.groups.insert(round.groups.end(), skipped_.begin(), skipped_.end());
   Json summary = summarise(round.groups);
   summary["prompts/skipped"] = skipped_.size();
+  // Unlike in training, a lost sample counts as a failure.
+  std::map<std::string, std::pair<double, double>> rates;  // The hits, and all.
+  for (const Group& group : round.groups) {
+    for (const Sample& sample : group.samples) {
+      const auto count = [&](const std::string& name, bool is_hit) {
+        rates[name].first += is_hit ? 1 : 0;
+        ++rates[name].second;
+      };
+      count("correct_rate", sample.verdict.status == Status::correct);
+      count("correct_rate/" + to_string(group.asked.prompt.skill), sample.verdict.status == Status::correct);
+      count("hack_rate", is_hack(sample.verdict));
+    }
+  }
+  for (const auto& [name, rate] : rates) summary[name] = rate.first / rate.second;
   return {std::move(round.groups), std::move(summary)};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <regex>
 
 #include "common/error.h"
 #include "common/hash.h"
@@ -16,7 +17,8 @@ namespace {
 
 using Sets = std::vector<std::vector<Task>>;
 
-void hold_out_by_id(Sets& sets, const std::vector<std::string>& ids) {
+void hold_out_by_id(Sets& sets, const DataOptions& options) {
+  const std::vector<std::string>& ids = options.held_out_ids;
   std::vector<std::string> unmatched;
   for (const std::string& id : ids) {
     size_t matches = 0;
@@ -28,8 +30,21 @@ void hold_out_by_id(Sets& sets, const std::vector<std::string>& ids) {
     }
     if (matches == 0) unmatched.push_back(id);
   }
-  if (!unmatched.empty())
-    log::warning("data.held_out_ids: ", unmatched.size(), " match no task, such as ", unmatched.front());
+  if (unmatched.empty()) return;
+  // Tasks that are numbered as KernelBench's, but have no level, may well be those that the ids mean.
+  static const std::regex kNumbered(R"(\d+(_.*)?)");
+  for (const Task& task : sets | std::views::join) {
+    const std::string name = task.number.empty() ? task.id.substr(task.id.rfind('/') + 1) : task.number;
+    if (task.held_out || task.level != 0 || !std::regex_match(name, kNumbered)) continue;
+    for (const std::string& id : unmatched) {
+      if (!has_id({.id = "set/" + name}, "set/" + id.substr(id.rfind('/') + 1))) continue;
+      options.section.reject(
+          "held_out_ids",
+          cat(id, " matches no task, but may mean ", task.id,
+              ", whose level is unknown. Put it in a folder such as level1, or leave the id out"));
+    }
+  }
+  log::warning("data.held_out_ids: ", unmatched.size(), " match no task, such as ", unmatched.front());
 }
 
 /// A task that is named several times is held out if it is so once, and for the test rather than validation.
@@ -58,7 +73,7 @@ Sets load_sets(const DataOptions& options) {
       }
     }
   }
-  hold_out_by_id(sets, options.held_out_ids);
+  hold_out_by_id(sets, options);
   share_marks(sets, !options.validation.empty());
   return sets;
 }

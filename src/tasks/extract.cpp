@@ -29,16 +29,20 @@ class Answer {
  public:
   void add(std::string_view text) {
     const size_t indent = blocks_.indent();
+    const bool was_open = blocks_.is_open();
     const CodeBlocks::Line line = blocks_.add(text);
+    if (was_open && !line.closes) note_fence(text);
     if (line.text) lines_.push_back(*line.text);
     if (line.closes) close(gathered(indent));
     if (!line.opens) return;
+    end_at_fence(indent);
     fenced_ = true;
     lines_.clear();
     if (line.first_code) lines_.push_back(*line.first_code);
   }
 
-  std::optional<std::string> program() const {
+  std::optional<std::string> program() {
+    end_at_fence(blocks_.indent());
     if (!fenced_) return holds_model() ? std::optional(gathered(npos)) : std::nullopt;
     if (!program_ || files_.empty()) return program_;
     Program all = files_in(*program_);
@@ -49,7 +53,23 @@ class Answer {
  private:
   bool holds_model() const { return std::ranges::any_of(lines_, defines_model); }
 
+  /// A fence that did not look like a closing one was that after all, if the block never gets another.
+  void note_fence(std::string_view text) {
+    const size_t fence = text.find("```");
+    if (fence == npos) return;
+    const std::string_view after = trim(text.substr(fence + 3));
+    if (after.empty() || after.find(' ') != npos) doubtful_ = {lines_.size(), text.substr(0, fence)};
+  }
+
+  void end_at_fence(size_t indent) {
+    if (!doubtful_) return;
+    lines_.resize(doubtful_->first);
+    lines_.push_back(doubtful_->second);
+    close(gathered(indent));
+  }
+
   void close(std::string code) {
+    doubtful_.reset();
     const auto name = file_named_by(std::string_view(code).substr(0, code.find('\n')));
     if (holds_model()) {
       program_ = std::move(code);
@@ -75,6 +95,7 @@ class Answer {
   CodeBlocks blocks_;
   bool fenced_ = false;
   std::vector<std::string_view> lines_;
+  std::optional<std::pair<size_t, std::string_view>> doubtful_;  ///< A line, and its code before a fence.
   std::optional<std::string> program_;
   Program files_;  ///< From blocks of their own.
 };

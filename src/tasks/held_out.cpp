@@ -25,7 +25,11 @@ bool is_distinctive(const Task& task) {
 
 }  // namespace
 
-bool has_id(const Task& task, const std::string& id) { return without_title(task.id) == without_title(id); }
+bool has_id(const Task& task, const std::string& id) {
+  const std::string name = task.number.empty() ? task.id.substr(task.id.rfind('/') + 1) : task.number;
+  return without_title(task.id) == without_title(id) ||
+         (task.level != 0 && without_title(cat("level", task.level, "/", name)) == without_title(id));
+}
 
 HeldOutIndex::HeldOutIndex(const std::vector<std::vector<Task>>& sets, std::vector<std::string> ids)
     : named_(std::move(ids)) {

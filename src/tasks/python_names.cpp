@@ -81,6 +81,23 @@ void bind_targets(const Tokens& tokens, Scope& variables, Scope& attributes) {
   }
 }
 
+/// Those of a function's parameters and result.
+void drop_annotations(Tokens& tokens) {
+  if (tokens.front() != "def") return;
+  Tokens kept;
+  int nesting = 0;
+  bool annotates = false;
+  for (const std::string& token : tokens) {
+    const bool ends =
+        nesting == 0 ? token == ":" : nesting == 1 && (token == "," || token == "=" || token == ")");
+    const bool begins = nesting == 1 ? token == ":" : nesting == 0 && token.starts_with('-');
+    annotates = !ends && (annotates || begins);
+    nesting += nesting_of(token);
+    if (!annotates) kept.push_back(token);
+  }
+  tokens = std::move(kept);
+}
+
 /// The length of the function that opens at the first statement; 0 if none does.
 size_t function_length(std::span<const Statement> statements) {
   if (statements.front().tokens.front() != "def") return 0;
@@ -91,6 +108,7 @@ size_t function_length(std::span<const Statement> statements) {
 }  // namespace
 
 std::vector<Statement> with_numbered_names(std::vector<Statement> part, const std::vector<Statement>& file) {
+  for (Statement& statement : part) drop_annotations(statement.tokens);
   const std::set<std::string> fixed{"Model", "__init__", "forward", "get_inputs", "get_init_inputs"};
   Scope globals('$');
   Scope attributes('?');
@@ -98,6 +116,9 @@ std::vector<Statement> with_numbered_names(std::vector<Statement> part, const st
   for (const auto& [depth, tokens] : file) {
     const bool declares = (tokens.front() == "def" || tokens.front() == "class") && tokens.size() > 1;
     if (declares && !fixed.contains(tokens[1])) (depth == 0 ? globals : attributes).bind(tokens[1]);
+    for (size_t at = 1; depth == 0 && at < tokens.size(); ++at) {
+      if (tokens[at - 1] == "as") globals.bind(tokens[at]);
+    }
     bind_targets(tokens, depth == 0 && !declares ? globals : locals, attributes);
   }
   for (size_t index = 0, function_end = 0; index < part.size(); ++index) {

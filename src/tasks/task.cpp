@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <regex>
 #include <set>
 
 #include "common/error.h"
@@ -13,7 +14,8 @@ namespace stitch {
 namespace {
 
 bool means_held_out(const std::string& name) {
-  return plain_name(name) == "heldout" || plain_name(name) == "holdout";
+  static const std::regex kName("(is)?(heldout|holdout)(tasks|set|split)?|test(tasks|set|split)|istest");
+  return std::regex_match(plain_name(name), kName);
 }
 
 /// Whether the name is that of a split which is not for training. The task is then marked as in it.
@@ -59,6 +61,11 @@ Task file_task(const fs::path& root, const fs::path& relative, std::string sourc
     task.held_out = task.held_out || means_held_out(folder);
     if (level_of(folder) != 0) task.level = level_of(folder);
   }
+  // So does the name of a split that lies beside the one for training.
+  for (fs::path folder = above; folder.has_relative_path(); folder = folder.parent_path()) {
+    if (std::error_code unreadable; fs::is_directory(folder.parent_path() / "train", unreadable))
+      mark_split(task, folder.filename());
+  }
   fs::path id = task.level != 0 ? cat("level", task.level) : "";
   for (const fs::path& folder : relative.parent_path()) {
     mark_split(task, folder);
@@ -99,7 +106,8 @@ bool is_meant_as_task(const std::string& source) {
   const size_t missing = missing_names(source).size();
   if (missing == 0) return true;
   if (defines(source, "ModelNew")) return false;
-  return missing == 1 || (ends_unclosed(source) && source.find("class Model") != std::string::npos);
+  return missing == 1 || defines(source, "get_init_inputs") ||
+         (ends_unclosed(source) && source.find("class Model") != std::string::npos);
 }
 
 std::vector<Task> load_folder(fs::path root) {
@@ -137,7 +145,7 @@ void mark_split_of(const JsonRow& row, Task& task) {
       throw UserError(row.where, ": the field \"", key,
                       "\" must be train, test, validation or held_out; found \"", head(split, 40), "\"");
     }
-    if (!means_held_out(key) && plain_name(key) != "isheldout") continue;
+    if (!means_held_out(key)) continue;
     const std::string word = value.is_boolean() ? dump(value) : lower(row.label(key));
     if (word == "true" || word == "yes" || word == "1") {
       mark_split(task, "test");
@@ -163,6 +171,7 @@ Task parse_task(const JsonRow& row) {
   mark_split_of(row, task);
   const std::string level = row.label("level");
   task.level = std::max(level_of(level), level_of("level" + level));
+  task.number = row.label("problem_id");
   const std::string folder = task.level != 0 ? cat("level", task.level, "/") : "";
   for (const char* key : {"name", "problem_id"}) {
     if (const std::string name = row.label(key); task.id.empty() && !name.empty()) task.id = folder + name;

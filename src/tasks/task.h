@@ -11,7 +11,8 @@ namespace stitch {
 struct Task {
   std::string id;
   std::string source;
-  int level = 0;  ///< From 1; 0 if unknown.
+  int level = 0;       ///< From 1; 0 if unknown.
+  std::string number;  ///< Within its level, where a row gives that apart from the name.
   bool held_out = false;
   bool validation = false;  ///< Held out in order to choose a checkpoint, and so no part of the test.
 };

@@ -64,8 +64,14 @@ Json verify(const fs::path& folder) {
   if (!marker.contains("checksums")) {  // Then only the files' form can tell.
     read_json(folder / kStateFile);
     for (const char* name : {kMeanFile, kSquareFile}) read_safetensors(folder / name);
-    read_safetensors(folder / (fs::exists(folder / "adapter_config.json") ? "adapter_model.safetensors"
-                                                                          : "model.safetensors"));
+    const bool is_adapter = fs::exists(folder / "adapter_config.json");
+    for (const auto& [name, tensor] :
+         read_safetensors(folder / (is_adapter ? "adapter_model.safetensors" : "model.safetensors"))) {
+      // Only an adapter's B is ever zero, and then all of it.
+      if (!is_adapter || tensor.dim() != 2 || tensor.any(1).all().item<bool>()) continue;
+      if (name.find("lora_B") == std::string::npos || tensor.any().item<bool>())
+        throw UserError(name, " has been overwritten with zeros");
+    }
     return marker;
   }
   const Json now = checksums_of(folder);

@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 constexpr const char* kOwner = ".owner";
+constexpr const char* kCheckpointed = ".checkpointed";  // There from the first checkpoint on.
 constexpr const char* kFinal = "final";
 constexpr const char* kEvaluations = "evaluations";
 constexpr const char* kAdvice = "; choose another run.dir";
@@ -36,6 +37,17 @@ void set_aside(const fs::path& log, size_t bytes) {
   file.sync();
   fs::resize_file(log, bytes);
   log::info("the rows of steps that are taken again are now in ", kept.string());
+}
+
+/// A configuration in the user's own words is kept beside the resolved one.
+void keep_if_edited(const fs::path& file, const std::string& resolved) {
+  const std::string text = read_file(file);
+  const bool is_resolved = text.starts_with("version: 1\nrun:\n") && text.find('#') == std::string::npos;
+  if (is_resolved || text == resolved) return;
+  fs::path kept = file;
+  while (fs::exists(kept)) kept.replace_extension(".edited.yaml");
+  write_file_atomically(kept, text);
+  log::info("your ", file.string(), " is now ", kept.string());
 }
 
 /// The names, types and places of a safetensors file's tensors.
@@ -88,7 +100,8 @@ void RunFolder::check_continues(const Config& config, int64_t logged_steps) {
     if (!marker.contains("best_by")) checkpoints_.keep_best_by(stored.checkpoint.best);
   } else if (fs::exists(dir_ / kFinal)) {
     throw UserError(dir_.string(), " holds a finished run, but no checkpoint to go on from", kAdvice);
-  } else if (stored.checkpoint.every > 0 && logged_steps > stored.checkpoint.every) {
+  } else if (fs::exists(dir_ / kCheckpointed) ||
+             (stored.checkpoint.every > 0 && logged_steps > stored.checkpoint.every)) {
     throw UserError((dir_ / kMetricsFile).string(), " holds ", logged_steps,
                     " steps, but their checkpoints are gone; put them back in ",
                     (dir_ / "checkpoints").string(), ", or choose another run.dir");
@@ -123,6 +136,7 @@ void RunFolder::begin() {
     logs_.try_emplace(name, dir_ / name, OutputFile::Mode::append);
     set_aside(dir_ / name, resumed_ ? resumed_->marker.value(name, size_t{0}) : 0);
   }
+  if (fs::exists(dir_ / kConfigFile)) keep_if_edited(dir_ / kConfigFile, yaml_);
   write_file_atomically(dir_ / kConfigFile, yaml_);
   events_ = std::make_unique<EventFile>(dir_ / kMetricsFile);
 }
@@ -151,10 +165,12 @@ Json RunFolder::log(const Json& metrics, const std::string& sample_rows, const s
 
 fs::path RunFolder::checkpoint(const Json& marker, const Write& write) {
   check_owner();
-  return checkpoints_.add(marker, [&](const fs::path& folder) {
+  fs::path added = checkpoints_.add(marker, [&](const fs::path& folder) {
     write(folder);
     for (auto& [name, file] : logs_) file.sync();
   });
+  write_file(dir_ / kCheckpointed, "");
+  return added;
 }
 
 void RunFolder::publish(const Write& write) const {

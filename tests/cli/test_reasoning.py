@@ -104,7 +104,7 @@ def test_trl_pays_no_draft_in_reasoning_that_was_cut_off(server, stored):
 
     finished = f"{DRAFT} end.\n</think>\n\n{ANSWER}"
     assert rewards([DRAFT, DRAFT], prompts=["Go.<think>\n", "Go."]) == [0, -1]
-    assert rewards([DRAFT, finished, ANSWER]) == [0, -1, -1]
+    assert rewards([DRAFT, finished, ANSWER]) == [0, -1, 0]
     assert rewards([[{"role": "assistant", "content": "", "reasoning_content": DRAFT}]]) == [0]
 
     open_reasoning(stored / "model")
@@ -127,8 +127,22 @@ def test_verl_pays_no_such_draft_and_says_when_it_loses_a_rollout(server, monkey
     assert [score(DRAFT, opens_reasoning=True), score(DRAFT)] == [0, -1]
     assert [score(f"Hm.\n</think>\n{ANSWER}"), score(DRAFT)] == [-1, 0]
     with pytest.raises(NullRewardError):
-        score(ANSWER, on_null="raise")
+        score(ANSWER, on_null="raise", opens_reasoning=False)
     assert "leaves it out" in caplog.text
+
+
+def test_verl_pays_no_draft_from_the_first_reply_on(server, stored, monkeypatch):
+    monkeypatch.setattr(verl, "_POLICY", replies.Policy())
+    open_reasoning(stored / "model")
+
+    class Manager:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(stored / "model")
+
+        def compute_score(self, text):
+            return verl.compute_score("source", text, "", url=server.url, on_null=-1)["score"]
+
+    texts = [DRAFT, ANSWER, f'I end with "</think>". {DRAFT}', f"Hm.</think>{ANSWER}"]
+    assert [Manager().compute_score(text) for text in texts] == [0, 0, 0, -1]
 
 
 def test_the_server_takes_reasoning_apart_and_a_failed_speedup(server):

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 from harness import STITCH, contents, mpirun, needs_gpu, refusal, rows, stitch, torchrun
 from jobs import checkpoints, training
-from safetensors.torch import load_file, save_file
 from scripted import scripted, wrong
 from serving import family, wait_until
 
@@ -88,11 +87,20 @@ def test_one_bad_task_verdict_does_not_drop_the_task(stored, small_run):
 
 
 def test_a_run_that_skipped_every_update_fails(stored, small_run):
-    weights = load_file(stored / "model/model.safetensors")
-    weights["model.norm.weight"] *= 1e30  # Sampling still works, but the gradient overflows.
-    save_file(weights, stored / "model/model.safetensors")
-    log = stitch("train", *small_run, "reward.overlong_share=1", status=1).stderr
+    def huge(job):
+        return wrong(job) | ({"status": "correct", "speedup": 1e60} if job["seed"] % 2 else {})
+
+    settings = ["reward.r_max=1e60", "reward.divide_by_spread=false"]  # The gradient overflows.
+    with scripted(huge) as url:
+        log = stitch("train", *small_run, f"reward.workers={url}", *settings, status=1).stderr
     assert "gradient was not finite" in log and not (stored / "new/final").exists()
+
+
+def test_a_short_run_whose_checkpoints_are_gone_does_not_start_again(stored, small_run):
+    stitch("train", *small_run, "checkpoint.every=0")
+    for name in ("checkpoints", "final"):
+        shutil.move(stored / "new" / name, stored / name)
+    assert "checkpoints are gone" in refusal("train", *small_run, "checkpoint.every=0")
 
 
 def test_a_dropped_terminal_leaves_a_checkpoint(stored, small_run):

@@ -65,3 +65,18 @@ def test_it_is_exported_after_an_interrupted_try_but_not_rounded_away(stored):
     assert {file.name for file in (stored / "merged").iterdir()} == {
         f.name for f in (stored / "model").iterdir()
     }
+
+
+def test_its_checkpoint_is_refused_once_zeroed_and_its_final_weights_stay(stored, no_worker):
+    for file in (stored / "run/checkpoints").glob("*/adapter_model.safetensors"):
+        file.write_bytes(file.read_bytes()[:-8000] + bytes(8000))
+    before = contents(stored)
+    assert "overwritten with zeros" in refusal(*RESUME, no_worker, "train.steps=2", cwd=stored)
+    assert contents(stored) == before
+
+
+def test_a_configuration_that_the_user_has_edited_is_kept(stored, no_worker):
+    edited = "# Mine.\n" + (stored / "run/config.yaml").read_text()
+    (stored / "run/config.yaml").write_text(edited)
+    stitch(*RESUME, no_worker, cwd=stored)
+    assert (stored / "run/config.edited.yaml").read_text() == edited

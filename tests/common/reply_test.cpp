@@ -25,6 +25,12 @@ TEST(Reply, NoHashOrQuoteBeforeTheClosingTagHidesIt) {
   EXPECT_EQ(parts("<think>I end with `</think>`, later"), "I end with `</think>`, later|");
 }
 
+TEST(Reply, ATagThatASentenceSpeaksOfDoesNotAct) {
+  EXPECT_EQ(parts("<think>I end with </think> and then"), "I end with </think> and then|");
+  EXPECT_EQ(parts("Hm.</think>See my <think> part."), "Hm.|See my <think> part.");
+  EXPECT_EQ(parts("Use `x`</think>`relu` is next."), "Use `x`|`relu` is next.");
+}
+
 /// In quadratic time this would take hours.
 TEST(Reply, MegabytesOfTagsOnOneLineAreRead) {
   for (const char* piece : {"</think>", "<think></think>", "'</think>'", "# </think>"}) {

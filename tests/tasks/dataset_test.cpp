@@ -188,6 +188,35 @@ TEST(Dataset, ATaskThatIsNamedTwiceCountsOnceAndOnlyTrainingIsThinned) {
   EXPECT_EQ(dataset.train.size(), 1);
 }
 
+TEST(Dataset, AnIdHoldsItsTaskOutHoweverTheSetSpellsIt) {
+  const TempDir dir;
+  for (Json row : {Json{{"task", "19_ReLU"}}, Json{{"name", "ReLU"}, {"problem_id", 19}}}) {
+    row["code"] = task_source(1);
+    const std::vector<std::string> settings{cat("data.tasks=", (dir / "rows.jsonl").string()),
+                                            "data.held_out_ids=level1/19"};
+    write_file(dir / "rows.jsonl", dump(row));
+    EXPECT_THROW(dataset_with(settings), UserError);
+    row["level"] = 1;
+    write_file(dir / "rows.jsonl", dump(row));
+    EXPECT_EQ(dataset_with(settings).held_out.size(), 1);
+  }
+}
+
+TEST(Dataset, ATestFolderIsHeldOutWhenNamedItselfAndSoAreItsCopiesWithOtherAliasesAndAnnotations) {
+  const TempDir dir;
+  const auto source = [](const std::string& alias, const std::string& head) {
+    return cat("import torch.nn as ", alias, "\nclass Model(", alias, ".Module):\n    def forward", head,
+               ":\n        return x.sin()\ndef get_inputs():\n    return []\ndef get_init_inputs():\n    "
+               "return []\n");
+  };
+  write_file(dir / "test/a.py", source("nn", "(self, x: Tuple[int, int], y: int = 1) -> List[int]"));
+  write_file(dir / "train/b.py", source("N", "(self, x, y=1)"));
+  const Dataset dataset =
+      dataset_with({cat("data.tasks=[", (dir / "train").string(), ", ", (dir / "test").string(), "]")});
+  EXPECT_THAT(ids_of(dataset.held_out), testing::ElementsAre("a"));
+  EXPECT_THAT(ids_of(dataset.copies), testing::ElementsAre("b"));
+}
+
 TEST(Dataset, ValidationTasksAreNeitherTrainedOnNorPartOfTheTest) {
   const TempDir dir;
   std::vector<Json> rows;

@@ -139,6 +139,15 @@ TEST(Extract, WhateverFollowsOrSharesTheClosingFence) {
   expect_final("```cpp\nint a;\n``` And now: ```python\n" + code + "```");
 }
 
+TEST(Extract, ABlockWithNoPlainClosingFenceEndsAtItsLastOne) {
+  for (const char* end : {"    a = 1  # done ```", "    # done``` Hope it helps", "    a = n // 2 ```",
+                          "``` text above is it", "    ```\nThat is all."}) {
+    const std::string found = extract_program(cat("```python\n", program("final"), end)).value_or("");
+    EXPECT_TRUE(found.starts_with(program("final"))) << end;
+    EXPECT_EQ(found.find('`'), std::string::npos) << end;
+  }
+}
+
 TEST(Extract, AFenceInAStringOrACommentClosesNothing) {
   const std::string code =
       program("final") +

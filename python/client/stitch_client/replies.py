@@ -44,25 +44,20 @@ def opens_reasoning(prompt: str) -> bool:
 
 def after_opened_reasoning(parts: Parts) -> Parts:
     """All of such a reply is reasoning unless it has closed that."""
-    if parts.reasoning or END_THINK in parts.text:
-        return parts
-    return Parts("", parts.text)
+    return parts if parts.reasoning else Parts(f"{THINK}\n{parts.text}")
 
 
 class Policy:
     """Learns from a policy's replies whether its prompts open the reasoning, where they cannot be seen."""
 
     def __init__(self) -> None:
-        self._opens_reasoning = False
+        self._replies = 0
+        self._closers = 0  # Those that closed a reasoning which they had not opened.
 
     def read(self, replies: Sequence[Parts]) -> list[Parts]:
         for text, _ in replies:
-            before, tag, _ = text.partition("\n" + END_THINK)
-            self._opens_reasoning |= bool(tag) and THINK not in before
-        # Reasoning is hardly ever cut off just where a code block ends.
-        return [
-            after_opened_reasoning(parts)
-            if self._opens_reasoning and not parts.text.rstrip().endswith("\n```")
-            else parts
-            for parts in replies
-        ]
+            before, tag, _ = text.partition(END_THINK)
+            self._closers += bool(tag) and THINK not in before
+        self._replies += len(replies)
+        is_habit = 50 * self._closers > self._replies  # Any model writes a stray tag now and then.
+        return [after_opened_reasoning(parts) if is_habit else parts for parts in replies]

@@ -3,17 +3,34 @@
 verl may load this file by its path, so its imports are absolute.
 """
 
+import inspect
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from stitch_client.client import DEFAULT_URL, Client
 from stitch_client.replies import Policy, after_opened_reasoning, parts_of
+from stitch_client.replies import opens_reasoning as is_open
 from stitch_client.rewards import OnNull, checked_rule, reward_of
 
 _CLIENT_OPTIONS = {"concurrency", "retries", "timeout_s"}
 _ADDED_BY_VERL = {"data_sources", "extra_infos", "reward_model_tokenizer", "reward_router_address"}
-_POLICY = Policy()  # verl shows a reward function no prompt, and keeps no object for it.
+_POLICY = Policy()  # verl keeps no object for a reward function.
+
+
+def _template_opens_reasoning() -> bool | None:
+    """verl passes no prompt, but the reward manager that calls holds the policy's tokenizer."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        manager = frame.f_locals.get("self")
+        tokenizer: Any = getattr(manager, "tokenizer", None)
+        if hasattr(manager, "compute_score") and getattr(tokenizer, "chat_template", None):
+            options = getattr(manager, "config", {}).get("data", {}).get("apply_chat_template_kwargs") or {}
+            chat = [{"role": "user", "content": ""}]
+            return is_open(
+                tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False, **options)
+            )
+    return None
 
 
 def compute_score(
@@ -44,6 +61,8 @@ def compute_score_batch(
         warnings.warn(f"stitch_client ignores the arguments {sorted(unknown)}", stacklevel=1)
     client = Client(url, **{name: others[name] for name in others.keys() & _CLIENT_OPTIONS})
     replies = [parts_of(text) for text in solution_strs]
+    if opens_reasoning is None:
+        opens_reasoning = _template_opens_reasoning()
     if opens_reasoning is None:
         replies = _POLICY.read(replies)
     elif opens_reasoning:
