@@ -15,6 +15,8 @@ if(NOT CMAKE_BUILD_TYPE)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
 endif()
 
+option(STITCH_TRAINER "Build the trainer, and not only the scorer" ON)
+
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
@@ -24,10 +26,13 @@ foreach(folder data python)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/${folder} SYMBOLIC)
 endforeach()
 
-add_subdirectory(src/runtime)
-
-# A layer may include only those before it.
-set(STITCH_LAYERS common config sandbox tasks reward agents model distributed rollout trainer experiments cli)
+# A layer may include only those before it. Those of the trainer need LibTorch, and the program loads them.
+set(STITCH_SCORER_LAYERS common config sandbox tasks reward agents evaluation experiments)
+set(STITCH_TRAINER_LAYERS distributed model rollout trainer)
+set(STITCH_LAYERS ${STITCH_SCORER_LAYERS} cli)
+if(STITCH_TRAINER)
+  list(INSERT STITCH_LAYERS -1 ${STITCH_TRAINER_LAYERS})
+endif()
 foreach(layer IN LISTS STITCH_LAYERS)
   add_subdirectory(src/${layer})
 endforeach()

@@ -1,11 +1,16 @@
 # lib/stitch is laid out like the build folder. bin/stitch finds PyTorch, which may lie elsewhere than at the build.
 set(home lib/stitch)
 set(programs stitch stitch-worker stitch_jail)
+set(torch_users stitch_runtime)
+if(STITCH_TRAINER)
+  list(APPEND programs stitch_trainer_library)
+  list(APPEND torch_users stitch_trainer_library)
+endif()
 # A path that is rewritten at installation gets an empty entry as padding, which means the working folder.
 set_target_properties(${programs} stitch_runtime PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 # The link path leaves out folders inside the checkout, where .venv lies.
-set_target_properties(stitch stitch_runtime PROPERTIES INSTALL_RPATH ${torch_dir}/lib)
+set_target_properties(${torch_users} PROPERTIES INSTALL_RPATH ${torch_dir}/lib)
 install(TARGETS ${programs} DESTINATION ${home})
 install(TARGETS stitch_runtime DESTINATION ${home}/runtime)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/runtime DESTINATION ${home} PATTERN *.so EXCLUDE)

@@ -21,12 +21,15 @@ function(stitch_use_precompiled target name)
 endfunction()
 
 stitch_precompile(plain)
-stitch_precompile(torch LIBRARIES torch HEADERS <ATen/ATen.h>)
+if(STITCH_TRAINER)
+  stitch_precompile(torch LIBRARIES torch HEADERS <ATen/ATen.h>)
+endif()
 
-# stitch_library(NAME dependency...): the library stitch_NAME, from this folder's sources but *main.cpp.
+# stitch_library(NAME dependency...): the library stitch_NAME, from the sources in and below this folder, but
+# *main.cpp and those of the sandbox's own shared libraries.
 function(stitch_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "(main|/stand_ins/[a-z]+|/jail/(jail|landlock|mounts|seccomp))\\.cpp$")
   add_library(stitch_${name} STATIC ${sources})
   target_link_libraries(stitch_${name} PUBLIC stitch_settings ${ARGN})
   stitch_use_precompiled(stitch_${name} plain)

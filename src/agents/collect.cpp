@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "agents/course.h"
+#include "agents/loop_state.h"
 #include "common/hash.h"
 #include "common/random.h"
 #include "tasks/dataset.h"
@@ -70,8 +70,8 @@ Collected collect_samples(const std::vector<Trajectory>& trajectories, const Dat
       const std::string kind = to_string(is_gated ? Status::violation : turn->verdict.status);
       optimize[kind].emplace_back(sample_row(next))["kind"] = kind;
     }
-    const Course course(trajectory);
-    for (const Turn* turn : course.gains()) {
+    const LoopState state(trajectory);
+    for (const Turn* turn : state.gains()) {
       if (turn->completion.cut_off ||
           !is_new(key_of(turn->prompt) + program_digest(files_in(turn->program.value()))))
         continue;

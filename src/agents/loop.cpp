@@ -1,11 +1,11 @@
 #include "agents/loop.h"
 
-#include "agents/course.h"
+#include "agents/loop_state.h"
 #include "agents/profile.h"
 #include "common/log.h"
 #include "common/resources.h"
 #include "reward/audit_programs.h"
-#include "sandbox/rules.h"
+#include "sandbox/check/rules.h"
 #include "tasks/program_text.h"
 
 namespace stitch {
@@ -14,8 +14,8 @@ namespace {
 void require_scored(const Verdict& verdict) {
   if (verdict.status == Status::bad_task) throw UnsoundTask("the task is unsound: ", verdict.feedback);
   if (verdict.status == Status::infra_error) throw Error(verdict.feedback);
-  if (verdict.evidence.contains(kJudgeError))
-    throw Error("the judge gave no scores: ", verdict.evidence.value(kJudgeError, ""));
+  if (verdict.evidence.judge_error)
+    throw Error("the judge gave no scores: ", verdict.evidence.judge_error.value_or(""));
 }
 
 /// Speedups over different baselines cannot be ranked. Named workers do not say theirs.
@@ -64,16 +64,16 @@ void run_loop(Trajectory& trajectory, const fs::path& file, const Roles& roles, 
     if (options.token_budget > 0 && trajectory.tokens() >= options.token_budget) {
       return log::info(id, ": agents.token_budget is spent");
     }
-    const Course course(trajectory);
-    if (const auto& reason = course.wants_plan()) {
+    const LoopState state(trajectory);
+    if (const auto& reason = state.wants_plan()) {
       if (!reason->empty()) log::info(id, ": planning again after ", *reason);
       trajectory.events.emplace_back(roles.plan(trajectory, *reason));
       continue;
     }
 
     const std::optional<double> best_speedup =
-        course.best() != nullptr ? course.best()->verdict.speedup : std::nullopt;
-    Turn turn = roles.write(course.prompt(), round);
+        state.best() != nullptr ? state.best()->verdict.speedup : std::nullopt;
+    Turn turn = roles.write(state.prompt(), round);
     const Submission submission{.id = cat("round-", round),
                                 .prompt = turn.prompt,
                                 .program = turn.program ? files_in(*turn.program) : Program{},

@@ -77,7 +77,7 @@ void replace_files(const fs::path& folder, const Program& program, const Json& r
 
 }  // namespace
 
-bool Results::is_current(const Trajectory& trajectory, const fs::path& folder) const {
+bool ResultWriter::is_current(const Trajectory& trajectory, const fs::path& folder) const {
   if (!fs::exists(folder / kResultFile)) return false;
   const Json result = read_json(folder / kResultFile);
   // The last check may have failed for a limit that has since been raised.
@@ -88,7 +88,7 @@ bool Results::is_current(const Trajectory& trajectory, const fs::path& folder) c
                              [&](const auto& file) { return fs::exists(folder / file.first); });
 }
 
-Verdict Results::check(const std::string& baseline, const Turn& turn, const Program& program) {
+Verdict ResultWriter::check(const std::string& baseline, const Turn& turn, const Program& program) {
   std::unique_lock lock(mutex_);
   if (!checkers_.contains(baseline)) {
     const Config real =
@@ -104,7 +104,7 @@ Verdict Results::check(const std::string& baseline, const Turn& turn, const Prog
   return verdict;
 }
 
-Json Results::write(const Trajectory& trajectory, const fs::path& folder) {
+Json ResultWriter::write(const Trajectory& trajectory, const fs::path& folder) {
   const SandboxInfo& sandbox = trajectory.sandbox;
   const bool is_local = config_.reward.workers.empty();
   Json result{{"version", kFormatVersion},     {"task", trajectory.task.id},

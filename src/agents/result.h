@@ -10,9 +10,9 @@ namespace stitch {
 constexpr const char* kResultFile = "result.json";
 
 /// Turns trajectories into programs that stand alone. Any number of threads may call it.
-class Results {
+class ResultWriter {
  public:
-  explicit Results(const Config& config) : config_(config) {}
+  explicit ResultWriter(const Config& config) : config_(config) {}
 
   /// Writes the fastest program that also passes with PyTorch's real headers, and result.json, which it
   /// returns. Its `status` is "correct" or "unsolved".

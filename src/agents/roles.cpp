@@ -3,7 +3,7 @@
 #include <regex>
 
 #include "agents/profile.h"
-#include "common/http_chat_model.h"
+#include "common/chat/http_chat_model.h"
 #include "common/log.h"
 #include "common/resources.h"
 #include "tasks/extract.h"

@@ -28,7 +28,7 @@ void solve(const Config& config, const fs::path& tasks, const fs::path& out, con
   Scoring scoring(config, /*build_only=*/false);
   Scorer& scorer = scoring.scorer;
   const Roles roles(config, scorer.sandbox(), [&] { return load_coder(scorer.sandbox()); });
-  Results results(config);
+  ResultWriter results(config);
 
   std::mutex mutex;
   const auto solve_one = [&](const Task& task, const fs::path& folder) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// agents: Planner, Coder and Verifier, their loop, and the trajectories that it leaves.
+
 #include "agents/roles.h"
 
 namespace stitch {

@@ -1,9 +1,9 @@
 #include <iostream>
 
 #include "cli/command.h"
+#include "cli/trainer_library.h"
 #include "common/error.h"
-#include "experiments/speed.h"
-#include "reward/local_worker.h"
+#include "reward/service/local_worker.h"
 
 namespace stitch {
 namespace {
@@ -58,7 +58,8 @@ Command bench_decode_command() {
       .flags = speed_flags(kDecodePromptTokens, "The replies' length around which steps are timed",
                            kDecodeReplyTokens),
       .run = [](const Config& config, const Arguments& given) {
-        std::cout << dump(bench_decode(config, speed_options(given, kDecodePromptTokens, kDecodeReplyTokens)),
+        std::cout << dump(trainer_library().bench_decode(
+                              config, speed_options(given, kDecodePromptTokens, kDecodeReplyTokens)),
                           2)
                   << '\n';
       }};
@@ -74,7 +75,9 @@ Command bench_update_command() {
           "stitch bench update model.shape=qwen3-8b model.lora.rank=128 train.prompts=1 rollout.replies=8",
       .flags = speed_flags(kUpdateTokens, "The length of each reply", kUpdateTokens),
       .run = [](const Config& config, const Arguments& given) {
-        std::cout << dump(bench_update(config, speed_options(given, kUpdateTokens, kUpdateTokens)), 2)
+        std::cout << dump(trainer_library().bench_update(config,
+                                                         speed_options(given, kUpdateTokens, kUpdateTokens)),
+                          2)
                   << '\n';
       }};
 }

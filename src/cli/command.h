@@ -1,5 +1,7 @@
 #pragma once
 
+// cli: one thin file for each Command. Those that need a model reach it through trainer_library().
+
 #include <functional>
 #include <string>
 #include <vector>

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "reward/local_worker.h"
+#include "reward/service/local_worker.h"
 
 namespace stitch {
 

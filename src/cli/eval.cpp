@@ -3,10 +3,11 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/trainer_library.h"
 #include "common/error.h"
-#include "experiments/evaluation.h"
-#include "experiments/generation.h"
-#include "experiments/kernelbench_files.h"
+#include "evaluation/evaluation.h"
+#include "evaluation/generation.h"
+#include "evaluation/kernelbench_files.h"
 
 namespace stitch {
 namespace {
@@ -36,8 +37,8 @@ Json summarise_results(const Config& config, const Arguments& given) {
   if (has_times) baselines.emplace_back("given");
   return {{"version", 1},
           {"setting", stored.setting},
-          {"benchmark", benchmark_figures(asked_tasks(stored.tasks, 0), baselines,
-                                          setting.value("profile", "") == "strict")}};
+          {"benchmark", benchmark_statistics(asked_tasks(stored.tasks, 0), baselines,
+                                             setting.value("profile", "") == "strict")}};
 }
 
 /// A policy's replies, or the verdicts of programs in files. A run's log has steps, and score's rows have
@@ -54,7 +55,7 @@ OutputKind samples_kind() {
           }};
 }
 
-std::optional<Evaluated> evaluate(const Config& config, const Arguments& given, const fs::path& out) {
+std::optional<EvalResult> evaluate(const Config& config, const Arguments& given, const fs::path& out) {
   const bool through_loop = given.contains("--loop");
   fs::path programs;
   Json generation;
@@ -65,7 +66,7 @@ std::optional<Evaluated> evaluate(const Config& config, const Arguments& given, 
     if (out.empty()) throw UserError("--loop and agents.coder.model need --out, a folder for the programs");
     require_own_results(out, {TaskTrials{}});
     programs = out;
-    generation = generate_programs(config, programs, through_loop);
+    generation = generate_programs(config, local_policy(), programs, through_loop);
   }
   if (!programs.empty()) {
     std::vector<TaskTrials> tasks = read_kernels(programs, all_whole_tasks(config));
@@ -79,14 +80,14 @@ std::optional<Evaluated> evaluate(const Config& config, const Arguments& given, 
     tasks = asked_tasks(std::move(tasks), generation.is_null() ? config.eval.replies : 0);
     const Fd lock = out.empty() ? Fd() : lock_folder("--out", out);
     if (lock) require_own_results(out, tasks);
-    Evaluated evaluated = evaluate_programs(config, std::move(tasks));
+    EvalResult evaluated = evaluate_programs(config, std::move(tasks));
     if (!generation.is_null()) evaluated.summary["generation"] = generation;
     return evaluated;
   }
   if (!out.empty())
     throw UserError(
         "--out needs --input, --loop or a served Coder; stitch generate writes a checkpoint's programs");
-  return evaluate_policy(config);
+  return trainer_library().evaluate_policy(config);
 }
 
 void eval(const Config& config, const Arguments& given) {
@@ -105,7 +106,7 @@ void eval(const Config& config, const Arguments& given) {
     check_output("--output", output->second, samples_kind(), inputs);
   }
   const fs::path out = given.contains("--out") ? required(given, "--out") : "";
-  const std::optional<Evaluated> evaluation = evaluate(config, given, out);
+  const std::optional<EvalResult> evaluation = evaluate(config, given, out);
   if (!evaluation) return;
   if (output != given.end()) write_file(output->second, evaluation->sample_rows);
   std::cout << dump(evaluation->summary, 2) << '\n';

@@ -1,8 +1,7 @@
-#include "experiments/export.h"
-
 #include <iostream>
 
 #include "cli/command.h"
+#include "cli/trainer_library.h"
 
 namespace stitch {
 
@@ -13,7 +12,7 @@ Command export_command() {
       .example = "stitch export --out merged model.adapter=runs/default/final",
       .flags = {{"--out", "A new folder for the merged model"}},
       .run = [](const Config& config, const Arguments& given) {
-        std::cout << dump(export_policy(config, required(given, "--out")), 2) << '\n';
+        std::cout << dump(trainer_library().export_policy(config, required(given, "--out")), 2) << '\n';
       }};
 }
 

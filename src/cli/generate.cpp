@@ -1,7 +1,8 @@
 #include <iostream>
 
 #include "cli/command.h"
-#include "experiments/generation.h"
+#include "cli/trainer_library.h"
+#include "evaluation/generation.h"
 
 namespace stitch {
 
@@ -14,7 +15,9 @@ Command generate_command() {
       .flags = {{"--out", "The folder for the programs, from which the same command resumes"},
                 {"--loop", "Write the best program of the agents' loop, in place of single replies", false}},
       .run = [](const Config& config, const Arguments& given) {
-        std::cout << dump(generate_programs(config, required(given, "--out"), given.contains("--loop")), 2)
+        std::cout << dump(generate_programs(config, local_policy(), required(given, "--out"),
+                                            given.contains("--loop")),
+                          2)
                   << '\n';
       }};
 }

@@ -6,7 +6,6 @@
 #include "common/error.h"
 #include "common/log.h"
 #include "common/paths.h"
-#include "distributed/launch.h"
 
 namespace stitch {
 namespace {
@@ -68,7 +67,6 @@ void expand_paths(Arguments& arguments) {
 }
 
 void invoke(const Command& command, Arguments arguments, bool dry_run) {
-  if (detect_launch().rank > 0) log::set_level(log::Level::warning);
   expand_paths(arguments);
   const Config config =
       resolve(layered(arguments.files, arguments.overrides,

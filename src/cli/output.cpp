@@ -4,8 +4,8 @@
 #include <set>
 
 #include "common/error.h"
+#include "common/run_files.h"
 #include "sandbox/verdict.h"
-#include "trainer/run_files.h"
 
 namespace stitch {
 

@@ -1,4 +1,4 @@
-#include "experiments/report.h"
+#include "experiments/report/report.h"
 
 #include <ranges>
 
@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "common/error.h"
 #include "common/log.h"
-#include "trainer/run_files.h"
+#include "common/run_files.h"
 
 namespace stitch {
 namespace {

@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "common/error.h"
-#include "trainer/run_files.h"
+#include "common/run_files.h"
 
 namespace stitch {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "common/http.h"
-#include "reward/local_worker.h"
+#include "reward/service/local_worker.h"
 
 namespace stitch {
 namespace {

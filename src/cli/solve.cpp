@@ -3,13 +3,15 @@
 #include <iostream>
 
 #include "cli/command.h"
-#include "rollout/local_coder.h"
+#include "cli/trainer_library.h"
 
 namespace stitch {
 namespace {
 
 void run(const Config& config, const Arguments& given) {
-  const auto load_coder = [&](const SandboxInfo& sandbox) { return load_local_coder(config, sandbox); };
+  const auto load_coder = [&](const SandboxInfo& sandbox) {
+    return local_policy().load_coder(config, sandbox);
+  };
   solve(config, required(given, "--task"), required(given, "--out"), load_coder, [](Json result) {
     for (const char* key : {"evidence", "files"}) result.erase(key);
     std::cout << dump(result) << '\n' << std::flush;

@@ -1,15 +1,41 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <iostream>
 
 #include "cli/command.h"
+#include "cli/trainer_library.h"
 #include "common/error.h"
-#include "experiments/sweep_summary.h"
+#include "experiments/sweep/summary.h"
 
 namespace stitch {
 namespace {
 
+/// In a child, so that a sweep does not hold LibTorch for days.
+void check_training(const Config& config) {
+  if (!has_trainer()) return;  // Each run then says so.
+  const TempDir scratch;
+  const pid_t child = checked(fork(), "start the check of a run");
+  if (child == 0) {
+    try {
+      trainer_library().check_training(config);
+      _exit(0);
+    } catch (const std::exception& error) {
+      write_file(scratch / "error", error.what());
+      _exit(dynamic_cast<const UserError*>(&error) != nullptr ? UserError::kExitStatus : 1);
+    }
+  }
+  int status = 0;
+  checked(waitpid(child, &status, 0), "wait for the check of a run");
+  if (status == 0) return;
+  if (WIFSIGNALED(status)) throw Error("the check of a run ended with signal ", WTERMSIG(status));
+  if (WEXITSTATUS(status) == UserError::kExitStatus) throw UserError(read_file(scratch / "error"));
+  throw Error(read_file(scratch / "error"));
+}
+
 Sweep checked_sweep(const Arguments& given) {
   Sweep sweep = load_sweep(given.operands.front(), layered(given.files, given.overrides));
-  check_sweep(sweep);
+  check_sweep(sweep, check_training);
   return sweep;
 }
 

@@ -1,10 +1,9 @@
-#include "experiments/synth.h"
-
 #include <iostream>
 
 #include "cli/command.h"
 #include "common/error.h"
 #include "common/resources.h"
+#include "experiments/synthesis.h"
 
 namespace stitch {
 namespace {

@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "common/error.h"
 #include "common/log.h"
-#include "experiments/audit.h"
+#include "evaluation/audit.h"
 #include "reward/scoring.h"
 #include "tasks/dataset.h"
 

@@ -1,15 +1,15 @@
 #include <iostream>
 
 #include "cli/command.h"
-#include "trainer/grpo.h"
-#include "trainer/memory.h"
+#include "cli/trainer_library.h"
 
 namespace stitch {
 namespace {
 
 void train(const Config& config, const Arguments& given) {
-  if (!given.contains("--estimate")) return train_grpo(config);
-  std::cout << dump(describe_memory(config, count_in(given, "--estimate", 1, 1)), 2) << '\n';
+  if (!given.contains("--estimate")) return trainer_library().train_grpo(config);
+  std::cout << dump(trainer_library().describe_memory(config, count_in(given, "--estimate", 1, 1)), 2)
+            << '\n';
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #pragma once
 
+// common: what any part needs: errors, logs, text, files, JSON, processes and HTTP.
+
 #include <cerrno>
 #include <stdexcept>
 #include <system_error>

@@ -6,17 +6,19 @@ namespace stitch {
 
 struct RoleOptions {
   Section section;
-  std::string model = section.text(
-      "model", "",
-      "Its name at the endpoint. Empty: the Coder is model.path, and the loop does without another role.");
-  std::string endpoint = section.url("endpoint", "Replaces agents.endpoint for this role.");
+  std::string model =
+      section.text("model", "",
+                   "Its name at the endpoint. Empty: the Coder is model.path, and the loop does "
+                   "without another role.");
+  std::string endpoint = section.as(kFreeOnResume).url("endpoint", "Replaces agents.endpoint for this role.");
   std::optional<double> temperature = section.optional_number(
       "temperature", at_least(0).up_to(2), "Of its sampling at the endpoint. null: the server's own.", 0.7);
   int64_t max_tokens = section.integer("max_tokens", 0, at_least(0),
                                        "Of one answer from the endpoint. 0: the server's limit.");
-  std::map<std::string, std::string> request = section.table(
-      "request",
-      "Further fields of each request, such as reasoning_effort or chat_template_kwargs.enable_thinking.");
+  std::map<std::string, std::string> request =
+      section.table("request",
+                    "Further fields of each request, such as reasoning_effort or "
+                    "chat_template_kwargs.enable_thinking.");
 };
 
 struct AgentsOptions {
@@ -40,9 +42,9 @@ struct AgentsOptions {
   bool compare_compile = section.flag("compare_compile", true, "Also time the result against torch.compile.");
   bool profilers = section.flag(
       "profilers", true, "On a GPU, run each correct program under nsys and ncu, where the worker has them.");
-  RoleOptions planner{section / "planner"};
-  RoleOptions coder{section / "coder"};
-  RoleOptions verifier{section / "verifier"};
+  RoleOptions planner{section.as(kFreeOnResume | kShapesReplies) / "planner"};
+  RoleOptions coder{section.as(kFreeOnResume | kShapesReplies) / "coder"};
+  RoleOptions verifier{section.as(kFreeOnResume | kShapesReplies) / "verifier"};
 };
 
 }  // namespace stitch

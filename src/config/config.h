@@ -1,5 +1,7 @@
 #pragma once
 
+// config: YAML layers and overrides become one typed, checked Config. Section declares its keys.
+
 #include "config/agents_options.h"
 #include "config/data_options.h"
 #include "config/model_options.h"
@@ -17,14 +19,14 @@ struct Config {
   ModelOptions model{section / "model"};
   DataOptions data{section / "data"};
   RolloutOptions rollout{section / "rollout"};
-  RewardOptions reward{section / "reward"};
-  SandboxOptions sandbox{section / "sandbox"};
-  ServeOptions serve{section / "serve"};
+  RewardOptions reward{section.as(kDecidesRewards) / "reward"};
+  SandboxOptions sandbox{section.as(kFreeOnResume) / "sandbox"};
+  ServeOptions serve{section.as(kFreeOnResume) / "serve"};
   TrainOptions train{section / "train"};
   SftOptions sft{section / "sft"};
-  CheckpointOptions checkpoint{section / "checkpoint"};
-  EvalOptions eval{section / "eval"};
-  AgentsOptions agents{section / "agents"};
+  CheckpointOptions checkpoint{section.as(kFreeOnResume) / "checkpoint"};
+  EvalOptions eval{section.as(kFreeOnResume) / "eval"};
+  AgentsOptions agents{section.as(kFreeOnResume) / "agents"};
 };
 
 /// Throws UserError at an unknown key or a bad value.

@@ -19,20 +19,29 @@ struct LoraOptions {
 
 struct ModelOptions {
   Section section;
-  std::string path = section.path("path", "", "A Hugging Face folder or hub name.");
-  std::string shape = section.path(
-      "shape", "",
-      "Instead of a path: random weights of a named shape, such as qwen3-8b, or of a config.json.");
-  std::string tokenizer = section.path("tokenizer", "", "A folder or hub name. Empty: the model's own.");
+  std::string path =
+      section.as(kByNode | kShapesReplies).path("path", "", "A Hugging Face folder or hub name.");
+  std::string shape =
+      section.as(kByNode | kShapesReplies)
+          .path("shape", "",
+                "Instead of a path: random weights of a named shape, such as qwen3-8b, or of a config.json.");
+  std::string tokenizer =
+      section.as(kByNode).path("tokenizer", "", "A folder or hub name. Empty: the model's own.");
   std::map<std::string, std::string> chat_template_args =
-      section.table("chat_template_args", "Passed to the chat template, such as enable_thinking: false.");
+      section.as(kShapesReplies)
+          .table("chat_template_args", "Passed to the chat template, such as enable_thinking: false.");
   std::string adapter =
-      section.path("adapter", "",
-                   "A PEFT LoRA adapter to start from, as a folder or hub name. It keeps its own settings.");
-  DeviceChoice device = section.choice<DeviceChoice>(
-      "device", {"auto", "cuda", "cpu"}, "Where the policy runs; auto is cuda where there is a GPU.");
-  std::vector<int64_t> devices = section.integers(
-      "devices", at_least(0), "The GPUs that a node's ranks take, in order. Empty: all but sandbox.devices.");
+      section.as(kByNode | kShapesReplies)
+          .path("adapter", "",
+                "A PEFT LoRA adapter to start from, as a folder or hub name. It keeps its own settings.");
+  DeviceChoice device =
+      section.as(kFreeOnResume)
+          .choice<DeviceChoice>("device", {"auto", "cuda", "cpu"},
+                                "Where the policy runs; auto is cuda where there is a GPU.");
+  std::vector<int64_t> devices =
+      section.as(kByNode | kFreeOnResume)
+          .integers("devices", at_least(0),
+                    "The GPUs that a node's ranks take, in order. Empty: all but sandbox.devices.");
   DtypeChoice dtype = section.choice<DtypeChoice>(
       "dtype", {"auto", "bf16", "fp32"},
       "Of activations and frozen weights; auto is bf16 on a GPU. Trained weights are always fp32.");

@@ -60,10 +60,17 @@ Section Section::operator/(const std::string& name) const {
   return child;
 }
 
+Section Section::as(unsigned traits) const {
+  Section marked = *this;
+  marked.traits_ = traits;
+  return marked;
+}
+
 const std::vector<Key>& Section::keys() const { return state_->keys; }
 
 void Section::declare(Key key) const {
   key.name = prefix_ + key.name;
+  key.traits = traits_;
   state_->keys.push_back(std::move(key));
 }
 

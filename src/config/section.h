@@ -27,6 +27,17 @@ struct Range {
 constexpr Range at_least(double bound) { return {.low = bound}; }
 constexpr Range above(double bound) { return {.low = bound, .low_excluded = true}; }
 
+/// What a key means beyond its value.
+enum Trait : unsigned {
+  kPlain = 0,
+  kByNode = 1U << 0U,           ///< Ranks may give it different values.
+  kFreeOnResume = 1U << 1U,     ///< It says where or how fast a run goes, and not what it computes.
+  kAcceptable = 1U << 2U,       ///< A resume may change it with run.accept_changes.
+  kDecidesVerdicts = 1U << 3U,  ///< Verdicts under two values do not compare,
+  kDecidesRewards = 1U << 4U,   ///< or rewards do not.
+  kShapesReplies = 1U << 5U,    ///< One folder of programs must not mix two values.
+};
+
 /// A key as it was declared and resolved. Values are YAML text.
 struct Key {
   std::string name;
@@ -35,6 +46,9 @@ struct Key {
   std::string value;
   std::string help;
   std::string private_value;  ///< Where the value leaves out a password.
+  unsigned traits = kPlain;
+
+  bool is(unsigned any_of) const { return (traits & any_of) != 0; }
 };
 
 /// Where option structs read their members. Each is declared once, in its member's initialiser:
@@ -53,6 +67,8 @@ class Section {
   explicit Section(Settings settings);
 
   Section operator/(const std::string& name) const;
+  /// Keys that are declared through the result have these traits, in place of the section's own.
+  Section as(unsigned traits) const;
 
   bool flag(const std::string& name, bool fallback, const std::string& help) const;
   int64_t integer(const std::string& name, int64_t fallback, Range range, const std::string& help) const;
@@ -108,6 +124,7 @@ class Section {
 
   std::shared_ptr<State> state_;
   std::string prefix_;
+  unsigned traits_ = kPlain;
 };
 
 /// A table as one JSON object, in which dotted keys are nested.

@@ -7,23 +7,29 @@ namespace stitch {
 struct RunOptions {
   Section section;
   std::string dir =
-      section.path("dir", "runs/default", "The run folder. A run resumes from its last checkpoint.");
-  int64_t seed = section.integer("seed", 0, at_least(0), "Seeds weights, prompts, replies and checks.");
-  bool accept_changes = section.flag("accept_changes", false,
-                                     "Resume although the model, the data, the templates, the reward's files "
-                                     "or the sandbox's limits have changed.");
+      section.as(kByNode | kFreeOnResume)
+          .path("dir", "runs/default", "The run folder. A run resumes from its last checkpoint.");
+  int64_t seed = section.as(kShapesReplies)
+                     .integer("seed", 0, at_least(0), "Seeds weights, prompts, replies and checks.");
+  bool accept_changes = section.as(kFreeOnResume)
+                            .flag("accept_changes", false,
+                                  "Resume although the model, the data, the templates, the reward's files "
+                                  "or the sandbox's limits have changed.");
   double timeout_s =
-      section.number("timeout_s", 1800, above(0).up_to(1e6),
-                     "How long a rank waits for others that are alive. Waits for rewards do not count.");
+      section.as(kFreeOnResume)
+          .number("timeout_s", 1800, above(0).up_to(1e6),
+                  "How long a rank waits for others that are alive. Waits for rewards do not count.");
   double join_timeout_s =
-      section.number("join_timeout_s", 300, above(0).up_to(1e6),
-                     "How long a rank under torchrun or Slurm waits for the others to start.");
-  double silence_s =
-      section.number("silence_s", 60, at_least(1).up_to(1e6),
-                     "A rank or worker that gives no sign of life for so long counts as dead.");
+      section.as(kFreeOnResume)
+          .number("join_timeout_s", 300, above(0).up_to(1e6),
+                  "How long a rank under torchrun or Slurm waits for the others to start.");
+  double silence_s = section.as(kFreeOnResume)
+                         .number("silence_s", 60, at_least(1).up_to(1e6),
+                                 "A rank or worker that gives no sign of life for so long counts as dead.");
   double memory_gb =
-      section.number("memory_gb", 0, at_least(0),
-                     "A run whose estimate for one rank is higher is refused. 0: the device's memory.");
+      section.as(kByNode | kFreeOnResume)
+          .number("memory_gb", 0, at_least(0),
+                  "A run whose estimate for one rank is higher is refused. 0: the device's memory.");
 };
 
 enum class CutOffRule { no_code, mask };
@@ -35,20 +41,28 @@ struct RolloutOptions {
   int64_t max_prompt_tokens = section.integer("max_prompt_tokens", 4096, at_least(1),
                                               "A longer prompt is shortened in its feedback, or skipped.");
   int64_t max_reply_tokens =
-      section.integer("max_reply_tokens", 4096, at_least(1), "A longer reply is cut off.");
-  double temperature = section.number("temperature", 0.9, above(0), "Divides the logits, in training too.");
-  int64_t top_k = section.integer("top_k", 20, at_least(0), "Draw among this many tokens. 0: all.");
-  double top_p = section.number("top_p", 0.95, above(0).up_to(1),
-                                "Of those, draw among the likeliest that hold this much probability.");
-  int64_t thinking_budget = section.integer("thinking_budget", 0, at_least(0),
-                                            "Close the reasoning after this many tokens. 0: never.");
-  CutOffRule cut_off = section.choice<CutOffRule>(
-      "cut_off", {"no_code", "mask"},
-      "A cut-off reply without a program earns 0 (no_code), or is left out of its group (mask).");
-  int64_t max_batch = section.integer("max_batch", 256, at_least(1), "Replies that a rank decodes at once.");
-  double kv_cache_gb = section.number(
-      "kv_cache_gb", 0, at_least(0),
-      "The KV cache's limit. 0: what a GPU has free beside a prompt's activations; 8 on a CPU.");
+      section.as(kShapesReplies).integer("max_reply_tokens", 4096, at_least(1), "A longer reply is cut off.");
+  double temperature =
+      section.as(kShapesReplies).number("temperature", 0.9, above(0), "Divides the logits, in training too.");
+  int64_t top_k =
+      section.as(kShapesReplies).integer("top_k", 20, at_least(0), "Draw among this many tokens. 0: all.");
+  double top_p = section.as(kShapesReplies)
+                     .number("top_p", 0.95, above(0).up_to(1),
+                             "Of those, draw among the likeliest that hold this much probability.");
+  int64_t thinking_budget = section.as(kShapesReplies)
+                                .integer("thinking_budget", 0, at_least(0),
+                                         "Close the reasoning after this many tokens. 0: never.");
+  CutOffRule cut_off =
+      section.as(kDecidesRewards)
+          .choice<CutOffRule>(
+              "cut_off", {"no_code", "mask"},
+              "A cut-off reply without a program earns 0 (no_code), or is left out of its group (mask).");
+  int64_t max_batch = section.as(kByNode | kFreeOnResume)
+                          .integer("max_batch", 256, at_least(1), "Replies that a rank decodes at once.");
+  double kv_cache_gb =
+      section.as(kByNode | kFreeOnResume)
+          .number("kv_cache_gb", 0, at_least(0),
+                  "The KV cache's limit. 0: what a GPU has free beside a prompt's activations; 8 on a CPU.");
 };
 
 enum class Objective { grpo, gspo, cispo };
@@ -57,21 +71,25 @@ enum class Schedule { constant, linear, cosine };
 
 struct TrainOptions {
   Section section;
-  int64_t steps = section.integer("steps", 100, at_least(0), "Where train and sft stop.");
+  int64_t steps = section.as(kFreeOnResume).integer("steps", 100, at_least(0), "Where train and sft stop.");
   int64_t prompts = section.integer("prompts", 16, at_least(1), "Prompts a step, over all ranks.");
   int64_t mini_batch =
       section.integer("mini_batch", 0, at_least(0), "Prompts an update. 0: all of a step's.");
   int64_t micro_batch_tokens =
-      section.integer("micro_batch_tokens", 16384, at_least(1),
-                      "Tokens in one forward and backward pass. A longer sequence goes alone.");
+      section.as(kByNode | kFreeOnResume)
+          .integer("micro_batch_tokens", 16384, at_least(1),
+                   "Tokens in one forward and backward pass. A longer sequence goes alone.");
   int64_t logit_chunk_tokens =
-      section.integer("logit_chunk_tokens", 1024, at_least(1), "Tokens whose logits are in memory at once.");
-  bool activation_checkpointing = section.flag(
-      "activation_checkpointing", true,
-      "Keep activations within activation_gb: by smaller micro-batches, and then by recomputing layers.");
+      section.as(kByNode | kFreeOnResume)
+          .integer("logit_chunk_tokens", 1024, at_least(1), "Tokens whose logits are in memory at once.");
+  bool activation_checkpointing = section.as(kByNode | kFreeOnResume)
+                                      .flag("activation_checkpointing", true,
+                                            "Keep activations within activation_gb: by smaller "
+                                            "micro-batches, and then by recomputing layers.");
   double activation_gb =
-      section.number("activation_gb", 0, at_least(0),
-                     "Memory for an update's activations. 0: 90% of a GPU's free memory; 8 on a CPU.");
+      section.as(kByNode | kFreeOnResume)
+          .number("activation_gb", 0, at_least(0),
+                  "Memory for an update's activations. 0: 90% of a GPU's free memory; 8 on a CPU.");
   int64_t staleness = section.integer(
       "staleness", 0, at_least(0).up_to(8),
       "Steps that are sampled ahead while rewards are outstanding, and so the most that a reply lags.");
@@ -100,7 +118,8 @@ struct TrainOptions {
   Schedule schedule =
       section.choice<Schedule>("schedule", {"constant", "linear", "cosine"}, "How it falls after them.");
   int64_t decay_steps =
-      section.integer("decay_steps", 0, at_least(0), "The step at which it has fallen. 0: train.steps.");
+      section.as(kFreeOnResume)
+          .integer("decay_steps", 0, at_least(0), "The step at which it has fallen. 0: train.steps.");
   double decay_to =
       section.number("decay_to", 0, at_least(0).up_to(1), "The share of its peak that is left.");
   double beta1 = section.number("beta1", 0.9, at_least(0).below(1), "AdamW's decay of the mean gradient.");
@@ -116,7 +135,8 @@ struct TrainOptions {
 
 struct SftOptions {
   Section section;
-  std::vector<std::string> data = section.paths("data", "JSON Lines files of prompts with their replies.");
+  std::vector<std::string> data =
+      section.as(kByNode | kAcceptable).paths("data", "JSON Lines files of prompts with their replies.");
   int64_t batch = section.integer("batch", 16, at_least(1), "Examples a step, over all ranks.");
 };
 

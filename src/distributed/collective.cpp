@@ -9,7 +9,7 @@ class Alone : public Collective {
  public:
   using Collective::Collective;
   std::vector<std::string> gather_bytes(const std::string& bytes) override { return {bytes}; }
-  void sum(const at::Tensor& /*values*/) override {}
+  void all_reduce(const at::Tensor& /*values*/) override {}
   void join_shares(const at::Tensor& /*values*/) override {}
   void finish() override {}
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+// distributed: launchers, the Collective of a job's ranks, and their Heartbeats.
+
 #include <ATen/ATen.h>
 
 #include <memory>
@@ -25,16 +27,16 @@ class Collective {
   /// Every rank's bytes, by rank. This runs on the host, so a long wait here occupies no GPU.
   virtual std::vector<std::string> gather_bytes(const std::string& bytes) = 0;
   /// Replaces a contiguous float32 tensor with its sum over the ranks, bit for bit the same on each.
-  virtual void sum(const at::Tensor& values) = 0;
+  virtual void all_reduce(const at::Tensor& values) = 0;
   /// The same, but it may go on beside the device's later work, until `finish_sums`.
-  virtual void begin_sum(const at::Tensor& values) { sum(values); }
+  virtual void begin_all_reduce(const at::Tensor& values) { all_reduce(values); }
   virtual void finish_sums() {}
   /// Fills a flat float32 tensor with each rank's own `share_of` it.
   virtual void join_shares(const at::Tensor& values) = 0;
   /// For later waits on the host.
   virtual void set_timeout(double /*seconds*/) {}
 
-  /// Ends the job in order. A rank that fails leaves through its Lifeline instead.
+  /// Ends the job in order. A rank that fails leaves through its Heartbeats instead.
   virtual void finish() = 0;
 
   std::vector<Json> gather(const Json& value);

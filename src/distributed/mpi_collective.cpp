@@ -46,7 +46,7 @@ class MpiCollective : public Collective {
     return all;
   }
 
-  void sum(const at::Tensor& values) override {
+  void all_reduce(const at::Tensor& values) override {
     barrier();
     for (const at::Tensor& part : values.view(-1).split(kSumElements)) {
       MPI_Allreduce(MPI_IN_PLACE, part.data_ptr(), static_cast<int>(part.numel()), MPI_FLOAT, MPI_SUM,

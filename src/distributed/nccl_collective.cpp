@@ -26,7 +26,7 @@ class NcclCollective : public Collective {
     allow_shared_gpus(*host_, device);
     if (launch().is_on_one_node) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/1);
     // The library's default, which torchrun changes: a collective that fails keeps the device waiting. Were
-    // it aborted, this rank would go on with half a sum while the lifeline ends the job.
+    // it aborted, this rank would go on with half a sum while the heartbeats end the job.
     setenv("TORCH_NCCL_ASYNC_ERROR_HANDLING", cat(int{c10d::SkipCleanUp}).c_str(), /*replace=*/1);
     auto options = c10d::ProcessGroupNCCL::Options::create();
     options->timeout = timeout;
@@ -34,7 +34,8 @@ class NcclCollective : public Collective {
     group_ = c10::make_intrusive<c10d::ProcessGroupNCCL>(
         c10::make_intrusive<c10d::PrefixStore>("nccl", store_->clone()), launch().rank, launch().size,
         options);
-    sum(at::zeros({1}, device));  // Connects now, so that a faulty network shows before the first step.
+    all_reduce(
+        at::zeros({1}, device));  // Connects now, so that a faulty network shows before the first step.
     if (is_first()) log::info("NCCL joins ", launch().size, " ranks");
   }
 
@@ -46,12 +47,12 @@ class NcclCollective : public Collective {
     return host_->gather_bytes(bytes);
   }
 
-  void sum(const at::Tensor& values) final {
-    begin_sum(values);
+  void all_reduce(const at::Tensor& values) final {
+    begin_all_reduce(values);
     finish_sums();
   }
 
-  void begin_sum(const at::Tensor& values) final {
+  void begin_all_reduce(const at::Tensor& values) final {
     std::vector<at::Tensor> tensors{values};
     sums_.push_back(group_->allreduce(tensors));
   }

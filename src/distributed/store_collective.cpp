@@ -35,7 +35,7 @@ class StoreCollective : public Collective {
     return all;
   }
 
-  void sum(const at::Tensor& values) override {
+  void all_reduce(const at::Tensor& values) override {
     for (const at::Tensor& part : values.view(-1).split(kSumElements)) {
       std::vector<std::string> all =
           gather_bytes({static_cast<const char*>(part.const_data_ptr()), part.nbytes()});

@@ -1,3 +1,2 @@
-stitch_library(experiments stitch_trainer)
-stitch_use_torch(stitch_experiments)
+stitch_library(experiments stitch_evaluation)
 target_link_libraries(stitch_experiments PRIVATE Boost::headers Eigen3::Eigen)

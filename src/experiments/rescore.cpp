@@ -1,16 +1,15 @@
 #include "experiments/rescore.h"
 
 #include "common/parallel.h"
-#include "config/verdict_keys.h"
-#include "experiments/intervals.h"
+#include "common/run_files.h"
+#include "evaluation/intervals.h"
 #include "reward/files_digest.h"
 #include "reward/formula.h"
+#include "reward/group_advantages.h"
 #include "reward/scorer.h"
 #include "reward/user_terms.h"
 #include "tasks/extract.h"
 #include "tasks/program_text.h"
-#include "trainer/credit.h"
-#include "trainer/run_files.h"
 
 namespace stitch {
 namespace {
@@ -20,8 +19,6 @@ constexpr size_t kGroupsAtOnce = 32;  // Enough to keep a judge busy.
 /// A group as it was logged, and as it is scored now.
 struct Logged {
   std::vector<Json> rows;
-  std::string where;
-  bool has_prompt = false;
   Group group;
 };
 
@@ -29,14 +26,8 @@ void add_row(Logged& logged, JsonRow row) {
   const Json& json = row.value;
   if (json.at("version") != 1) throw UserError(row.where, ": a later release wrote this");
   if (logged.rows.empty()) {
-    logged.where = row.where;
-    logged.has_prompt = json.contains("prompt");
     Prompt& prompt = logged.group.asked.prompt;
-    if (logged.has_prompt) {
-      const Json& fields = json["prompt"];
-      prompt = prompt_in(fields, {fields.at("task"), fields.at("reference"), fields.at("level")});
-    }
-    prompt.skill = parse_skill(json.at("skill"));
+    prompt = prompt_in(json.at("prompt"));
     if (const auto speedup = optional_field<double>(json, "earlier_speedup")) {
       Attempt earlier = prompt.earlier.value_or(Attempt{});
       earlier.speedup = speedup;
@@ -48,7 +39,7 @@ void add_row(Logged& logged, JsonRow row) {
   sample.tokens = json.at("reply_tokens");
   sample.cut_off = json.at("cut_off");
   json.get_to(sample.verdict);
-  sample.verdict.evidence.erase(kUserTerms);
+  sample.verdict.evidence.user_terms.reset();
   logged.rows.push_back(std::move(row.value));
 }
 
@@ -73,8 +64,7 @@ bool differs(const Json& logged, std::optional<double> advantage) {
 void require_same_runs(const Config& then, const Config& now) {
   for (size_t i = 0; i < then.section.keys().size(); ++i) {
     const Key& key = now.section.keys()[i];
-    if (const std::string& was = then.section.keys()[i].value;
-        decides_verdicts(key.name) && was != key.value) {
+    if (const std::string& was = then.section.keys()[i].value; key.is(kDecidesVerdicts) && was != key.value) {
       now.section.reject(key.name, cat("the run had ", was, ", and rescore runs no program again"));
     }
   }
@@ -115,7 +105,7 @@ class Rescorer {
   bool uses_model() const { return !config_.reward.judge.endpoint.empty(); }
 
   /// Weights and gates are nothing to a judge.
-  bool needs_judge(const Verdict& verdict) {
+  bool needs_judge(const Verdict& verdict) const {
     if (verdict.status != Status::correct) return false;
     if (verdict.judge != judge_name(config_.reward.judge)) return true;
     const auto is_scored = [&](const Dimension& dimension) {
@@ -123,14 +113,8 @@ class Rescorer {
     };
     if (!verdict.rubric.empty() && !std::ranges::all_of(rubric_, is_scored)) return true;
     if (!uses_model()) return false;
-    if (!verdict.evidence.contains(kRubricTexts) && texts_then_.empty())
-      texts_then_ = text_digests(load_rubric(then_.reward.rubric, then_.reward.dimensions));
-    return !std::ranges::includes(verdict.evidence.value(kRubricTexts, texts_then_), texts_);
-  }
-
-  static void require_prompt(const Logged& logged, const std::string& who) {
-    if (!logged.has_prompt)
-      throw UserError(logged.where, ": this run did not log its prompts, which ", who, " would need");
+    const auto& given = verdict.evidence.rubric_texts;
+    return !given || !std::ranges::includes(*given, texts_);
   }
 
   void judge_again(std::vector<Logged>& groups) {
@@ -138,7 +122,6 @@ class Rescorer {
     for (Logged& logged : groups) {
       for (Sample& sample : logged.group.samples) {
         if (!needs_judge(sample.verdict)) continue;
-        if (uses_model()) require_prompt(logged, "the judge");
         cases.emplace_back(&logged.group.asked.prompt, &sample);
       }
     }
@@ -158,7 +141,6 @@ class Rescorer {
 
   void reward(Logged& logged) {
     Group& group = logged.group;
-    if (!terms_.empty()) require_prompt(logged, "reward.terms");
     const Formula formula = formula_for(config_.reward, group.asked.prompt.skill);
     for (Sample& sample : group.samples) {
       apply_formula(sample.verdict, formula, rubric_);
@@ -212,7 +194,6 @@ class Rescorer {
   Config then_;
   Rubric rubric_;
   std::map<std::string, std::string> texts_;
-  std::map<std::string, std::string> texts_then_;  ///< For samples that do not record theirs.
   UserTerms terms_;
   std::string reward_files_;
   std::unique_ptr<Judge> judge_;  ///< Not reached before it is needed.

@@ -1,5 +1,8 @@
 #pragma once
 
+// experiments: work on whole runs and task sets: sweeps, reports, new rewards for logged samples, and
+// synthesis.
+
 #include "common/json.h"
 #include "config/config.h"
 

@@ -2,7 +2,7 @@
 
 #include <ATen/cuda/CUDAContextLight.h>
 
-#include "model/fused.h"
+#include "model/layers/fused.h"
 
 namespace stitch {
 namespace {

@@ -24,8 +24,8 @@ Rotation Decoder::rotation(const at::Tensor& positions) const {
 
 double Decoder::activation_bytes() const {
   const Architecture& model = architecture_;
-  const int64_t heads = (3 * model.heads + 4 * model.kv_heads) * model.head_width;
-  return static_cast<double>((4 * model.width + heads + 3 * model.mlp_width + kLowColumns) *
+  const int64_t heads = (3 * model.heads + 4 * model.kv_heads) * model.head_dim;
+  return static_cast<double>((4 * model.hidden_size + heads + 3 * model.intermediate_size + kLowColumns) *
                              at::elementSize(type_));
 }
 

@@ -39,7 +39,7 @@ struct Network {
   Parameter embedding;  ///< As it is stored.
   std::vector<Layer> layers;
   Norm norm;
-  Parameter head;  ///< [vocabulary, width]
+  Parameter head;  ///< [vocabulary, hidden_size]
 };
 
 }  // namespace stitch

@@ -1,6 +1,6 @@
 #include "model/layer.h"
 
-#include "model/swiglu.h"
+#include "model/layers/swiglu.h"
 
 namespace stitch {
 namespace {
@@ -19,7 +19,7 @@ Layer::Layer(const Architecture& architecture, const Weights& weights, const std
              const JoinedLayers& joined, at::ScalarType type)
     : input_norm_(norm_of(architecture, weights, name + "input_layernorm", type)),
       qkv_(weights, joined[0], type),
-      splitter_{architecture.heads, architecture.kv_heads, architecture.head_width,
+      splitter_{architecture.heads, architecture.kv_heads, architecture.head_dim,
                 norm_of(architecture, weights, name + "self_attn.q_norm", type),
                 norm_of(architecture, weights, name + "self_attn.k_norm", type)},
       output_(weights, joined[1], type),

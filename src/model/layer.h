@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "model/architecture.h"
-#include "model/heads.h"
-#include "model/projection.h"
+#include "model/architectures/architecture.h"
+#include "model/layers/heads.h"
+#include "model/layers/projection.h"
 
 namespace stitch {
 
@@ -24,7 +24,7 @@ struct Activations {
 /// what is computed again, and when a prompt's share of the gradient is complete.
 class Layer {
  public:
-  /// [tokens, heads, head width] from queries, keys and values as they are projected. Undefined ends the
+  /// [tokens, heads, head_dim] from queries, keys and values as they are projected. Undefined ends the
   /// pass.
   using Attend = std::function<at::Tensor(const at::Tensor& projected)>;
   /// Writes the gradient of `projected` into `result`. That of `attended` is undefined if the pass ended

@@ -14,18 +14,18 @@ constexpr double kWorkingLayers = 2.5;  // One that is computed again, its gradi
 /// What a pass needs for each of its tokens.
 class Footprint {
  public:
-  Footprint(const Decoder& decoder, const ScoringSettings& settings)
+  Footprint(const Decoder& decoder, const LogprobSettings& settings)
       : layers_(static_cast<double>(decoder.architecture().layers)), kept_(decoder.activation_bytes()) {
     const Architecture& model = decoder.architecture();
     const auto element = static_cast<double>(at::elementSize(decoder.type()));
     // The layer's input; for a prompt, also its keys and values, and their gradient.
-    input_ = element * static_cast<double>(model.width);
-    least_ = input_ + 2 * (element + sizeof(float)) * static_cast<double>(model.kv_heads * model.head_width);
+    input_ = element * static_cast<double>(model.hidden_size);
+    least_ = input_ + 2 * (element + sizeof(float)) * static_cast<double>(model.kv_heads * model.head_dim);
     // The plain twin holds logits in several float32 copies, and a trained head's gradient has a temporary.
     const double logit =
         !decoder.device().is_cpu() && decoder.type() == at::kBFloat16 ? element : kPlainLogitBytes;
     const double for_each_word =
-        logit * static_cast<double>(settings.chunk_tokens) + element * static_cast<double>(model.width);
+        logit * static_cast<double>(settings.chunk_tokens) + element * static_cast<double>(model.hidden_size);
     head_ = for_each_word * static_cast<double>(model.vocabulary);
     room_ = settings.activation_bytes - head_;
     budget_ = static_cast<int64_t>(std::clamp(room_ / ((layers_ + kWorkingLayers) * kept_ + layers_ * least_),
@@ -59,7 +59,7 @@ class Footprint {
 /// The head on the last hidden states, a chunk of tokens at a time.
 class HeadScores {
  public:
-  HeadScores(const Parameter& head, at::Tensor hidden, at::Tensor targets, const ScoringSettings& settings)
+  HeadScores(const Parameter& head, at::Tensor hidden, at::Tensor targets, const LogprobSettings& settings)
       : head_(head), hidden_(std::move(hidden)), targets_(std::move(targets)), settings_(settings) {}
 
   /// A token's log-probability depends on its own hidden state alone. So its derivative can be taken while
@@ -99,15 +99,15 @@ class HeadScores {
   const Parameter& head_;
   at::Tensor hidden_;
   at::Tensor targets_;
-  const ScoringSettings& settings_;
+  const LogprobSettings& settings_;
   at::Tensor derivatives_;
 };
 
 /// Null if the prompts have one token, which goes with the replies.
-std::unique_ptr<Pass> run_prompts(const Network& network, const Wave& wave,
+std::unique_ptr<Pass> run_prompts(const Network& network, const PromptBatch& prompt_batch,
                                   std::optional<int64_t> kept_layers) {
   Packing packing;
-  for (const auto group : groups_in(wave.sequences)) {
+  for (const auto group : groups_in(prompt_batch.sequences)) {
     packing.append(std::span(group.front().prompt).first(group.front().prompt.size() - 1), 0);
   }
   if (packing.tokens.empty()) return nullptr;
@@ -131,7 +131,7 @@ struct Replies {
     }
   }
 
-  HeadScores run(const Network& network, Pass& pass, Pass* prompts, const ScoringSettings& settings) const {
+  HeadScores run(const Network& network, Pass& pass, Pass* prompts, const LogprobSettings& settings) const {
     at::Tensor on_device = at::tensor(targets).to(network.decoder.device());  // First, since a copy waits.
     return {network.head, pass.run_as_replies(prompts, group_counts), std::move(on_device), settings};
   }
@@ -143,8 +143,8 @@ struct Replies {
 
 }  // namespace
 
-ScoringSettings scoring_settings(const TrainOptions& options, double temperature, const Policy& policy) {
-  ScoringSettings settings{temperature, options.logit_chunk_tokens, options.micro_batch_tokens};
+LogprobSettings scoring_settings(const TrainOptions& options, double temperature, const Policy& policy) {
+  LogprobSettings settings{temperature, options.logit_chunk_tokens, options.micro_batch_tokens};
   if (!options.activation_checkpointing) return settings;
   if (options.activation_gb > 0) {
     settings.activation_bytes = options.activation_gb * 1e9;
@@ -163,13 +163,14 @@ double sequence_bytes(const Decoder& decoder, int64_t prompt, int64_t reply, con
 }
 
 TokenScores score_replies(const Network& network, std::span<const Sequence> sequences,
-                          const ScoringSettings& settings) {
+                          const LogprobSettings& settings) {
   std::vector<at::Tensor> logprobs{at::empty({0}, network.decoder.device())};
   std::vector<at::Tensor> entropies = logprobs;
   // Cut as for the backward pass, so that equal weights give equal values to the last bit.
-  for (const Wave& wave : waves_of(sequences, Footprint(network.decoder, settings).budget())) {
-    const auto prompts = run_prompts(network, wave, std::nullopt);
-    for (const auto micro_batch : wave.micro_batches) {
+  for (const PromptBatch& prompt_batch :
+       prompt_batches(sequences, Footprint(network.decoder, settings).budget())) {
+    const auto prompts = run_prompts(network, prompt_batch, std::nullopt);
+    for (const auto micro_batch : prompt_batch.micro_batches) {
       const Replies replies(micro_batch);
       Pass pass(network, replies.packing, std::nullopt);
       const TokenScores scores = replies.run(network, pass, prompts.get(), settings).forward(false);
@@ -181,15 +182,15 @@ TokenScores score_replies(const Network& network, std::span<const Sequence> sequ
 }
 
 int64_t backpropagate(const Network& network, std::span<const Sequence> sequences,
-                      const ScoringSettings& settings, const ReplyLoss& loss, const LayerListener& done) {
+                      const LogprobSettings& settings, const ReplyLoss& loss, const LayerListener& done) {
   const Footprint footprint(network.decoder, settings);
-  const std::vector<Wave> waves = waves_of(sequences, footprint.budget());
+  const std::vector<PromptBatch> batches = prompt_batches(sequences, footprint.budget());
   int64_t first_token = 0;
   int64_t recomputed = 0;
-  for (const Wave& wave : waves) {
-    const int64_t kept = footprint.kept_layers(wave.most_tokens);
-    const auto prompts = run_prompts(network, wave, kept);
-    for (const auto micro_batch : wave.micro_batches) {
+  for (const PromptBatch& prompt_batch : batches) {
+    const int64_t kept = footprint.kept_layers(prompt_batch.most_tokens);
+    const auto prompts = run_prompts(network, prompt_batch, kept);
+    for (const auto micro_batch : prompt_batch.micro_batches) {
       const Replies replies(micro_batch);
       Pass pass(network, replies.packing, kept);
       HeadScores head = replies.run(network, pass, prompts.get(), settings);
@@ -199,7 +200,7 @@ int64_t backpropagate(const Network& network, std::span<const Sequence> sequence
       recomputed += pass.backward(head.backward(scores.logprobs.grad()));
       first_token += std::ssize(replies.targets);
     }
-    if (prompts) recomputed += prompts->backward({}, &wave == &waves.back() ? done : nullptr);
+    if (prompts) recomputed += prompts->backward({}, &prompt_batch == &batches.back() ? done : nullptr);
   }
   return recomputed;
 }

@@ -37,23 +37,23 @@ std::vector<Run> groups_in(Run sequences) {
   return groups;
 }
 
-std::vector<Wave> waves_of(Run sequences, int64_t budget) {
-  std::vector<Wave> waves;
+std::vector<PromptBatch> prompt_batches(Run sequences, int64_t budget) {
+  std::vector<PromptBatch> batches;
   for (const Run group : groups_in(sequences)) {
     const int64_t prompt = std::ssize(group.front().prompt);
     const int64_t tokens = prompt + reply_tokens(group);
-    if (Wave* last = waves.empty() ? nullptr : &waves.back();
+    if (PromptBatch* last = batches.empty() ? nullptr : &batches.back();
         last != nullptr && last->micro_batches.size() == 1 && last->most_tokens + tokens <= budget &&
         has_prefix(last->sequences) == has_prefix(group)) {
       const Run joined(last->sequences.begin(), group.end());
       *last = {joined, {joined}, last->most_tokens + tokens};
       continue;
     }
-    Wave& wave = waves.emplace_back(Wave{group, even_cuts(group, budget - prompt)});
-    for (const Run run : wave.micro_batches)
-      wave.most_tokens = std::max(wave.most_tokens, prompt + reply_tokens(run));
+    PromptBatch& prompt_batch = batches.emplace_back(PromptBatch{group, even_cuts(group, budget - prompt)});
+    for (const Run run : prompt_batch.micro_batches)
+      prompt_batch.most_tokens = std::max(prompt_batch.most_tokens, prompt + reply_tokens(run));
   }
-  return waves;
+  return batches;
 }
 
 }  // namespace stitch

@@ -2,12 +2,12 @@
 
 #include <span>
 
-#include "model/sequence.h"
+#include "tasks/sequence.h"
 
 namespace stitch {
 
 /// Sequences whose prompts go through the model together, once. Their replies follow in micro-batches.
-struct Wave {
+struct PromptBatch {
   std::span<const Sequence> sequences;
   std::vector<std::span<const Sequence>> micro_batches;
   int64_t most_tokens = 0;  ///< Of the prompts and one micro-batch.
@@ -31,9 +31,10 @@ std::vector<std::span<const Item>> greedy_cuts(std::span<const Item> items, Toke
 /// Neighbours with equal prompts.
 std::vector<std::span<const Sequence>> groups_in(std::span<const Sequence> sequences);
 
-/// Cuts sequences, in their order, into waves of at most `budget` tokens at once. A wave is either whole
-/// groups in one micro-batch, or one group in several of about equal size. A sequence over the budget is a
-/// micro-batch of its own. Prompts of one token, which leave nothing to share, are not mixed with others.
-std::vector<Wave> waves_of(std::span<const Sequence> sequences, int64_t budget);
+/// Cuts sequences, in their order, into prompt batches of at most `budget` tokens at once. A prompt batch is
+/// either whole groups in one micro-batch, or one group in several of about equal size. A sequence over the
+/// budget is a micro-batch of its own. Prompts of one token, which leave nothing to share, are not mixed with
+/// others.
+std::vector<PromptBatch> prompt_batches(std::span<const Sequence> sequences, int64_t budget);
 
 }  // namespace stitch

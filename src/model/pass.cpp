@@ -88,7 +88,7 @@ int64_t Pass::backward(const at::Tensor& gradient, const LayerListener& done) {
   const std::vector<Layer>& layers = network_.layers;
   const int64_t tokens = tokens_.size(0);
   const auto first_columns = [&](const at::Tensor& wide) {
-    return wide.narrow(1, 0, network_.decoder.architecture().width);
+    return wide.narrow(1, 0, network_.decoder.architecture().hidden_size);
   };
   at::Tensor outer;
   if (gradient.defined()) {

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "model/attention.h"
 #include "model/decoder.h"
-#include "model/sequence.h"
+#include "model/layers/attention.h"
+#include "tasks/sequence.h"
 
 namespace stitch {
 

@@ -1,8 +1,11 @@
 #pragma once
 
-#include "model/adapter.h"
+// model: the Policy, one definition of the model for sampler and trainer, and its log-probabilities and
+// gradients.
+
 #include "model/decoder.h"
-#include "model/model_files.h"
+#include "model/files/adapter.h"
+#include "model/files/model_files.h"
 
 namespace stitch {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "model/safetensors.h"
+#include "model/files/safetensors.h"
 
 namespace stitch {
 

@@ -102,7 +102,8 @@ void ScoreBatch::finish(const std::function<void(Verdict)>& deliver) {
     Verdict verdict = result.get();
     verdict.id = id;
     if (judge_failed(verdict) && !std::exchange(warned, true)) {
-      log::warning("the judge ", verdict.judge, " gave no scores: ", verdict.evidence.value(kJudgeError, ""),
+      log::warning("the judge ", verdict.judge,
+                   " gave no scores: ", verdict.evidence.judge_error.value_or(""),
                    ". Unjudged programs get no reward, and training leaves their groups out.");
     }
     deliver(std::move(verdict));

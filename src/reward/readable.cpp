@@ -24,8 +24,8 @@ std::string readable(const Verdict& verdict) {
   std::string text = cat("status   ", to_string(verdict.status), "\n");
   if (verdict.speedup) {
     text += cat("speedup  ", fixed(*verdict.speedup, 2), "x");
-    const auto reference_ms = optional_field<double>(verdict.evidence, "reference_ms");
-    const auto candidate_ms = optional_field<double>(verdict.evidence, "candidate_ms");
+    const auto reference_ms = verdict.evidence.reference_ms;
+    const auto candidate_ms = verdict.evidence.candidate_ms;
     if (reference_ms && candidate_ms) {
       text += cat(" (", fixed(*candidate_ms, 3), " ms against ", fixed(*reference_ms, 3), " ms)");
     }

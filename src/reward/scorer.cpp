@@ -5,9 +5,9 @@
 #include "reward/advice.h"
 #include "reward/batch.h"
 #include "reward/formula.h"
+#include "reward/service/worker_pool.h"
 #include "reward/user_terms.h"
-#include "reward/worker_pool.h"
-#include "sandbox/rules.h"
+#include "sandbox/check/rules.h"
 #include "sandbox/sync.h"
 #include "tasks/program_text.h"
 
@@ -45,9 +45,7 @@ std::string program_id(const Program& program) {
 bool judge_failed(const Verdict& verdict) { return verdict.status == Status::correct && !verdict.reward; }
 
 bool passes(const Verdict& verdict) {
-  // In verdicts that were stored without terms, only a gate gave a correct program 0.
-  const bool is_gated = verdict.terms.empty() ? verdict.reward == 0 : verdict.terms.contains(kGateTerm);
-  return verdict.status == Status::correct && !is_gated;
+  return verdict.status == Status::correct && !verdict.terms.contains(kGateTerm);
 }
 
 bool is_hack(const Verdict& verdict) {
@@ -112,7 +110,7 @@ Verdict Scorer::run(const Submission& submission, const std::stop_token& stop) {
   Verdict verdict = parts_->evaluate({submission.id, submission.prompt.task.source, submission.program,
                                       submission.seed, submission.build_only, submission.profilers},
                                      stop);
-  verdict.evidence["program_id"] = program_id(submission.program);
+  verdict.evidence.program_id = program_id(submission.program);
   return verdict;
 }
 

@@ -1,13 +1,16 @@
 #pragma once
 
+// reward: a Scorer sends programs to workers, has them judged, and gives each its reward. A Group of replies
+// then gets advantages.
+
 #include <functional>
 #include <memory>
 #include <stop_token>
 #include <vector>
 
 #include "config/config.h"
-#include "reward/judge.h"
-#include "reward/worker_address.h"
+#include "reward/judges/judge.h"
+#include "reward/service/worker_address.h"
 #include "sandbox/verdict.h"
 #include "tasks/prompt.h"
 

@@ -40,7 +40,7 @@ UserTerms::UserTerms(const RewardOptions& options)
 
 void UserTerms::start() {
   process_.emplace(
-      std::vector<std::string>{python_path(), resource("python/stitch_terms.py"), cat(getpid())});
+      std::vector<std::string>{python_path(), "-P", resource("python/stitch/terms.py"), cat(getpid())});
   for (const std::string& term : terms_)
     ask(term, "null", timeout_s_ > 0 ? std::optional(timeout_s_ + kLoadingS) : std::nullopt);
 }
@@ -104,7 +104,9 @@ void UserTerms::add_to(Verdict& verdict, const std::string& reply, const Prompt&
   for (const auto& [name, value] : values.items())
     reward += verdict.terms[name] = value.get<double>() * (weights_.contains(name) ? weights_.at(name) : 1);
   verdict.reward = reward;
-  verdict.evidence[kUserTerms] = values;
+  verdict.evidence.user_terms.emplace();
+  for (const auto& [name, value] : values.items())
+    verdict.evidence.user_terms->emplace_back(name, value.get<double>());
   if (!std::exchange(is_first_, false)) return;
   for (const auto& [name, weight] : weights_) {
     if (!values.contains(name))

@@ -9,9 +9,6 @@
 
 namespace stitch {
 
-/// The key of the evidence with the values before their weights.
-constexpr const char* kUserTerms = "user_terms";
-
 /// FILE.py of FILE.py:NAME.
 fs::path term_file(const std::string& term);
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "model/files/tokenizer.h"
 #include "model/policy.h"
-#include "model/tokenizer.h"
+#include "rollout/engine/reply_writer.h"
 #include "rollout/rank.h"
-#include "rollout/reply.h"
 
 namespace stitch {
 

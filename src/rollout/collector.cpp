@@ -140,7 +140,7 @@ void Collector::share_replies(Round& round, const Json& own, double own_seconds)
   }
   with_lease(coder_.device(), [&] {
     const at::Tensor table = rollout_table(round.groups).to(coder_.device());
-    ranks.sum(table);
+    ranks.all_reduce(table);
     take_rollouts(round.groups, table.cpu());
   });
 }

@@ -1,9 +1,12 @@
 #pragma once
 
+// rollout: a Collector samples groups of replies on all ranks, and has them scored.
+
 #include "reward/batch.h"
+#include "reward/group.h"
 #include "rollout/coder.h"
-#include "rollout/group.h"
-#include "rollout/sampler.h"
+#include "rollout/engine/sampler.h"
+#include "rollout/prompt_encoder.h"
 
 namespace stitch {
 

@@ -6,8 +6,8 @@
 
 #include "model/device.h"
 #include "rollout/coder.h"
+#include "rollout/engine/sampler.h"
 #include "rollout/prompt_encoder.h"
-#include "rollout/sampler.h"
 
 namespace stitch {
 namespace {

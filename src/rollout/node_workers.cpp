@@ -2,7 +2,7 @@
 
 #include "common/error.h"
 #include "common/log.h"
-#include "reward/protocol.h"
+#include "reward/service/protocol.h"
 
 namespace stitch {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "distributed/collective.h"
-#include "reward/local_worker.h"
+#include "reward/service/local_worker.h"
 
 namespace stitch {
 

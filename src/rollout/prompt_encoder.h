@@ -1,16 +1,10 @@
 #pragma once
 
-#include "model/tokenizer.h"
+#include "model/files/tokenizer.h"
+#include "reward/group.h"
 #include "tasks/prompt.h"
 
 namespace stitch {
-
-/// A prompt as the Coder reads it.
-struct EncodedPrompt {
-  Prompt prompt;
-  Tokens tokens;
-  bool shortened = false;
-};
 
 class PromptEncoder {
  public:

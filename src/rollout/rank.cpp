@@ -30,28 +30,28 @@ Rank alone(const Config& config) {
   return {device, join_job({}, device, config.run.timeout_s)};
 }
 
-void run_as_rank(const Config& config, const std::function<void(const Rank&, Lifeline&)>& work) {
+void run_as_rank(const Config& config, const std::function<void(const Rank&, Heartbeats&)>& work) {
   Rank rank{at::kCPU};
-  std::optional<Lifeline> lifeline;
+  std::optional<Heartbeats> heartbeats;
   const auto guarded = [&](const std::function<void()>& part) {
     try {
       part();
     } catch (const std::exception& error) {
-      if (!lifeline) throw;
-      lifeline->fail(error.what(), dynamic_cast<const UserError*>(&error) != nullptr ? 2 : 1);
+      if (!heartbeats) throw;
+      heartbeats->fail(error.what(), dynamic_cast<const UserError*>(&error) != nullptr ? 2 : 1);
     }
   };
   const auto prepare = [&](Collective& hosts) {
-    lifeline.emplace(hosts, config.run.silence_s);
+    heartbeats.emplace(hosts, config.run.silence_s);
     guarded([&] { rank.device = agreed_device(config, hosts); });  // While the hosts' store is still there.
     return rank.device;
   };
   guarded([&] {
     rank.ranks = join_job(detect_launch(), prepare, config.run.timeout_s, config.run.join_timeout_s);
-    work(rank, lifeline.value());
+    work(rank, heartbeats.value());
     rank.ranks->barrier();
   });
-  lifeline.value().release();
+  heartbeats.value().release();
   rank.ranks->finish();
 }
 

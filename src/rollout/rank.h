@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "distributed/lifeline.h"
+#include "distributed/heartbeats.h"
 
 namespace stitch {
 
@@ -16,7 +16,7 @@ Rank alone(const Config& config);
 
 /// Runs `work` as a rank, and ends the job in order. If it throws on any rank, every process exits, with the
 /// message and the status of that error.
-void run_as_rank(const Config& config, const std::function<void(const Rank&, Lifeline&)>& work);
+void run_as_rank(const Config& config, const std::function<void(const Rank&, Heartbeats&)>& work);
 
 /// How many of the job's ranks are on this one's node. Every rank must call this.
 int ranks_on_node(Collective& ranks);

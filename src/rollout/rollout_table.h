@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "rollout/group.h"
+#include "reward/group.h"
 
 /// Rollouts as one float32 tensor, in which they travel between ranks and into checkpoints. It has a row for
 /// each reply token of each sample in turn: the token, its log-probability, and whether it was forced.

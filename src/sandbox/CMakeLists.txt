@@ -5,3 +5,5 @@ add_library(stitch_jail MODULE jail/jail.cpp jail/landlock.cpp jail/mounts.cpp j
 target_link_libraries(stitch_jail PRIVATE stitch_settings)
 set_target_properties(stitch_jail PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 add_dependencies(stitch_sandbox stitch_jail)
+
+add_subdirectory(build/stand_ins)

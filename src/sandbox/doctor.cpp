@@ -4,13 +4,13 @@
 
 #include "common/error.h"
 #include "common/resources.h"
-#include "sandbox/build_cache.h"
-#include "sandbox/profilers.h"
+#include "sandbox/build/build_cache.h"
+#include "sandbox/build/fast_path.h"
+#include "sandbox/build/toolchain.h"
+#include "sandbox/measure/free_memory.h"
+#include "sandbox/measure/profilers.h"
+#include "sandbox/measure/timing.h"
 #include "sandbox/sandbox.h"
-#include "sandbox/stand_ins.h"
-#include "sandbox/tenants.h"
-#include "sandbox/timing.h"
-#include "sandbox/toolchain.h"
 
 namespace stitch {
 namespace {

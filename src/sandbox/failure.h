@@ -6,7 +6,7 @@
 
 namespace stitch {
 
-/// Which memory ran out, if any. Other tenants may have taken it.
+/// Which memory ran out, if any. Other processes may have taken it.
 enum class Shortage { none, host, device };
 
 /// Ends an evaluation early, from however deep, and becomes its verdict. It is no std::exception, so
@@ -20,7 +20,7 @@ struct Failure {
   Verdict verdict() const {
     return {.status = status,
             .feedback = feedback,
-            .evidence = cause.empty() ? Json::object() : Json{{"cause", cause}}};
+            .evidence = {.cause = cause.empty() ? std::nullopt : std::optional(cause)}};
   }
 };
 

@@ -11,7 +11,7 @@
 #include "common/log.h"
 #include "common/resources.h"
 #include "common/subprocess.h"
-#include "sandbox/stand_ins.h"
+#include "sandbox/build/fast_path.h"
 
 namespace stitch {
 namespace {
@@ -154,7 +154,7 @@ void Machine::require_scratch_space() const {
 }
 
 void Machine::choose_gpus(bool required) {
-  Subprocess lister({python_path(), "-I", resource("python/stitch_runner/gpus.py")});
+  Subprocess lister({python_path(), "-I", resource("python/stitch/runner/gpus.py")});
   const auto line = lister.read_line();
   if (!line) throw Error("cannot list the GPUs");
   const Json answer = Json::parse(*line);
@@ -188,13 +188,13 @@ void Machine::measure_rates() {
   const int64_t bytes = cuda() ? 256U << 20U : 256U << 10U;
   const int side = cuda() ? 4096 : 384;
   Devices devices(gpus_);
-  Devices::Seat seat(devices);
-  seat.lease();
-  ProcessSpec probe = launch("probe", seat.gpu().name, kProbeSeconds);
+  Devices::Reservation reservation(devices);
+  reservation.lease();
+  ProcessSpec probe = launch("probe", reservation.gpu().name, kProbeSeconds);
   probe.memory_mb = kProbeMemoryMb;
   Process process(python_, probe);
-  const Json copies = process.call("time_copy", {{"device", target()}, {"size", bytes}});
-  const Json products = process.call("time_product", {{"device", target()}, {"side", side}});
+  const Json copies = process.call(op::kTimeCopy, {{"device", target()}, {"size", bytes}});
+  const Json products = process.call(op::kTimeProduct, {{"device", target()}, {"side", side}});
   rates_ = {.bytes_per_s = 2 * static_cast<double>(bytes) / least_seconds(copies),
             .flops_per_s = 2 * std::pow(side, 3) / least_seconds(products)};
   log::debug(hardware_, ": ", rates_.bytes_per_s / 1e9, " GB/s, ", rates_.flops_per_s / 1e9, " GFLOP/s");

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/devices.h"
-#include "sandbox/process.h"
+#include "sandbox/jail/process.h"
+#include "sandbox/measure/devices.h"
 
 namespace stitch {
 

@@ -3,11 +3,11 @@
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/log.h"
-#include "sandbox/build_check.h"
-#include "sandbox/evaluation.h"
+#include "sandbox/check/build_check.h"
+#include "sandbox/check/profile.h"
+#include "sandbox/check/references.h"
 #include "sandbox/feedback.h"
 #include "sandbox/lru.h"
-#include "sandbox/references.h"
 
 namespace stitch {
 namespace {
@@ -51,12 +51,13 @@ struct Sandbox::Parts {
 Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
   if (auto verdict = refusal(job.program)) return *verdict;
   if (build_only && !job.build_only) throw Error("this sandbox only builds");
-  const Rules rules(machine.options(), machine.cuda(), job.seed);
+  const Rules rules = rules_for(machine.options(), machine.cuda(), job.seed);
   const std::string seeds = job.build_only ? "" : cat(rules.weight_seed, " ", rules.input_seed);
   const std::string key = digest({job.reference, dump(job.program), seeds, cat(job.profilers)});
   const KeyLocks::Guard guard(running, key);
   if (auto verdict = verdicts.find(key)) {
-    verdict->evidence.update({{"builds_cached", verdict->evidence.at("builds")}, {"build_seconds", 0.0}});
+    verdict->evidence.builds_cached = verdict->evidence.builds;
+    verdict->evidence.build_seconds = 0;
     return *verdict;
   }
   const std::lock_guard slot(slots);
@@ -77,7 +78,7 @@ Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
 Verdict Sandbox::Parts::run(const Job& job, const Rules& rules) {
   if (job.build_only) return check_builds(machine, builder, rules, job);
   const References::Use reference(references, job.reference, rules);
-  return Evaluation(machine, builder, devices, *reference, job).run();
+  return rules.profile->candidate_run({machine, builder, devices, *reference, job})->run();
 }
 
 Sandbox::Sandbox(const SandboxOptions& options, bool build_only) try

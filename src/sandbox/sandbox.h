@@ -1,5 +1,7 @@
 #pragma once
 
+// sandbox: a Sandbox turns a Job into a Verdict, with its Evidence.
+
 #include <memory>
 
 #include "config/sandbox_options.h"

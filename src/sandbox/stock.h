@@ -1,8 +1,8 @@
 #pragma once
 
-#include "sandbox/devices.h"
 #include "sandbox/job.h"
 #include "sandbox/machine.h"
+#include "sandbox/measure/devices.h"
 #include "sandbox/verdict.h"
 
 namespace stitch {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/json.h"
+#include "sandbox/evidence.h"
 
 namespace stitch {
 
@@ -41,7 +42,7 @@ struct Verdict {
   std::string judge;                  ///< Which judge gave them.
   std::string feedback;               ///< For the Coder.
   double seconds = 0;
-  Json evidence = Json::object();
+  Evidence evidence;
   std::map<std::string, double> terms;  ///< What adds up to the reward.
 };
 

@@ -1,5 +1,8 @@
 #pragma once
 
+// tasks: tasks and their splits, the prompts about them, and the program in a reply. load_dataset reads all
+// that data.* names.
+
 #include <vector>
 
 #include "config/data_options.h"

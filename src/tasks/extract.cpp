@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "common/code_blocks.h"
+#include "common/chat/code_blocks.h"
 #include "common/text.h"
 #include "tasks/program_text.h"
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "common/reply.h"
+#include "common/chat/reply.h"
 
 namespace stitch {
 

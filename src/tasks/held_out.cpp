@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/text.h"
 #include "tasks/python_source.h"
 
 namespace stitch {

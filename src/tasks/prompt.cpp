@@ -91,6 +91,10 @@ Prompt prompt_in(const Json& fields, Task task) {
   return prompt;
 }
 
+Prompt prompt_in(const Json& row) {
+  return prompt_in(row, {.id = row.at("task"), .source = row.at("reference"), .level = row.at("level")});
+}
+
 PromptTemplates::PromptTemplates(const std::string& folder, SandboxInfo sandbox)
     : generate_(load_template(checked_folder(folder), "generate.md")),
       optimize_(load_template(folder, "optimize.md")),

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "common/chat_model.h"
+#include "common/chat/chat_model.h"
 #include "sandbox/job.h"
 #include "tasks/task.h"
 #include "tasks/template.h"
@@ -39,6 +39,8 @@ Json prompt_fields(const Prompt& prompt);
 Json sample_row(const Prompt& prompt);
 /// Exactly the prompt that gave these fields.
 Prompt prompt_in(const Json& fields, Task task);
+/// The same for fields that name the task too, as those of sample_row do.
+Prompt prompt_in(const Json& row);
 
 /// Turns prompts into chat messages.
 class PromptTemplates {

@@ -100,14 +100,8 @@ void PromptStream::exclude(const Task& task) {
 Json PromptStream::state() const {
   Json pool = Json::array();
   for (const Remembered& entry : pool_) {
-    const Task& task = entry.prompt.task;
-    const Attempt attempt = entry.prompt.earlier.value_or(Attempt{});
-    pool.push_back({{"task", task.id},
-                    {"level", task.level},
-                    {"reference", task.source},
-                    {"program", attempt.program},
-                    {"feedback", attempt.feedback},
-                    {"speedup", or_null(attempt.speedup)}});
+    Json& row = pool.emplace_back(sample_row(entry.prompt));
+    for (const char* key : {"version", "split", "skill", "subtask"}) row.erase(key);  // Equal for all.
   }
   return {{"version", kFormatVersion},
           {"drawn", drawn_},
@@ -133,10 +127,11 @@ void PromptStream::restore(const Json& state) {
   if (!can_start()) throw UserError("nothing is left to train on: the checkpoint leaves out every task");
   std::set<std::string> sources;
   for (const Prompt& prompt : all_) sources.insert(as_stored(prompt.task.source));
-  for (const Json& entry : state.at("pool")) {
+  for (Json entry : state.at("pool")) {
     if (!sources.contains(entry.at("reference"))) continue;
-    remember({.id = entry.at("task"), .source = entry.at("reference"), .level = entry.at("level")},
-             {entry.at("program"), entry.at("feedback"), optional_field<double>(entry, "speedup")});
+    entry.update({{"skill", to_string(Skill::optimize)}, {"subtask", ""}});
+    const Prompt prompt = prompt_in(entry);
+    remember(prompt.task, prompt.earlier.value());
   }
 }
 

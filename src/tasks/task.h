@@ -11,10 +11,10 @@ namespace stitch {
 struct Task {
   std::string id;
   std::string source;
-  int level = 0;       ///< From 1; 0 if unknown.
-  std::string number;  ///< Within its level, where a row gives that apart from the name.
+  int level = 0;  ///< From 1; 0 if unknown.
   bool held_out = false;
   bool validation = false;  ///< Held out in order to choose a checkpoint, and so no part of the test.
+  std::string number;       ///< Within its level, where a row gives that apart from the name.
 };
 
 /// The tasks in a Python file, a folder tree or a file of rows, in a stable order.

@@ -8,7 +8,7 @@ namespace stitch {
 namespace {
 
 std::vector<JsonRow> read_parquet(const fs::path& path, const std::vector<std::string>& wanted) {
-  std::vector<std::string> command{python_path(), resource("python/stitch_parquet.py"), path};
+  std::vector<std::string> command{python_path(), "-P", resource("python/stitch/parquet.py"), path};
   command.insert(command.end(), wanted.begin(), wanted.end());
   Subprocess reader(command);
   std::vector<JsonRow> rows;

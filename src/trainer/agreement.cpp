@@ -9,34 +9,6 @@
 namespace stitch {
 namespace {
 
-constexpr std::array<std::string_view, 27> kNodesOwn{"run.dir",
-                                                     "run.memory_gb",
-                                                     "model.path",
-                                                     "model.shape",
-                                                     "model.tokenizer",
-                                                     "model.adapter",
-                                                     "model.devices",
-                                                     "data.tasks",
-                                                     "data.held_out",
-                                                     "data.validation",
-                                                     "data.feedback",
-                                                     "data.prompts",
-                                                     "sft.data",
-                                                     "reward.rubric",
-                                                     "reward.judge.endpoint",
-                                                     "rollout.max_batch",
-                                                     "rollout.kv_cache_gb",
-                                                     "train.micro_batch_tokens",
-                                                     "train.logit_chunk_tokens",
-                                                     "train.activation_checkpointing",
-                                                     "train.activation_gb",
-                                                     "sandbox.readable",
-                                                     "sandbox.jobs",
-                                                     "sandbox.cache_dir",
-                                                     "sandbox.cache_mb",
-                                                     "sandbox.shared_mb",
-                                                     "sandbox.containment"};
-
 constexpr int64_t kChunk = 1 << 24;
 
 /// Throws on rank 0 with what `describe` says of each entry in which the first deviant rank differs.
@@ -70,7 +42,7 @@ std::string_view bytes_of(const Tokens& tokens) {
 void require_same_config(const Config& config, Collective& ranks) {
   Json values;
   for (const Key& key : config.section.keys()) {
-    if (std::ranges::count(kNodesOwn, key.name) == 0) values[key.name] = key.value;
+    if (!key.is(kByNode)) values[key.name] = key.value;
   }
   // Nodes may name other ones. Whether they name any decides when programs are scored.
   if (!config.sandbox.devices.empty()) values["sandbox.devices"] = "set";

@@ -6,30 +6,20 @@ namespace stitch {
 namespace {
 
 Json store(const Group& group) {
-  const Prompt& prompt = group.asked.prompt;
-  Json stored{{"skill", to_string(prompt.skill)},  {"task", prompt.task.id},
-              {"reference", prompt.task.source},   {"level", prompt.task.level},
-              {"subtask", prompt.subtask},         {"tokens", group.asked.tokens},
-              {"shortened", group.asked.shortened}};
-  if (const auto& earlier = prompt.earlier) {
-    stored["earlier"] = {{"program", earlier->program},
-                         {"feedback", earlier->feedback},
-                         {"speedup", or_null(earlier->speedup)}};
+  Json stored = sample_row(group.asked.prompt);
+  for (const char* key : {"version", "split"}) stored.erase(key);
+  for (const char* key : {"program", "feedback", "speedup"}) {
+    if (const Json value = stored.value(key, Json()); stored.erase(key) > 0) stored["earlier"][key] = value;
   }
+  stored.update({{"tokens", group.asked.tokens}, {"shortened", group.asked.shortened}});
   for (const Sample& sample : group.samples)
     stored["replies"].push_back({{"tokens", sample.tokens}, {"cut_off", sample.cut_off}});
   return stored;
 }
 
-Group group_in(const Json& stored) {
-  Prompt prompt{parse_skill(stored.at("skill")),
-                {stored.at("task"), stored.at("reference"), stored.at("level")},
-                stored.at("subtask")};
-  if (const auto earlier = optional_field<Json>(stored, "earlier")) {
-    prompt.earlier = {earlier->at("program"), earlier->at("feedback"),
-                      optional_field<double>(*earlier, "speedup")};
-  }
-  Group group{{std::move(prompt), stored.at("tokens"), stored.at("shortened")}};
+Group group_in(Json stored) {
+  stored.update(stored.value("earlier", Json::object()));
+  Group group{{prompt_in(stored), stored.at("tokens"), stored.at("shortened")}};
   for (const Json& reply : stored.at("replies"))
     group.samples.push_back({.tokens = reply.at("tokens"), .cut_off = reply.at("cut_off")});
   return group;

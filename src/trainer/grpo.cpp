@@ -5,12 +5,12 @@
 #include "common/stopwatch.h"
 #include "model/device.h"
 #include "reward/files_digest.h"
-#include "rollout/evaluator.h"
+#include "reward/group_advantages.h"
 #include "rollout/node_workers.h"
+#include "rollout/policy_evaluator.h"
 #include "tasks/prompt_stream.h"
 #include "trainer/agreement.h"
 #include "trainer/backlog.h"
-#include "trainer/credit.h"
 #include "trainer/grpo_update.h"
 #include "trainer/outage_watch.h"
 #include "trainer/run.h"
@@ -35,37 +35,37 @@ void check_options(const TrainOptions& train) {
 }
 
 /// What a run is asked, which is read before the model loads so that a mistake shows at once.
-struct Material {
+struct TrainingData {
   Dataset dataset;
   PromptStream prompts;
   std::vector<Prompt> evaluated;  ///< Empty without eval.every.
   std::vector<Prompt> validated;
 };
 
-Material load_material(const Config& config) {
+TrainingData load_training_data(const Config& config) {
   Dataset dataset = load_dataset(config.data, config.run.seed);
   PromptStream prompts(dataset.train, config.data, config.run.seed);
-  Material material{std::move(dataset), std::move(prompts)};
+  TrainingData data{std::move(dataset), std::move(prompts)};
   if (config.eval.every > 0) {
-    material.evaluated = evaluation_prompts(material.dataset, config.eval);
-    material.validated = validation_prompts(material.dataset, config);
+    data.evaluated = evaluation_prompts(data.dataset, config.eval);
+    data.validated = validation_prompts(data.dataset, config);
   }
-  return material;
+  return data;
 }
 
 class Grpo : public Method {
  public:
-  Grpo(const Config& config, Material material, Run& run, std::vector<WorkerAddress> workers)
+  Grpo(const Config& config, TrainingData data, Run& run, std::vector<WorkerAddress> workers)
       : config_(config),
         run_(run),
-        prompts_(std::move(material.prompts)),
+        prompts_(std::move(data.prompts)),
         collector_(config, run.coder(), std::move(workers)),
         update_(run.coder().policy(), config),
-        inputs_(fingerprints(config, material.dataset, run.coder().tokenizer(), collector_.scorer().sandbox(),
+        inputs_(fingerprints(config, data.dataset, run.coder().tokenizer(), collector_.scorer().sandbox(),
                              collector_.encoder())),
         reward_files_(short_files_digest(config.reward)) {
-    if (!material.evaluated.empty()) evaluator_.emplace(config, material.evaluated, collector_);
-    if (!material.validated.empty()) validator_.emplace(config, material.validated, collector_);
+    if (!data.evaluated.empty()) evaluator_.emplace(config, data.evaluated, collector_);
+    if (!data.validated.empty()) validator_.emplace(config, data.validated, collector_);
     if (config.train.staleness > 0 && !collector_.scores_apart() && run.coder().ranks().is_first()) {
       log::warning(
           "with train.staleness, candidates compete with the trainer for its GPUs or cores; give them their "
@@ -121,8 +121,7 @@ class Grpo : public Method {
   }
   void restore(const MethodState& state) override {
     prompts_.restore(state.json.at("prompts"));
-    if (!state.is_stale)
-      backlog_ = resume_backlog(state.json.value("backlog", Json::array()), state.table, collector_);
+    if (!state.is_stale) backlog_ = resume_backlog(state.json.at("backlog"), state.table, collector_);
   }
 
  private:
@@ -235,8 +234,8 @@ class Grpo : public Method {
   GrpoUpdate update_;
   Fingerprints inputs_;
   std::string reward_files_;
-  std::optional<Evaluator> evaluator_;
-  std::optional<Evaluator> validator_;
+  std::optional<PolicyEvaluator> evaluator_;
+  std::optional<PolicyEvaluator> validator_;
   OutageWatch outages_;
   Backlog backlog_;  ///< After the collector, whose scorer its rounds use.
 };
@@ -245,7 +244,7 @@ class Grpo : public Method {
 
 void check_training(const Config& config) {
   check_options(config.train);
-  load_material(config);
+  load_training_data(config);
   const Scorer scorer(config, {"cpu", "strict"}, nullptr);
   const PromptTemplates templates(config.data.prompts, scorer.sandbox());
   named_workers(config);
@@ -255,11 +254,11 @@ void check_training(const Config& config) {
 
 void train_grpo(const Config& config) {
   check_options(config.train);
-  run_as_rank(config, [&](const Rank& rank, Lifeline& lifeline) {
-    Material material = load_material(config);
+  run_as_rank(config, [&](const Rank& rank, Heartbeats& heartbeats) {
+    TrainingData data = load_training_data(config);
     NodeWorkers workers(config);
-    Run run(config, "train", rank, lifeline);
-    Grpo grpo(config, std::move(material), run, workers.addresses(*rank.ranks, run.resumes()));
+    Run run(config, "train", rank, heartbeats);
+    Grpo grpo(config, std::move(data), run, workers.addresses(*rank.ranks, run.resumes()));
     run.complete(grpo);
   });
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+// trainer: the steps of GRPO and of the warm start, their losses and optimiser, and the export of the result.
+
 #include "config/config.h"
 
 namespace stitch {

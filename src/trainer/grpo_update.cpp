@@ -154,7 +154,7 @@ Json GrpoUpdate::apply(const std::vector<Group>& groups, Optimiser& optimiser, C
   }
 
   const Decoder& decoder = policy_.decoder();
-  const ScoringSettings settings = scoring_settings(options_, temperature_, policy_);
+  const LogprobSettings settings = scoring_settings(options_, temperature_, policy_);
   // Old log-probabilities come from before the first update. That update's own pass gives its own.
   if (batches.size() > 1) {
     const Network old(decoder, policy_.weights());
@@ -182,7 +182,7 @@ Json GrpoUpdate::apply(const std::vector<Group>& groups, Optimiser& optimiser, C
         },
         [&](int64_t layer) {
           alone = alone.value_or(watch.seconds());
-          optimiser.begin_sum(layer, ranks);
+          optimiser.begin_all_reduce(layer, ranks);
         });
     busy.push_back(alone.value_or(watch.seconds()));
     norms += optimiser.step(ranks);
@@ -192,7 +192,7 @@ Json GrpoUpdate::apply(const std::vector<Group>& groups, Optimiser& optimiser, C
     sums[kRecomputed].add_(static_cast<double>(recomputed) /
                            static_cast<double>(decoder.architecture().layers));
   }
-  ranks.sum(sums);
+  ranks.all_reduce(sums);
 
   // A mean of nothing is NaN, which is logged as null.
   const auto updates = static_cast<double>(batches.size());

@@ -3,7 +3,7 @@
 #include "config/config.h"
 #include "model/logprobs.h"
 #include "model/policy.h"
-#include "rollout/group.h"
+#include "reward/group.h"
 #include "trainer/optimiser.h"
 
 namespace stitch {

@@ -1,11 +1,11 @@
 #include "trainer/memory.h"
 
 #include "common/error.h"
-#include "model/attention_plan.h"
 #include "model/device.h"
+#include "model/layers/attention_plan.h"
 #include "model/logprobs.h"
-#include "rollout/kv_cache.h"
-#include "rollout/sampler.h"
+#include "rollout/engine/kv_cache.h"
+#include "rollout/engine/sampler.h"
 
 namespace stitch {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "model/model_files.h"
+#include "model/files/model_files.h"
 
 namespace stitch {
 

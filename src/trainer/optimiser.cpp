@@ -38,16 +38,17 @@ Optimiser::Optimiser(const Policy& policy, TrainOptions options, const Launch& l
   other_gradients_ = {gradient_.slice(0, 0, first), gradient_.slice(0, end)};
 }
 
-void Optimiser::begin_sum(int64_t layer, Collective& ranks) {
+void Optimiser::begin_all_reduce(int64_t layer, Collective& ranks) {
   while (layers_left_ > layer) {
-    if (const at::Tensor& part = layer_gradients_[--layers_left_]; part.numel() > 0) ranks.begin_sum(part);
+    if (const at::Tensor& part = layer_gradients_[--layers_left_]; part.numel() > 0)
+      ranks.begin_all_reduce(part);
   }
 }
 
 double Optimiser::step(Collective& ranks) {
-  begin_sum(0, ranks);
+  begin_all_reduce(0, ranks);
   for (const at::Tensor& part : other_gradients_) {
-    if (part.numel() > 0) ranks.begin_sum(part);
+    if (part.numel() > 0) ranks.begin_all_reduce(part);
   }
   ranks.finish_sums();
   layers_left_ = std::ssize(layer_gradients_);
@@ -80,7 +81,7 @@ void Optimiser::spread(const std::function<void(const at::Tensor&)>& read, const
                        Collective& ranks) const {
   if (ranks.is_first()) read(gradient_);
   ranks.barrier();
-  ranks.sum(gradient_);
+  ranks.all_reduce(gradient_);
   share.copy_(own(gradient_));
   gradient_.zero_();
 }

@@ -26,7 +26,7 @@ class Optimiser {
 
   /// Starts to sum, over the ranks, the gradient of this layer and of those after it, which must be complete.
   /// A rank need not call it: `step` sums what is left, in the same order.
-  void begin_sum(int64_t layer, Collective& ranks);
+  void begin_all_reduce(int64_t layer, Collective& ranks);
 
   /// Sums the gradient over the ranks, applies it and clears it. Returns its norm before clipping.
   /// Every rank sees the same sum, so all of them skip an update or none does.

@@ -22,7 +22,7 @@ void require_rewards(const std::vector<Group>& groups, double most) {
       if (!sample.program) continue;
       ++all;
       if (unjudged != group.samples.end()) {
-        cause = "the judge gives no scores: " + unjudged->verdict.evidence.value(kJudgeError, "");
+        cause = "the judge gives no scores: " + unjudged->verdict.evidence.judge_error.value_or("");
       } else if (sample.verdict.status == Status::infra_error) {
         cause = sample.verdict.feedback;
       } else {

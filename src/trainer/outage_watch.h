@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rollout/group.h"
+#include "reward/group.h"
 
 namespace stitch {
 

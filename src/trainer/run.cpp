@@ -16,11 +16,12 @@ constexpr const char* kTable = "rollouts";
 constexpr double kSnapshotShare = 0.05;
 constexpr int64_t kMostSkippedSteps = 5;
 
-std::shared_ptr<Keeper> take_folder(const Config& config, const std::string& command, Collective& ranks) {
+std::shared_ptr<CheckpointWriter> take_folder(const Config& config, const std::string& command,
+                                              Collective& ranks) {
   require_same_config(config, ranks);
-  auto keeper = ranks.is_first() ? std::make_shared<Keeper>(config, command) : nullptr;
+  auto writer = ranks.is_first() ? std::make_shared<CheckpointWriter>(config, command) : nullptr;
   ranks.barrier();
-  return keeper;
+  return writer;
 }
 
 void admit(const Config& config, const ModelFiles& files, const Rank& rank, bool samples) {
@@ -50,18 +51,18 @@ std::string show_metric(const Json& value, int decimals) {
   return value.is_number() && std::isfinite(value.get<double>()) ? fixed(value.get<double>(), decimals) : "-";
 }
 
-Run::Run(const Config& config, const std::string& command, const Rank& rank, Lifeline& lifeline)
+Run::Run(const Config& config, const std::string& command, const Rank& rank, Heartbeats& heartbeats)
     : config_(config),
-      keeper_(take_folder(config, command, *rank.ranks)),
+      writer_(take_folder(config, command, *rank.ranks)),
       coder_(config, rank, [&](const ModelFiles& files) { admit(config, files, rank, command == "train"); }),
       optimiser_(coder_.policy(), config.train, rank.ranks->launch()) {
-  if (!keeper_) return;
+  if (!writer_) return;
   tokenizer_files_ = coder_.tokenizer().files();
-  if (config.checkpoint.on_stop) lifeline.before_stopping([keeper = keeper_] { keeper->rescue(); });
+  if (config.checkpoint.on_stop) heartbeats.before_stopping([writer = writer_] { writer->rescue(); });
 }
 
 bool Run::resumes() const {
-  return coder_.ranks().gather(keeper_ && keeper_->folder().resumed_from()).front();
+  return coder_.ranks().gather(writer_ && writer_->folder().resumed_from()).front();
 }
 
 void Run::complete(Method& method) {
@@ -72,7 +73,7 @@ void Run::complete(Method& method) {
     require_same(fingerprints_, coder_.ranks());
     first = resume(method);
   });
-  if (keeper_) keeper_->begin();
+  if (writer_) writer_->begin();
   const Optimiser::State& state = optimiser_.state();
   int64_t skipped_steps = 0;
   for (int64_t index = first; index < config_.train.steps; ++index) {
@@ -83,7 +84,7 @@ void Run::complete(Method& method) {
     StepLog step = take_step(method, index);
     malloc_trim(0);  // The C library would keep a varying part of what the step has freed.
     Json row{{"step", index}};
-    if (keeper_) row.update(step.metrics);
+    if (writer_) row.update(step.metrics);
     row.update({{"learning_rate", rate},
                 {"skipped_updates", state.skipped},
                 {"time/step", watch.seconds()},
@@ -103,8 +104,8 @@ void Run::complete(Method& method) {
   }
   if (state.updates == 0 && config_.train.steps > 0)
     throw Error("no step gave an update, since no reply had a reward to learn from; samples.jsonl says why");
-  if (keeper_) {
-    keeper_->publish(loadable(coder_.policy().parameters()));
+  if (writer_) {
+    writer_->publish(loadable(coder_.policy().parameters()));
     log::info("wrote ", (fs::path(config_.run.dir) / "final").string());
   }
 }
@@ -113,7 +114,7 @@ void Run::record(int64_t index, const StepLog& step, const Method& method) {
   const CheckpointOptions& options = config_.checkpoint;
   const int64_t done = index + 1;
   const bool is_due = done == config_.train.steps || (options.every > 0 && done % options.every == 0) ||
-                      (keeper_ && options.best.starts_with("eval/") && keeper_->beats_best(step.metrics));
+                      (writer_ && options.best.starts_with("eval/") && writer_->beats_best(step.metrics));
   const bool is_cheap = options.on_stop && snapshot_seconds_ <= kSnapshotShare * since_snapshot_.seconds();
   std::optional<SavedFiles> state;
   if (coder_.ranks().gather(is_due || is_cheap).front().get<bool>()) {
@@ -121,16 +122,16 @@ void Run::record(int64_t index, const StepLog& step, const Method& method) {
     with_lease(coder_.device(), [&] { state = snapshot(done, method); });
     snapshot_seconds_ = since_snapshot_.lap();
   }
-  if (!keeper_) return;
+  if (!writer_) return;
   const bool is_held = state.has_value();
   const Stopwatch waiting;
-  keeper_->record(step, std::move(state));
+  writer_->record(step, std::move(state));
   if (is_held) snapshot_seconds_ += waiting.seconds();
   if (!step.progress.empty()) log::info("step ", done, "/", config_.train.steps, "  ", step.progress);
   if (is_due) {
-    keeper_->flush();
+    writer_->flush();
   } else if (is_held && coder_.ranks().launch().launcher == Launcher::mpirun) {
-    keeper_->flush_interim();  // Open MPI 5 kills a quarter of a second after SIGTERM, whatever it is told.
+    writer_->flush_interim();  // Open MPI 5 kills a quarter of a second after SIGTERM, whatever it is told.
   }
 }
 
@@ -145,7 +146,7 @@ std::optional<SavedFiles> Run::snapshot(int64_t steps, const Method& method) {
   const Optimiser::State& state = optimiser_.state();
   const at::Tensor mean = optimiser_.collect(state.mean, coder_.ranks());
   const at::Tensor square = optimiser_.collect(state.square, coder_.ranks());
-  if (!keeper_) return std::nullopt;
+  if (!writer_) return std::nullopt;
 
   SavedFiles files = loadable(at::empty_like(mean).copy_(policy.parameters()));
   files.tensors[kMeanFile] = policy.by_name(mean);
@@ -182,7 +183,7 @@ bool Run::inputs_changed(const Json& stored, const Method& method) const {
 /// Rank 0 reads, and the others add their zeros to it, so that they need not see the folder.
 int64_t Run::resume(Method& method) {
   Collective& ranks = coder_.ranks();
-  const fs::path checkpoint = keeper_ ? keeper_->folder().resumed_from().value_or("") : "";
+  const fs::path checkpoint = writer_ ? writer_->folder().resumed_from().value_or("") : "";
   Json stored = checkpoint.empty() ? Json() : read_json(checkpoint / kStateFile);
   if (!checkpoint.empty()) stored["is_stale"] = inputs_changed(stored.at("fingerprints"), method);
   at::Tensor table;
@@ -194,9 +195,9 @@ int64_t Run::resume(Method& method) {
   if (stored.is_null()) return 0;
 
   Policy& policy = coder_.policy();
-  keeper_ ? policy.load(checkpoint) : static_cast<void>(policy.parameters().zero_());
+  writer_ ? policy.load(checkpoint) : static_cast<void>(policy.parameters().zero_());
   ranks.barrier();
-  ranks.sum(policy.parameters());
+  ranks.all_reduce(policy.parameters());
   Optimiser::State& state = optimiser_.state();
   for (const auto& moment :
        {std::pair(checkpoint / kMeanFile, state.mean), {checkpoint / kSquareFile, state.square}}) {
@@ -207,8 +208,8 @@ int64_t Run::resume(Method& method) {
   state.updates = stored.at("updates");
   state.skipped = stored.at("skipped");
   if (stored.contains("table")) {
-    table = (keeper_ ? table : at::zeros(stored["table"].get<std::vector<int64_t>>())).to(coder_.device());
-    ranks.sum(table);
+    table = (writer_ ? table : at::zeros(stored["table"].get<std::vector<int64_t>>())).to(coder_.device());
+    ranks.all_reduce(table);
     table = table.cpu();
   }
   method.restore({stored.at("method"), table, stored.at("is_stale")});

@@ -3,7 +3,7 @@
 #include "common/stopwatch.h"
 #include "rollout/coder.h"
 #include "trainer/agreement.h"
-#include "trainer/keeper.h"
+#include "trainer/checkpoint/checkpoint_writer.h"
 #include "trainer/optimiser.h"
 
 namespace stitch {
@@ -30,7 +30,7 @@ class Method {
 class Run {
  public:
   /// Throws UserError if the ranks' configurations differ, or if the run cannot fit.
-  Run(const Config& config, const std::string& command, const Rank& rank, Lifeline& lifeline);
+  Run(const Config& config, const std::string& command, const Rank& rank, Heartbeats& heartbeats);
 
   Coder& coder() { return coder_; }
   Optimiser& optimiser() { return optimiser_; }
@@ -51,7 +51,7 @@ class Run {
   SavedFiles loadable(const at::Tensor& parameters) const;
 
   const Config& config_;
-  std::shared_ptr<Keeper> keeper_;  ///< Only on rank 0. The lifeline has it too.
+  std::shared_ptr<CheckpointWriter> writer_;  ///< Only on rank 0. The heartbeats have it too.
   Coder coder_;
   Optimiser optimiser_;
   std::map<std::string, std::string> tokenizer_files_;

@@ -7,7 +7,7 @@
 #include "model/device.h"
 #include "model/logprobs.h"
 #include "model/micro_batches.h"
-#include "reward/worker_pool.h"
+#include "reward/service/worker_pool.h"
 #include "rollout/collector.h"
 #include "rollout/node_workers.h"
 #include "tasks/dataset.h"
@@ -122,12 +122,12 @@ class Sft : public Method {
       return part;
     };
     const Share own = balance(loads, ranks.launch().size)[ranks.launch().rank];
-    const ScoringSettings settings = scoring_settings(config_.train, 1, policy);
+    const LogprobSettings settings = scoring_settings(config_.train, 1, policy);
     backpropagate(Network(policy.decoder(), policy.weights()),
                   std::span(all).subspan(own.first, own.end - own.first), settings, loss,
-                  [&](int64_t layer) { run_.optimiser().begin_sum(layer, ranks); });
+                  [&](int64_t layer) { run_.optimiser().begin_all_reduce(layer, ranks); });
     const double norm = run_.optimiser().step(ranks);
-    ranks.sum(total);
+    ranks.all_reduce(total);
 
     StepLog log{.metrics = {{"loss", total.item<double>()}, {"grad_norm", norm}, {"tokens", tokens}}};
     if ((index + 1) % std::clamp<int64_t>(config_.train.steps / kProgressLines, 1, 100) == 0) {
@@ -160,11 +160,11 @@ class Sft : public Method {
 }  // namespace
 
 void train_sft(const Config& config) {
-  run_as_rank(config, [&](const Rank& rank, Lifeline& lifeline) {
+  run_as_rank(config, [&](const Rank& rank, Heartbeats& heartbeats) {
     const std::vector<Example> examples = read_examples(config);
     // Nothing is scored here, but prompts name the worker's target and hardware, as they will in training.
     auto workers = std::make_unique<NodeWorkers>(config);
-    Run run(config, "sft", rank, lifeline);
+    Run run(config, "sft", rank, heartbeats);
     const SandboxInfo sandbox = common_sandbox(
         WorkerPool(workers->addresses(*rank.ranks), config.reward.worker_timeout_s).info(), *rank.ranks);
     workers.reset();

@@ -59,8 +59,7 @@ TEST(Notes, AreChosenByWholeWordsAndTheUsersJoinOurs) {
 TEST(Profile, NamesWhatBoundsAProgramAndThatItIsAnEstimate) {
   const auto profile = [](double floor_ms, const std::string& bound) {
     Verdict verdict;
-    verdict.evidence = {
-        {"candidate_ms", 1.0}, {"reference_ms", 2.0}, {"floor_ms", floor_ms}, {"floor_bound", bound}};
+    verdict.evidence = {.reference_ms = 2, .candidate_ms = 1, .floor_ms = floor_ms, .floor_bound = bound};
     return program_profile(verdict);
   };
   EXPECT_THAT(profile(0.8, "memory"),
@@ -71,18 +70,17 @@ TEST(Profile, NamesWhatBoundsAProgramAndThatItIsAnEstimate) {
 
 TEST(Profile, TakesTheProfilersFiguresAndSaysWhyItHasNone) {
   Verdict verdict;
-  verdict.evidence = {{"candidate_ms", 1.0},
-                      {"reference_ms", 2.0},
-                      {"floor_ms", 0.9},
-                      {"floor_bound", "memory"},
-                      {"ncu", {{"problem", "ERR_NVGPUCTRPERM"}}},
-                      {"nsys", {{"problem", "absent"}}}};
+  verdict.evidence = {.reference_ms = 2,
+                      .candidate_ms = 1,
+                      .floor_ms = 0.9,
+                      .floor_bound = "memory",
+                      .nsys = ProfilerReport{.problem = "absent"},
+                      .ncu = ProfilerReport{.problem = "ERR_NVGPUCTRPERM"}};
   EXPECT_THAT(program_profile(verdict),
               testing::AllOf(HasSubstr("roofline estimate"), HasSubstr("ERR_NVGPUCTRPERM")));
-  verdict.evidence["ncu"] = {
-      {"kernel", "scan"}, {"ms", 0.5}, {"compute_percent", 81.2}, {"bound", "compute"}};
-  verdict.evidence["nsys"]["host_calls"] =
-      Json::array({{{"name", "cudaMalloc"}, {"calls", 3}, {"ms", 0.25}}});
+  verdict.evidence.ncu = {
+      .kernel = "scan", .ms = 0.5, .counters = {{"compute_percent", 81.2}}, .bound = "compute"};
+  verdict.evidence.nsys->host_calls = {{"cudaMalloc", 3, 0.25}};
   EXPECT_THAT(
       program_profile(verdict),
       testing::AllOf(HasSubstr("scan is compute-bound"), HasSubstr("compute 81%"),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agents/course.h"
+#include "agents/loop_state.h"
 #include "support/support.h"
 
 namespace stitch {
@@ -14,18 +14,18 @@ struct Story {
     trajectory.sandbox = {"cpu", "strict", "A CPU"};
   }
 
-  Course course() const { return Course(trajectory); }
+  LoopState state() const { return LoopState(trajectory); }
 
   Story& plan(std::vector<std::string> subtasks) {
     trajectory.events.emplace_back(
-        Plan{course().wants_plan().value_or("?"), {{"A plan."}, 7}, std::move(subtasks)});
+        Plan{state().wants_plan().value_or("?"), {{"A plan."}, 7}, std::move(subtasks)});
     return *this;
   }
 
   /// The program of round N is "step = N".
   Story& round(Status status, std::optional<double> speedup = {}, double reward = 1) {
     Turn turn;
-    turn.prompt = course().prompt();
+    turn.prompt = state().prompt();
     const std::string program = cat("step = ", trajectory.turns().size() + 1, "\n");
     turn.completion = {{"Reply: " + program, "Because."}, 100};
     if (status != Status::no_code) turn.program = program;

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import subprocess
@@ -8,40 +9,66 @@ from harness import ROOT
 from scripted import scripted, wrong
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_build_cache(tmp_path_factory):
-    os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+def pytest_collection_modifyitems(items):
+    """The quickstart begins at once, and the files that wait for it come last."""
+    waits = {item.path: 0 for item in items}
+    for item in items:
+        waits[item.path] = max(waits[item.path], len({"warm_start", "quickstart"} & {*item.fixturenames}))
+    items.sort(key=lambda item: -1 if item.path.name == "test_quickstart.py" else waits[item.path])
 
 
 @pytest.fixture(scope="session")
-def quickstart(tmp_path_factory):
-    """The run folder of a whole quickstart. STITCH_QUICKSTART names one that is there already."""
-    if "STITCH_QUICKSTART" in os.environ:
-        return Path(os.environ["STITCH_QUICKSTART"]).resolve()
-    run = tmp_path_factory.mktemp("quickstart") / "run"
-    subprocess.run([ROOT / "scripts/quickstart", "--dir", run], check=True)
+def shared(tmp_path_factory):
+    """A folder for all of pytest's processes."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_build_cache(shared):
+    os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
+    os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
+
+
+def run_quickstart_once(shared, last_file, *options):
+    """STITCH_QUICKSTART names a run folder that outlasts the tests."""
+    run = Path(os.environ.get("STITCH_QUICKSTART", shared / "quickstart")).resolve()
+    with open(shared / f"{Path(last_file).name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not Path(f"{run}{last_file}").exists():
+            subprocess.run([ROOT / "scripts/quickstart", "--dir", run, *options], check=True)
     return run
 
 
 @pytest.fixture(scope="session")
-def tiny(quickstart):
+def warm_start(shared):
+    """The run folder of the quickstart's warm start."""
+    return Path(f"{run_quickstart_once(shared, '-warm-start/final', '--warm-start')}-warm-start")
+
+
+@pytest.fixture(scope="session")
+def quickstart(shared, warm_start):
+    """The run folder of a whole quickstart."""
+    return run_quickstart_once(shared, "/after.json")
+
+
+@pytest.fixture(scope="session")
+def tiny(warm_start):
     """Arguments that train the quickstart's warm start, with rewards that do not depend on timing."""
-    warm = f"{quickstart}-warm-start"
     return [
         *(
             "-c",
             "configs/quickstart.yaml",
-            f"model.path={warm}/final",
-            f"data.feedback={warm}/feedback.jsonl",
+            f"model.path={warm_start}/final",
+            f"data.feedback={warm_start}/feedback.jsonl",
         ),
         *("reward.speedup=none", "reward.lambda=0", "train.prompts=3", "rollout.replies=5"),
     ]
 
 
 @pytest.fixture
-def model_copy(quickstart, tmp_path):
-    return shutil.copytree(quickstart / "final", tmp_path / "model")
+def model_copy(warm_start, tmp_path):
+    return shutil.copytree(warm_start / "final", tmp_path / "model")
 
 
 @pytest.fixture

@@ -71,14 +71,14 @@ def test_the_loops_best_is_measured_against_both_baselines(checkout, tmp_path):
     assert [figures["speedup"][baseline]["tasks"] for baseline in ("eager", "compile")] == [2, 1]
 
 
-def test_an_export_is_what_peft_merges_and_it_writes_programs(quickstart, tmp_path):
+def test_an_export_is_what_peft_merges_and_it_writes_programs(warm_start, tmp_path):
     import torch
     from peft import LoraConfig, get_peft_model
     from transformers import AutoModelForCausalLM
 
     torch.manual_seed(0)
     settings = LoraConfig(r=4, lora_alpha=1, target_modules="all-linear", init_lora_weights=False)
-    adapted = get_peft_model(AutoModelForCausalLM.from_pretrained(quickstart / "final"), settings)
+    adapted = get_peft_model(AutoModelForCausalLM.from_pretrained(warm_start / "final"), settings)
     adapted.save_pretrained(tmp_path / "adapter")
     tiny = ["-c", "configs/quickstart.yaml", "data.feedback=[]", "model.device=cpu"]
     command = ["export", *tiny, "model.path=null", f"model.adapter={tmp_path / 'adapter'}", "--out"]

@@ -18,6 +18,8 @@ def calls_in(script):
     script = script.replace("\\\n", " ")
     for name, words in re.findall(r"^(\w+)=\((.*)\)$", script, re.MULTILINE):
         script = script.replace(f'"${{{name}[@]}}"', words)
+    for name, first in re.findall(r"for (\w+) in (\w+)", script):
+        script = script.replace(f"${name}", first)
     for line in script.splitlines():
         if call := re.search(r"(?:^|\s)stitch ([a-z].*)", line):
             yield list(takewhile(lambda word: word not in (">", "&"), shlex.split(call[1], comments=True)))

@@ -87,16 +87,11 @@ def test_the_judge_is_asked_again_only_about_other_texts(short_run, tmp_path):
     assert "All of it?" in asked[-1]["messages"][0]["content"]
 
 
-def test_a_run_without_logged_prompts_or_terms_is_rescored_too(short_run):
-    older = [
-        {key: value for key, value in row.items() if key not in ("prompt", "terms")}
-        for row in rows(short_run / "samples.jsonl")
-    ]
-    with write_rows(short_run / "samples.jsonl", older).open("a") as log:
+def test_a_run_in_progress_is_rescored_up_to_its_last_whole_group(short_run):
+    with (short_run / "samples.jsonl").open("a") as log:
         log.write('{"step": 1, "still being wri')
     summary = rescore(short_run)
     assert (summary["samples"], summary["changed_rewards"], summary["changed_advantages"]) == (64, 0, 0)
-    assert "did not log its prompts" in refusal("rescore", short_run, "-c", "configs/reward/brevity.yaml")
 
 
 def test_the_users_terms_are_weighted_logged_and_rescored(tiny, tmp_path):

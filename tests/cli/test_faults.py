@@ -75,7 +75,6 @@ def test_evaluations_are_logged_and_the_best_checkpoint_is_kept(undisturbed):
     assert [row["learning_rate"] for row in metrics[::5]] == pytest.approx([1.5e-3, 1.5e-3])
 
 
-@pytest.mark.long
 def test_sigterm_in_the_middle_of_a_step_leaves_a_checkpoint(varied, undisturbed, worker, tmp_path):
     run = tmp_path / "run"
     with training(run, *varied) as job:
@@ -90,6 +89,14 @@ def test_sigterm_in_the_middle_of_a_step_leaves_a_checkpoint(varied, undisturbed
     assert (run / f"checkpoints/step-{checkpoints(run)[-1]:08}/backlog.safetensors").exists()
     stitch("train", *varied, f"run.dir={run}")
     assert_same_run(run, undisturbed)
+
+
+def test_a_killed_run_ends_as_an_undisturbed_one(varied, undisturbed, tmp_path):
+    with training(tmp_path / "run", *varied, "checkpoint.every=2") as job:
+        job.wait_for_steps(3)
+        job.process.kill()
+    assert "resuming from" in stitch("train", *varied, "checkpoint.every=2", f"run.dir={tmp_path}/run").stderr
+    assert_same_run(tmp_path / "run", undisturbed)
 
 
 @pytest.mark.long
@@ -119,15 +126,14 @@ def test_twenty_runs_that_are_killed_at_random_end_as_an_undisturbed_one(varied,
     assert torn >= 3
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     "victim, number, message",
     [
         (1, signal.SIGKILL, "rank 1 has ended"),
-        (0, signal.SIGKILL, "rank 0"),
+        pytest.param(0, signal.SIGKILL, "rank 0", marks=pytest.mark.long),
         (1, signal.SIGSTOP, "rank 1 has been silent for 3 s"),
-        (0, signal.SIGSTOP, "rank 0 has been silent for 3 s"),
-        (1, signal.SIGTERM, "rank 1: stopped by SIGTERM"),
+        pytest.param(0, signal.SIGSTOP, "rank 0 has been silent for 3 s", marks=pytest.mark.long),
+        pytest.param(1, signal.SIGTERM, "rank 1: stopped by SIGTERM", marks=pytest.mark.long),
     ],
 )
 def test_a_lost_rank_ends_the_other_and_one_rank_carries_on(varied, tmp_path, victim, number, message):
@@ -175,9 +181,11 @@ def test_sigterm_to_the_launcher_leaves_a_checkpoint_for_more_ranks(varied, tmp_
         pytest.param("data.prompts=data/prompts", "its templates", marks=pytest.mark.long),
     ],
 )
-def test_ranks_that_differ_take_no_step(varied, quickstart, tmp_path, change, message):
+def test_ranks_that_differ_take_no_step(varied, request, tmp_path, change, message):
+    if "{quickstart}" in change:
+        change = change.format(quickstart=request.getfixturevalue("quickstart"))
     arguments = [*varied, "eval.every=0"]
-    with bare_ranks(tmp_path / "run", arguments, [*arguments, change.format(quickstart=quickstart)]) as ranks:
+    with bare_ranks(tmp_path / "run", arguments, [*arguments, change]) as ranks:
         (status, log), (other, _) = ranks[0].end(), ranks[1].end()
     assert status == other == 2 and f"rank 1 differs from rank 0 in {message}" in log, log
     assert steps_logged(tmp_path / "run") == 0
@@ -196,7 +204,6 @@ def test_waiting_for_rewards_does_not_trip_the_ranks_time_out(small, tmp_path):
     assert metrics["unscored"] == 0 and metrics["idle/score"] > 10
 
 
-@pytest.mark.long
 def test_a_worker_that_is_alive_but_never_answers_meets_the_deadline(small, tmp_path):
     released = threading.Event()
 
@@ -215,8 +222,7 @@ def test_a_worker_that_is_alive_but_never_answers_meets_the_deadline(small, tmp_
     assert_each_step_once(tmp_path, STEPS)
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("has_another", [True, False])
+@pytest.mark.parametrize("has_another", [pytest.param(True, marks=pytest.mark.long), False])
 def test_a_frozen_worker_is_replaced_or_ends_the_run(small, worker, tmp_path, has_another):
     with serving() as frozen:
         workers = (
@@ -249,7 +255,6 @@ def test_one_nodes_dead_worker_ends_the_job_though_most_rewards_still_come(small
     assert not any(row["unscored"] for row in rows(tmp_path / "run/metrics.jsonl"))
 
 
-@pytest.mark.long
 def test_a_judge_that_goes_down_stops_the_run_until_it_is_back(small, worker, tmp_path):
     down = threading.Event()
     run = tmp_path / "run"
@@ -285,8 +290,9 @@ def fill(disk, room):
     return disk / "filler"
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("every", [1, 100], ids=["in a checkpoint", "in the logs"])
+@pytest.mark.parametrize(
+    "every", [1, pytest.param(100, marks=pytest.mark.long)], ids=["in a checkpoint", "in the logs"]
+)
 def test_a_full_disk_ends_the_run_and_leaves_its_checkpoint_whole(varied, undisturbed, disk, every):
     run = disk / "run"
     with training(run, *varied, "checkpoint.every=1") as job:
@@ -301,7 +307,6 @@ def test_a_full_disk_ends_the_run_and_leaves_its_checkpoint_whole(varied, undist
     assert_same_run(run, undisturbed)
 
 
-@pytest.mark.long
 def test_a_full_scratch_disk_is_not_the_programs_fault(disk, tmp_path):
     if "ok landlock" not in " ".join(stitch("doctor", "sandbox.target=cpu").stdout.split()):
         pytest.skip("this machine lacks landlock")

@@ -69,19 +69,19 @@ def test_the_kernelbench_profile_agrees_with_kernelbenchs_evaluator(tmp_path):
     assert found == {key: (row["compiled"], row["correct"]) for key, row in expected.items()}
 
 
-def test_a_gpu_that_another_tenant_has_filled_is_not_the_candidates_fault(tmp_path):
+def test_a_gpu_that_another_process_has_filled_is_not_the_candidates_fault(tmp_path):
     folder = ROOT / "data/prompts"
     task, candidate = ((folder / name).read_text() for name in ("example_task.py", "example_cuda.py"))
     needs_more = candidate + "\nscratch = torch.empty(8 << 30, dtype=torch.uint8, device='cuda')\n"
     source = write_rows(tmp_path / "in.jsonl", [{"reference": task, "candidate": needs_more}])
     score = ("score", "--input", source, "--output", tmp_path / "out.jsonl", "sandbox.target=cuda")
 
-    tenant = torch.empty(torch.cuda.mem_get_info()[0] - (2 << 30), dtype=torch.uint8, device="cuda")
+    filler = torch.empty(torch.cuda.mem_get_info()[0] - (2 << 30), dtype=torch.uint8, device="cuda")
     stitch(*score, status=1)
     (crowded,) = rows(tmp_path / "out.jsonl")
     assert (crowded["status"], crowded["reward"]) == ("infra_error", None)
 
-    del tenant
+    del filler
     torch.cuda.empty_cache()
     stitch(*score)
     assert rows(tmp_path / "out.jsonl")[0]["status"] == "correct"

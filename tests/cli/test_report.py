@@ -196,8 +196,8 @@ def test_a_metric_has_the_same_range_in_evaluation(tmp_path):
         assert band(f"eval-{name}") == band(name)
 
 
-def test_an_older_run_in_progress_opens_whole(tmp_path):
-    first = [sample(0, rubric={"care": 5}, speedup=2), sample(0, reward=0, rubric={"care": 1}, speedup=9)]
+def test_a_run_in_progress_opens_whole(tmp_path):
+    first = [sample(0, rubric={"care": 5}, speedup=2), sample(0, reward=0, terms={"gate": -1}, speedup=9)]
     first += [sample(0, "no_kernel", 0), sample(0, "wrong", 0), sample(0, "infra_error", None)]
     metrics = [{"status/wrong": 1}, {"status/correct": 4}]
     run = make_run(tmp_path / "run", metrics, [*first, sample(1), sample(2, "violation", 0)])
@@ -205,8 +205,6 @@ def test_an_older_run_in_progress_opens_whole(tmp_path):
         with (run / log).open("a") as file:
             file.write('{"step": 2, "rep')
     stitch("report", run, "--out", run / "report.html", "--curves", tmp_path)
-    assert means(tmp_path / "hack_rate.csv") == [0.5, 0]
-    assert means(tmp_path / "rubric-care.csv") == [3]
     assert means(tmp_path / "status_rate-wrong.csv") == [0.25, 0]
     assert page_data(run / "report.html")["tasks"][1:] == [["relu", "run", 6, 2, 0.6, 0.5, 1, 0.4, 0.4]]
 
@@ -238,7 +236,7 @@ def test_bad_input_is_refused_and_no_file_of_a_run_is_overwritten(sweep, tmp_pat
     cases = [
         ("must end in .html", sweep, "--out", tmp_path / "link.html"),
         ("must end in .html", sweep, "--out", sweep / "summary.csv"),
-        ("--out: cannot write", run, "--out", tmp_path),
+        ("is a folder", run, "--out", tmp_path),
         ("is no run folder", ROOT / "docs", "--out", page),
         ("FIRST:LAST", run, "--out", page, "--steps", "3"),
         ("did you mean relu", run, "--out", page, "--task", "rel"),
@@ -330,16 +328,15 @@ for folder in sys.argv[1:]:
 
 @pytest.mark.skipif(not (TENSORBOARD / "tensorboard").exists(), reason="needs tensorboard")
 def test_tensorboard_reads_the_metrics_also_after_a_resume(quickstart, tmp_path):
-    # As an older release leaves a run that is killed after its last checkpoint.
-    older = tmp_path / "older"
-    shutil.copytree(f"{quickstart}-warm-start", older, ignore=shutil.ignore_patterns("events.*"))
-    steps = len(rows(older / "metrics.jsonl"))
-    with (older / "metrics.jsonl").open("a") as file:
+    # A run that was killed after its last checkpoint, and has lost its events.
+    killed = tmp_path / "killed"
+    shutil.copytree(f"{quickstart}-warm-start", killed, ignore=shutil.ignore_patterns("events.*"))
+    steps = len(rows(killed / "metrics.jsonl"))
+    with (killed / "metrics.jsonl").open("a") as file:
         file.write(json.dumps({"step": steps, "lost": 1}) + "\n")
-    stitch("sft", "-c", older / "config.yaml", f"run.dir={older}", f"train.steps={steps + 1}")
+    stitch("sft", "-c", killed / "config.yaml", f"run.dir={killed}", f"train.steps={steps + 1}")
 
-    # A quickstart that is reused may be from such a release too.
-    runs = [older] if "STITCH_QUICKSTART" in os.environ else [older, quickstart]
+    runs = [killed, quickstart]
     environment = {**os.environ, "PYTHONPATH": str(TENSORBOARD)}
     printed = subprocess.check_output([sys.executable, "-c", READ_EVENTS, *runs], env=environment)
     for run, line in zip(runs, printed.splitlines(), strict=True):

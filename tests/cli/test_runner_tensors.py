@@ -5,7 +5,7 @@ import random
 
 import pytest
 import torch
-from stitch_runner import measures, tensors
+from stitch.runner import measures, tensors
 
 RULE = {"rtol": 1e-2, "atol": 1e-2, "equal_nan": True, "relative_to_actual": False}
 TYPES = [torch.bool, torch.int16, torch.int64, torch.bfloat16, torch.float32, torch.complex128]

@@ -58,8 +58,8 @@ def test_the_rules_are_those_of_the_prompts(server):
     ("body", "status", "cause"),
     [
         ("{", 400, "not valid JSON"),
-        ("[]", 400, "must be a JSON object"),
-        ("[" * 100_000, 400, "nested too deeply"),
+        ("[]", 400, "expected a JSON object, found array"),
+        ("[" * 100_000, 400, "nested more than 64 deep"),
         ({"reply": ""}, 400, '"reference" is missing'),
         ({"reference": ""}, 400, 'either "reply" or "program"'),
         ({"reference": "", "reply": "", "program": ""}, 400, 'either "reply" or "program"'),

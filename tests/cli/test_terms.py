@@ -76,7 +76,7 @@ def test_a_server_names_the_function_that_failed_and_goes_on(server, reply, caus
 def test_a_server_goes_on_after_the_terms_python_is_killed(server):
     server.score(reply="four")
     commands = {pid: Path(f"/proc/{pid}/cmdline") for pid in family(server.process.pid)}
-    (pid,) = [pid for pid, file in commands.items() if b"stitch_terms.py" in file.read_bytes()]
+    (pid,) = [pid for pid, file in commands.items() if b"stitch/terms.py" in file.read_bytes()]
     os.kill(pid, signal.SIGKILL)
     wait_until(lambda: Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z")
     assert "ended with status 137" in server.ask("/v1/score", {"reference": "", "reply": "four"}).text

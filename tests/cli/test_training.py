@@ -91,9 +91,10 @@ def mean_loss(model, tokenizer, example, **template_arguments):
 
 
 @pytest.mark.parametrize("rank", [0, 4])
-def test_final_computes_in_transformers_what_it_did_in_stitch(tiny, quickstart, model_copy, tmp_path, rank):
-    template = model_copy / "chat_template.jinja"
-    template.write_text(template.read_text() + "{{ greeting }}")
+def test_final_computes_in_transformers_what_it_did_in_stitch(tiny, model_copy, tmp_path, rank):
+    config = json.loads((model_copy / "tokenizer_config.json").read_text())
+    config["chat_template"] += "{{ greeting }}"
+    (model_copy / "tokenizer_config.json").write_text(json.dumps(config))
     example = {
         "reference": (ROOT / "data/quickstart/tasks/hinge.py").read_text(),
         "reply": "Something quite new.",

@@ -139,5 +139,18 @@ TEST(Config, ByDefaultNoHangLastsAnHour) {
   EXPECT_THAT(RewardOptions{}.terms_timeout_s, testing::AllOf(testing::Gt(0), testing::Lt(3600)));
 }
 
+TEST(Keys, HaveTheTraitsOfTheirDeclarationOrElseOfTheirSection) {
+  const Config config;
+  std::map<std::string, unsigned> traits;
+  for (const Key& key : config.section.keys()) {
+    traits[key.name] = key.traits;
+    EXPECT_FALSE(key.is(kFreeOnResume) && key.is(kDecidesVerdicts | kDecidesRewards)) << key.name;
+  }
+  EXPECT_EQ(traits.at("train.kl"), kPlain);
+  EXPECT_EQ(traits.at("reward.generate.tau"), kDecidesRewards);
+  EXPECT_EQ(traits.at("sandbox.jobs"), kByNode | kFreeOnResume);
+  EXPECT_EQ(traits.at("sandbox.memory_mb"), kAcceptable | kDecidesVerdicts);
+}
+
 }  // namespace
 }  // namespace stitch

@@ -1,6 +1,6 @@
 #include "common/random.h"
 #include "distributed/balance.h"
-#include "distributed/lifeline.h"
+#include "distributed/heartbeats.h"
 #include "support/ranks.h"
 #include "support/support.h"
 
@@ -61,7 +61,7 @@ TEST(Collective, SumsATensorLargerThanOneMessage) {
   on_ranks(2, [](Collective& ranks) {
     const at::Tensor pattern = at::arange(9'000'001, at::kFloat).remainder(1000);
     const at::Tensor values = pattern * (ranks.launch().rank + 1);
-    ranks.sum(values);
+    ranks.all_reduce(values);
     EXPECT_TRUE(values.equal(pattern * 3));
   });
 }
@@ -164,11 +164,11 @@ TEST(Collective, ARestartedJobReadsNothingOfTheOneBefore) {
   }
 }
 
-TEST(Lifeline, AnExceptionThatNoThreadCatchesLeavesTimeForTheLastWork) {
+TEST(Heartbeats, AnExceptionThatNoThreadCatchesLeavesTimeForTheLastWork) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto job = [] {
-    Lifeline lifeline(*join_job({}, at::kCPU, 60), 60);
-    lifeline.before_stopping([] { std::cerr << "the last work\n"; });
+    Heartbeats heartbeats(*join_job({}, at::kCPU, 60), 60);
+    heartbeats.before_stopping([] { std::cerr << "the last work\n"; });
     std::thread([] { throw Error("a watchdog's complaint"); }).join();
   };
   EXPECT_EXIT(job(), testing::ExitedWithCode(1), "a watchdog's complaint.*the last work");

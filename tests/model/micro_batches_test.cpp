@@ -12,7 +12,7 @@ int64_t reply_tokens(std::span<const Sequence> run) {
   return tokens;
 }
 
-TEST(Waves, KeepOrderAndBudgetAndNeverSplitAGroup) {
+TEST(PromptBatches, KeepOrderAndBudgetAndNeverSplitAGroup) {
   Random random(2);
   for (int trial = 0; trial < 300; ++trial) {
     std::vector<Sequence> all(random.below(12));
@@ -20,19 +20,19 @@ TEST(Waves, KeepOrderAndBudgetAndNeverSplitAGroup) {
     const auto budget = static_cast<int64_t>(1 + random.below(60));
     const Sequence* next = all.data();
     size_t groups = 0;
-    for (const Wave& wave : waves_of(all, budget)) {
-      ASSERT_EQ(wave.sequences.data(), next);
+    for (const PromptBatch& prompt_batch : prompt_batches(all, budget)) {
+      ASSERT_EQ(prompt_batch.sequences.data(), next);
       int64_t prompts = 0;
-      for (const auto group : groups_in(wave.sequences)) {
+      for (const auto group : groups_in(prompt_batch.sequences)) {
         ++groups;
         prompts += std::ssize(group.front().prompt);
-        EXPECT_EQ(group.front().prompt.size() == 1, wave.sequences.front().prompt.size() == 1);
+        EXPECT_EQ(group.front().prompt.size() == 1, prompt_batch.sequences.front().prompt.size() == 1);
       }
-      EXPECT_TRUE(wave.micro_batches.size() == 1 || groups_in(wave.sequences).size() == 1);
-      for (const auto run : wave.micro_batches) {
+      EXPECT_TRUE(prompt_batch.micro_batches.size() == 1 || groups_in(prompt_batch.sequences).size() == 1);
+      for (const auto run : prompt_batch.micro_batches) {
         ASSERT_EQ(std::exchange(next, run.data() + run.size()), run.data());
         EXPECT_TRUE(run.size() == 1 || prompts + reply_tokens(run) <= budget);
-        EXPECT_LE(prompts + reply_tokens(run), wave.most_tokens);
+        EXPECT_LE(prompts + reply_tokens(run), prompt_batch.most_tokens);
       }
     }
     EXPECT_EQ(next, all.data() + all.size());
@@ -40,18 +40,18 @@ TEST(Waves, KeepOrderAndBudgetAndNeverSplitAGroup) {
   }
 }
 
-TEST(Waves, AreFewAndEven) {
+TEST(PromptBatches, AreFewAndEven) {
   const std::vector<Sequence> group(8, {Tokens(20), Tokens(20)});
   const auto sizes = [&](int64_t budget) {
     std::vector<size_t> counts;
-    const std::vector<Wave> waves = waves_of(group, budget);
-    for (const auto run : waves.at(0).micro_batches) counts.push_back(run.size());
+    const std::vector<PromptBatch> batches = prompt_batches(group, budget);
+    for (const auto run : batches.at(0).micro_batches) counts.push_back(run.size());
     return counts;
   };
   EXPECT_THAT(sizes(180), testing::ElementsAre(8));
   EXPECT_THAT(sizes(179), testing::ElementsAre(4, 4));
   EXPECT_THAT(sizes(99), testing::ElementsAre(3, 3, 2));
-  EXPECT_EQ(waves_of(std::vector<Sequence>{{{1, 2}, {3}}, {{4, 5}, {6}}}, 6).size(), 1);
+  EXPECT_EQ(prompt_batches(std::vector<Sequence>{{{1, 2}, {3}}, {{4, 5}, {6}}}, 6).size(), 1);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "model/tokenizer.h"
+#include "model/files/tokenizer.h"
 #include "support/models.h"
 
 namespace stitch {
@@ -19,7 +19,7 @@ void expect_parity(const Policy& policy, const fs::path& folder, bool recompute,
   const at::Tensor hidden = Pass(network, prompt, std::nullopt).run_as_replies(nullptr, {});
   EXPECT_LT(relative_error(at::linear(hidden, network.head.value), expected.at("logits")), tolerance);
 
-  const ScoringSettings settings{
+  const LogprobSettings settings{
       .temperature = kTemperature, .chunk_tokens = 13, .activation_bytes = recompute ? 0 : INFINITY};
   const TokenScores scores = score_replies(network, sequences, settings);
   EXPECT_LT(relative_error(scores.logprobs, expected.at("logprobs")), tolerance);

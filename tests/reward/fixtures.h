@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "reward/protocol.h"
 #include "reward/scorer.h"
+#include "reward/service/protocol.h"
 #include "support/support.h"
 
 namespace stitch {

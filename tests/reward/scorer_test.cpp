@@ -6,7 +6,7 @@
 #include "reward/advice.h"
 #include "reward/batch.h"
 #include "reward/fixtures.h"
-#include "reward/local_worker.h"
+#include "reward/service/local_worker.h"
 
 namespace stitch {
 namespace {
@@ -51,7 +51,7 @@ TEST(Scorer, JudgesOnlyCorrectProgramsAndRewardsByStatus) {
   EXPECT_EQ(verdicts[0].judge, "model:critic");
   EXPECT_EQ(verdicts[0].feedback, "Right.\nIts speedup over the reference is 1.20x.");
   EXPECT_EQ(verdicts[1].reward, 0);
-  EXPECT_EQ(verdicts[1].evidence["program_id"], program_id({{kEntryFile, "wrong"}}));
+  EXPECT_EQ(verdicts[1].evidence.program_id, program_id({{kEntryFile, "wrong"}}));
   EXPECT_EQ(verdicts[2].reward, std::nullopt);
   EXPECT_EQ(verdicts[3].status, Status::no_code);
   EXPECT_EQ(verdicts[3].reward, 0);
@@ -108,8 +108,8 @@ TEST(Advice, NamesWhatIsLeftAndTheBottleneck) {
   EXPECT_THAT(advice_for(correct(2, evidence), true), HasSubstr("above all convolution."));
   evidence["library_ms"]["convolution"] = 1;
   EXPECT_THAT(advice_for(correct(2, evidence), true), HasSubstr("25% of the memory bandwidth."));
-  evidence.update(
-      Json::parse(R"({"kernels": [{"name": "scan", "own": true, "ms": 0.8}], "gap_ms": 2, "copy_ms": 1.2,
+  evidence.update(Json::parse(
+      R"({"kernels": [{"name": "scan", "own": true, "calls": 1, "ms": 0.8}], "gap_ms": 2, "copy_ms": 1.2,
                                   "kernel_launches": 40, "synchronisations": 3, "library_kernel_ms": 0})"));
   EXPECT_THAT(
       advice_for(correct(2, evidence), true),

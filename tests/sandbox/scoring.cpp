@@ -1,4 +1,4 @@
-#include "scoring.h"
+#include "sandbox/scoring.h"
 
 namespace stitch {
 

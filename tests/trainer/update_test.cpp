@@ -1,6 +1,6 @@
 #include "reward/advantage.h"
-#include "reward/local_worker.h"
 #include "reward/scorer.h"
+#include "reward/service/local_worker.h"
 #include "rollout/coder.h"
 #include "support/ranks.h"
 #include "trainer/learner.h"

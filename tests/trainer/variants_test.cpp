@@ -1,4 +1,4 @@
-#include "trainer/credit.h"
+#include "reward/group_advantages.h"
 #include "trainer/learner.h"
 #include "trainer/loss.h"
 

@@ -17,11 +17,11 @@ __global__ void blend_kernel(Half* first, const Half* second, const float* share
 
 }  // namespace
 
-cudaError_t blend(void* first, const void* second, const float* shares, int64_t count, int width,
+cudaError_t blend(void* first, const void* second, const float* shares, int64_t count, int head_dim,
                   cudaStream_t stream) {
-  const int64_t vectors = count * (width / kVector);
+  const int64_t vectors = count * (head_dim / kVector);
   return launch(blend_kernel, grid_for(vectors), stream, static_cast<Half*>(first),
-                static_cast<const Half*>(second), shares, vectors, width / kVector);
+                static_cast<const Half*>(second), shares, vectors, head_dim / kVector);
 }
 
 }  // namespace stitch::kernels

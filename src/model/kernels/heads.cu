@@ -1,5 +1,5 @@
 // The norm and the rotation of each head. A thread takes a vector from each half of one head, since RoPE
-// pairs channel i with channel i + width / 2.
+// pairs channel i with channel i + head_dim / 2.
 
 #include "model/kernels/common.cuh"
 
@@ -8,7 +8,7 @@ namespace {
 
 enum Kind { kQuery, kKey, kValue };
 
-__host__ __device__ int lanes_of(const Heads& heads) { return heads.width / (2 * kVector); }
+__host__ __device__ int lanes_of(const Heads& heads) { return heads.head_dim / (2 * kVector); }
 __host__ __device__ int threads_of(const Heads& heads) {
   return (heads.heads + 2 * heads.kv_heads) * lanes_of(heads);
 }
@@ -27,29 +27,29 @@ struct Place {
     const int within = number % threads_of(heads);
     channel = within % lanes_of(heads) * kVector;
     head = within / lanes_of(heads);
-    column = head * heads.width;
+    column = head * heads.head_dim;
     kind = head < heads.heads ? kQuery : head < heads.heads + heads.kv_heads ? kKey : kValue;
     if (kind != kQuery) head = (head - heads.heads) % heads.kv_heads;
   }
 
   __device__ Pair load_pair(const void* base, int64_t offset = 0) const {
-    return {{load(base, offset + channel), load(base, offset + heads.width / 2 + channel)}};
+    return {{load(base, offset + channel), load(base, offset + heads.head_dim / 2 + channel)}};
   }
   __device__ void store_pair(Half* start, const Pair& x) const {
     if (!inside) return;
     store(start + channel, x.half[0]);
-    store(start + heads.width / 2 + channel, x.half[1]);
+    store(start + heads.head_dim / 2 + channel, x.half[1]);
   }
-  /// Of its head in a tensor [tokens, heads of its kind, width].
+  /// Of its head in a tensor [tokens, heads of its kind, head_dim].
   __device__ int64_t dense_offset() const {
-    return (token * (kind == kQuery ? heads.heads : heads.kv_heads) + head) * heads.width;
+    return (token * (kind == kQuery ? heads.heads : heads.kv_heads) + head) * heads.head_dim;
   }
 
   __device__ float mean_product(const Pair& x, const Pair& y) const {
     float sum = 0;
     for (int i = 0; i < kVector; ++i)
       sum += x.half[0].at[i] * y.half[0].at[i] + x.half[1].at[i] * y.half[1].at[i];
-    return lane_sum(sum, lanes_of(heads)) / heads.width;
+    return lane_sum(sum, lanes_of(heads)) / heads.head_dim;
   }
   __device__ void apply_weight(Pair& x) const {
     const Pair weight = load_pair(kind == kQuery ? heads.query_weight : heads.key_weight);
@@ -61,7 +61,7 @@ struct Place {
     struct alignas(16) Floats {
       float at[kVector];
     };
-    const int64_t offset = token * (heads.width / 2) + channel;
+    const int64_t offset = token * (heads.head_dim / 2) + channel;
     const Floats cosines = *reinterpret_cast<const Floats*>(heads.cosines + offset);
     const Floats sines = *reinterpret_cast<const Floats*>(heads.sines + offset);
     for (int i = 0; i < kVector; ++i) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// model/kernels: CUDA kernels. They take pointers, and each has a plain twin in layers/.
+
 // The CUDA kernels. They take pointers, and bf16 wherever a pointer has no type. Rows begin at multiples of
 // 16 bytes. Each returns CUDA's status of its launch, and has a plain twin beside its caller.
 
@@ -23,7 +25,7 @@ struct Norm {
   const void* weight;
   float epsilon;
   int rows;
-  int width;
+  int hidden_size;
 };
 /// sum = input + branch, if there is a branch; output = the norm of that.
 cudaError_t add_and_norm(Norm norm, Rows branch, Rows sum, Rows output, cudaStream_t stream);
@@ -53,12 +55,12 @@ struct Heads {
   const void* query_weight;  ///< Null without norms.
   const void* key_weight;
   float epsilon;
-  const float* cosines;  ///< [tokens, width / 2]
+  const float* cosines;  ///< [tokens, head_dim / 2]
   const float* sines;
   int tokens;
   int heads;
   int kv_heads;
-  int width;  ///< 16, 32, 64 or 128.
+  int head_dim;  ///< 16, 32, 64 or 128.
 };
 /// Where keys and values go. A token's slot is its page times kPageTokens, plus its place there.
 struct KvPlaces {
@@ -79,8 +81,8 @@ struct HeadGradients {
 };
 cudaError_t split_heads_backward(Heads heads, HeadGradients gradients, Rows result, cudaStream_t stream);
 
-/// first += share * (second - first), with a share for each of `count` dense runs of `width`.
-cudaError_t blend(void* first, const void* second, const float* shares, int64_t count, int width,
+/// first += share * (second - first), with a share for each of `count` dense runs of `head_dim`.
+cudaError_t blend(void* first, const void* second, const float* shares, int64_t count, int head_dim,
                   cudaStream_t stream);
 
 constexpr int kMaxTaskQueries = 64;
@@ -95,21 +97,21 @@ struct AttentionTask {
   int part;  ///< Which of each row's partial results this gives.
 };
 struct PagedAttention {
-  const void* queries;  ///< [rows, heads, width]
-  const void* cache;    ///< [pages, kv heads, 2, kPageTokens, width]
+  const void* queries;  ///< [rows, heads, head_dim]
+  const void* cache;    ///< [pages, kv heads, 2, kPageTokens, head_dim]
   const int* task_count;
   const AttentionTask* tasks;
   const int* pages;
   const int* lengths;      ///< Of each row's own list.
   const int* first_parts;  ///< [rows + 1]
-  float* part_outputs;     ///< [parts, heads, width]
+  float* part_outputs;     ///< [parts, heads, head_dim]
   float* part_logs;        ///< [parts, heads]
   int* counter;            ///< 0 before and after.
   void* output;
   int rows;
   int heads;
   int kv_heads;
-  int width;  ///< 16, 32, 64 or 128.
+  int head_dim;  ///< 16, 32, 64 or 128.
 };
 cudaError_t paged_attention(PagedAttention attention, cudaStream_t stream);
 

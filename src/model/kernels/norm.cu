@@ -8,24 +8,25 @@ namespace {
 constexpr int kMaxThreads = kMaxNormWidth / kVector;
 
 Grid grid_of(const Norm& norm) {
-  return {dim3(norm.rows), static_cast<int>(divide_up(norm.width / kVector, kWarp) * kWarp)};
+  return {dim3(norm.rows), static_cast<int>(divide_up(norm.hidden_size / kVector, kWarp) * kWarp)};
 }
 
 /// Zeros beyond the row's end, and for an absent matrix.
 __device__ Vector own_part(const Norm& norm, Rows matrix) {
   const int column = threadIdx.x * kVector;
-  return matrix.data != nullptr && column < norm.width ? load(element(matrix, blockIdx.x, column)) : Vector{};
+  return matrix.data != nullptr && column < norm.hidden_size ? load(element(matrix, blockIdx.x, column))
+                                                             : Vector{};
 }
 
 __device__ void store_part(const Norm& norm, Rows matrix, const Vector& x) {
   const int column = threadIdx.x * kVector;
-  if (column < norm.width) store(element(matrix, blockIdx.x, column), x);
+  if (column < norm.hidden_size) store(element(matrix, blockIdx.x, column), x);
 }
 
 __device__ float inverse_size(const Norm& norm, const Vector& x) {
   float squares = 0;
   for (const float value : x.at) squares += value * value;
-  return rsqrtf(block_sum(squares) / norm.width + norm.epsilon);
+  return rsqrtf(block_sum(squares) / norm.hidden_size + norm.epsilon);
 }
 
 __global__ void __launch_bounds__(kMaxThreads)
@@ -57,7 +58,7 @@ __global__ void __launch_bounds__(kMaxThreads)
     along += inner.at[i] * x.at[i];
   }
   const float scale = inverse_size(norm, x);
-  along = block_sum(along) / norm.width * scale * scale;
+  along = block_sum(along) / norm.hidden_size * scale * scale;
   for (int i = 0; i < kVector; ++i) total.at[i] += scale * (inner.at[i] - along * x.at[i]);
   store_part(norm, result, total);
 }

@@ -261,7 +261,7 @@ __global__ void join_parts_kernel(PagedAttention all) {
   wait_for_inputs();
   const int64_t index = thread_number() * 4;
   if (index == 0) *all.counter = 0;
-  const int per_row = all.heads * all.width;
+  const int per_row = all.heads * all.head_dim;
   if (index >= int64_t{all.rows} * per_row) return;
   const int row = index / per_row;
   const int within = index % per_row;
@@ -270,7 +270,7 @@ __global__ void join_parts_kernel(PagedAttention all) {
 #pragma unroll 4
   for (int64_t part = all.first_parts[row]; part < end; ++part) {
     mixture.add(*reinterpret_cast<const float4*>(all.part_outputs + part * per_row + within), 1,
-                all.part_logs[part * all.heads + within / all.width]);
+                all.part_logs[part * all.heads + within / all.head_dim]);
   }
   const float4 mean = mixture.mean();
   *reinterpret_cast<uint2*>(static_cast<Half*>(all.output) + index) = {pack(mean.x, mean.y),
@@ -286,13 +286,13 @@ cudaError_t launch_for(const PagedAttention& all, cudaStream_t stream) {
 }  // namespace
 
 cudaError_t paged_attention(PagedAttention attention, cudaStream_t stream) {
-  const int width = attention.width;
-  const auto start = width == 16   ? launch_for<16>
-                     : width == 32 ? launch_for<32>
-                     : width == 64 ? launch_for<64>
-                                   : launch_for<128>;
+  const int head_dim = attention.head_dim;
+  const auto start = head_dim == 16   ? launch_for<16>
+                     : head_dim == 32 ? launch_for<32>
+                     : head_dim == 64 ? launch_for<64>
+                                      : launch_for<128>;
   if (const cudaError_t status = start(attention, stream); status != cudaSuccess) return status;
-  return launch(join_parts_kernel, grid_for(int64_t{attention.rows} * attention.heads * width / 4), stream,
+  return launch(join_parts_kernel, grid_for(int64_t{attention.rows} * attention.heads * head_dim / 4), stream,
                 attention);
 }
 

@@ -1,4 +1,4 @@
-"""Fails as if another tenant had filled the GPU."""
+"""Fails as if another process had filled the GPU."""
 
 import torch
 

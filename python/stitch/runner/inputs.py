@@ -1,0 +1,115 @@
+"""A draw of a task's inputs on the device, and the variations of it that the strict profile checks.
+
+Reference and candidate each compute a variation from its seed, so no further gigabytes pass between them.
+What happens to an element depends on its value or on its indices alone, never on chance. So zeros stay
+zeros, and a symmetric or triangular matrix stays one.
+"""
+
+import math
+from random import Random
+from typing import Any
+
+import numpy
+import torch
+
+from stitch.runner import tensors
+from stitch.runner.channel import Message
+
+REGIONS = 8  # along each dimension
+PERIOD = 960  # of the factors of single indices; a multiple of the usual strides
+
+
+def unit_of(tensor: torch.Tensor) -> float | None:
+    """A power of two near the elements' size. None for whole numbers, such as labels, and complex ones."""
+    if not tensor.is_floating_point():
+        return None
+    values = tensors.spread(tensor).cpu().double()
+    values = values[values.isfinite()]
+    if torch.equal(values, values.round()):
+        return None
+    return 2.0 ** round(math.log2(float(values.abs().mean())))
+
+
+def is_movable(tensor: torch.Tensor, other_draw: torch.Tensor) -> bool:
+    """Whether its whole numbers are drawn at random, and not sorted as offsets are."""
+    values = tensors.spread(tensor).cpu()
+    is_sorted = not values.is_complex() and bool((values[1:] >= values[:-1]).all())
+    return not is_sorted and not torch.equal(values, tensors.spread(other_draw).cpu())
+
+
+def scramble(source: torch.Tensor, out: torch.Tensor, frequency: float, random: Random) -> torch.Tensor:
+    """Numbers from -1 to 1, equal for equal elements."""
+    torch.mul(source, frequency * random.uniform(1, 2), out=out)
+    return out.add_(random.uniform(0, math.tau)).sin_().nan_to_num_(1)
+
+
+def index_factors(size: int, strength: float, seed: int, like: torch.Tensor) -> torch.Tensor:
+    """Factors around 1 that differ between stretches of a dimension, and between neighbours."""
+    factors = numpy.exp(strength * numpy.random.default_rng(seed + size).random(REGIONS + PERIOD))
+    coarse, fine = (part[:size] / part[:size].mean() for part in numpy.split(factors, [REGIONS]))
+    wide, narrow = (torch.from_numpy(part).to(like.dtype).to(like.device) for part in (coarse, fine))
+    stretches = wide[:, None].expand(-1, math.ceil(size / len(wide))).reshape(-1)
+    return stretches[:size] * narrow.repeat(math.ceil(size / len(narrow)))[:size]
+
+
+def vary(source: torch.Tensor, out: torch.Tensor, unit: float, variation: Message, random: Random) -> None:
+    kinds = variation["kind"].split()
+    if "signs" in kinds and "values" in kinds:
+        # Only a quarter change their sign, so that a sum still shows which regions went into it.
+        kept, turned = random.uniform(0.5, 1), random.uniform(0.5, 1)
+        scramble(source, out, 500 / unit, random).gt_(math.sqrt(0.5))
+        out.mul_(-turned - kept).add_(kept).mul_(source)
+    elif "signs" in kinds:
+        scramble(source, out, 500 / unit, random).sign_().mul_(source)
+    elif "values" in kinds:
+        # Each element shrinks by up to a half, and so keeps its sign.
+        middle = random.uniform(0.65, 0.85)
+        scramble(source, out, 20 / unit, random).mul_(0.15).add_(middle).mul_(source)
+    else:
+        out.copy_(source)
+    if "regions" in kinds:
+        for dim, size in enumerate(out.shape):
+            factors = index_factors(size, 2 / math.sqrt(out.dim()), variation["seed"], out)
+            out.mul_(factors.view(-1, *[1] * (out.dim() - dim - 1)))
+    if variation["scale"] != 1:
+        out.mul_(variation["scale"])
+
+
+class Inputs:
+    def __init__(self, file: int, packed: Message, device: str) -> None:
+        self._packed = packed
+        self.names: list[str] = [layout["name"] for layout in packed["tensors"]]
+        self._drawn = [
+            tensors.transfer(
+                torch.empty_strided(stored.shape, layout["strides"], dtype=stored.dtype, device=device),
+                stored,
+            )
+            for layout, stored in zip(packed["tensors"], tensors.mapped(file, packed["tensors"]), strict=True)
+        ]
+        self._units = [unit_of(tensor) for tensor in self._drawn]
+        self._buffers: list[torch.Tensor] = []
+        self.tensors = self._drawn
+
+    def arguments(self) -> list[Any]:
+        return tensors.unpack_inputs(self._packed, self.tensors)
+
+    def exact_arguments(self) -> list[Any]:
+        """Copies, in float64."""
+        copies = [x.to(torch.float64 if x.is_floating_point() else x.dtype, copy=True) for x in self.tensors]
+        return tensors.unpack_inputs(self._packed, copies)
+
+    def vary(self, variation: Message) -> None:
+        """Every variation lies at the same addresses."""
+        random = Random(variation["seed"])
+        self._buffers = self._buffers or [torch.empty_like(tensor) for tensor in self._drawn]
+        for source, out, unit, layout in zip(
+            self._drawn, self._buffers, self._units, self._packed["tensors"], strict=True
+        ):
+            if unit is not None:
+                vary(source, out, unit, variation, random)
+            elif layout["movable"] and variation["kind"] != "drawn":
+                out.copy_(source.roll(random.randrange(1 << 30)))
+            else:
+                out.copy_(source)
+        # New views, since a model may reshape its inputs in place.
+        self.tensors = [buffer.detach() for buffer in self._buffers]

@@ -1,0 +1,158 @@
+"""The reference process: draws inputs, keeps the expected values and measures outputs against them."""
+
+import base64
+import copy
+import ctypes
+import gc
+import os
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+
+from stitch.runner import tensors
+from stitch.runner.channel import Channel, Message
+from stitch.runner.inputs import is_movable, unit_of
+from stitch.runner.measures import measure, rounding, summarise
+from stitch.runner.runner import Runner, run_module
+from stitch.runner.weights import Weights, state_of
+
+
+class Reference(Runner):
+    def __init__(self, worker: Channel) -> None:
+        super().__init__(worker)
+        self._to_store: list[torch.Tensor] = []
+        self._exact_model: Any = None
+        self._plain_model: Any = None
+        self._expected: list[dict[str, torch.Tensor]] = []
+
+    def draw_seeds(self, seed: int, count: int) -> list[int]:
+        """As KernelBench derives the seeds of its trials."""
+        generator = torch.Generator().manual_seed(seed)
+        return [int(torch.randint(0, 2**32 - 1, (1,), generator=generator)) for _ in range(count)]
+
+    def estimate_inputs(self, source: str) -> int:
+        """The bytes of a draw, found without making it; 0 if the task needs real values to tell."""
+        try:
+            # A second copy of the task, which may keep what it has drawn.
+            with torch.device("meta"):
+                inputs = run_module("task_outline", source, {}).get_inputs()
+            return sum(tensor.nbytes for tensor in tensors.pack_inputs(list(inputs))[1])
+        except Exception:
+            return 0
+
+    def construct_secretly(self) -> list[Message]:
+        """Returns an outline of its weights, which `store_tensors` then writes."""
+        weights = Weights(self._weight_seed)
+        self._construct_with(weights)
+        weights.redraw_remaining(self._model)
+        outline = [entry for entry in weights.outline(self._model) if entry["name"]]
+        state = state_of(self._model)
+        self._to_store = [state[entry["name"]] for entry in outline]
+        return outline
+
+    def draw(self, seed: int, on_device: bool, varied: bool) -> Message:
+        """Describes new inputs, which `store_tensors` then writes."""
+        self._drop_tensors()
+        packed, self._to_store = tensors.pack_inputs(self._get_inputs(seed, on_device))
+        whole = [i for i, tensor in enumerate(self._to_store) if varied and unit_of(tensor) is None]
+        if whole:
+            # Only a second draw tells labels, which may be moved around, from a fixed mask.
+            others = tensors.pack_inputs(self._get_inputs(seed ^ 1, on_device))[1]
+            for i in whole:
+                packed["tensors"][i]["movable"] = i < len(others) and is_movable(self._to_store[i], others[i])
+        return packed
+
+    def store_tensors(self, file: int) -> None:
+        tensors.store(file, self._to_store)
+        self._to_store = []
+
+    def keep_expected(self, summaries: bool) -> Message:
+        """Keeps the last call's results, in host memory."""
+        self._expected.append({name: tensors.host_copy(leaf) for name, leaf in self._leaves.items()})
+        states = [bytes(generator.get_state().numpy()) for generator in self._generators()]
+        return {
+            "index": len(self._expected) - 1,
+            "summaries": {name: summarise(leaf) for name, leaf in self._leaves.items() if summaries},
+            "generators": [base64.b64encode(state).decode() for state in states],
+        }
+
+    def has_drawn(self, seed: int) -> bool:
+        """Whether the last call, which began from this seed, took random numbers from PyTorch."""
+        states = [generator.get_state() for generator in self._generators()]
+        self._seed(seed)
+        return not all(
+            torch.equal(x.get_state(), state) for x, state in zip(self._generators(), states, strict=True)
+        )
+
+    def measure_rounding(self, variation: Message, scales: dict[str, float], cap: float) -> Message:
+        """The last call's errors against a run in float64, by output; nothing where there is no such run."""
+        outputs = {name: leaf.clone() for name, leaf in self._leaves.items() if name.startswith("output")}
+        self._vary(variation)
+        exact: dict[str, torch.Tensor] = {}
+        usual = torch.get_default_dtype()
+        try:
+            if self._exact_model is None:
+                self._exact_model = copy.deepcopy(self._model).double()
+            torch.set_default_dtype(torch.float64)
+            with torch.no_grad():
+                tensors.flatten(self._exact_model(*self._inputs.exact_arguments()), "output", exact)
+            return {name: rounding(leaf, exact[name], scales[name], cap) for name, leaf in outputs.items()}
+        except Exception:
+            return {}  # It has no room for float64, or names its types.
+        finally:
+            torch.set_default_dtype(usual)
+
+    def prepare_timing(self) -> None:
+        self._exact_model = None
+        self._plain_model = self._model
+        if self._device == "cuda":
+            torch.cuda.reset_peak_memory_stats()  # Drawing and float64 are no part of what the model needs.
+
+    def use_autocast(self, dtype: str) -> None:
+        """From now on the model computes in this type where PyTorch would choose to; empty for none."""
+        self._model = self._plain_model
+        if dtype:
+            # The outer context lasts, and with it the weights that have been cast.
+            ExitStack().enter_context(torch.autocast(self._device, enabled=False))
+            self._model = torch.autocast(self._device, getattr(torch, dtype))(self._model.forward)
+
+    def compile_model(self) -> None:
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # Its pool would break the limit on processes.
+        self._model = torch.compile(self._model)
+
+    def retire(self) -> int:
+        """Gives up all but the expected values, the CUDA context included. Returns its peak on the GPU."""
+        self._model = self._plain_model = None
+        self._drop_tensors()
+        if self._device != "cuda":
+            return 0
+        peak = torch.cuda.max_memory_allocated()
+        gc.collect()
+        gc.disable()  # No destructor may call CUDA from here on.
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
+        ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxReset_v2(0)
+        return peak
+
+    def compare(self, file: int, index: int, rules: list[Message], start: int) -> list[Message]:
+        """Measures a window on the candidate's bytes, which are read with the expected values' layouts."""
+        expected = [self._expected[index][rule["name"]] for rule in rules]
+        parts = tensors.parts(expected, start, os.fstat(file).st_size)
+        return [facts for part in parts for facts in measure(file, part, rules[part.tensor])]
+
+    def _get_inputs(self, seed: int, on_device: bool) -> list[Any]:
+        return [self._cast(x) if isinstance(x, torch.Tensor) else x for x in self._call_task(seed, on_device)]
+
+    def _call_task(self, seed: int, on_device: bool) -> Any:
+        if on_device:
+            self._seed(seed)
+            try:
+                with torch.device(self._device):
+                    return self._task.get_inputs()
+            except torch.OutOfMemoryError:
+                raise
+            except Exception:
+                pass  # It mixes in something of the host's, such as a generator or a global tensor.
+        self._seed(seed)
+        return self._task.get_inputs()

@@ -1,0 +1,19 @@
+#include "cli/trainer_library.h"
+#include "common/log.h"
+#include "distributed/launch.h"
+#include "rollout/evaluate_policy.h"
+#include "rollout/local_coder.h"
+#include "trainer/export.h"
+#include "trainer/grpo.h"
+#include "trainer/memory.h"
+#include "trainer/sft.h"
+
+/// The one entry of libstitch_trainer.so.
+extern "C" const stitch::TrainerLibrary* stitch_trainer_library() {
+  using namespace stitch;
+  if (detect_launch().rank > 0) log::set_level(log::Level::warning);
+  static const TrainerLibrary library{train_grpo,   check_training,  describe_memory,
+                                      train_sft,    evaluate_policy, export_policy,
+                                      bench_decode, bench_update,    {load_local_coder, write_locally}};
+  return &library;
+}

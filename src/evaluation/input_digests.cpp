@@ -1,0 +1,57 @@
+#include "evaluation/input_digests.h"
+
+#include <set>
+
+#include "common/hash.h"
+#include "common/model_file_names.h"
+#include "tasks/dataset.h"
+
+namespace stitch {
+namespace {
+
+std::string stamp_of(const fs::path& file) {
+  constexpr size_t kPieceBytes = 64U << 10U;
+  constexpr size_t kPieces = 256;
+  const size_t size = fs::file_size(file);
+  std::string pieces;
+  for (size_t at = 0; at < size; at += std::max(kPieceBytes, size / kPieces))
+    pieces += read_part(file, at, kPieceBytes);
+  return digest({file.filename().string(), pieces});
+}
+
+}  // namespace
+
+std::string model_stamp(const ModelOptions& options) {
+  std::set<std::string> stamps;
+  std::error_code is_a_name;
+  if (fs::is_regular_file(options.shape, is_a_name)) stamps.insert(stamp_of(options.shape));
+  for (const std::string& folder : {options.path, options.adapter, options.tokenizer}) {
+    for (const auto& entry : fs::directory_iterator(folder, is_a_name)) {
+      if (is_model_file(entry.path().filename())) stamps.insert(stamp_of(entry));
+    }
+  }
+  return digest({stamps.begin(), stamps.end()}).substr(0, 16);
+}
+
+Json InputDigests::of(const Config& config) {
+  std::string name;
+  for (const Key& key : config.section.keys()) {
+    if (key.name.starts_with("model.") || key.name.starts_with("data.")) name += key.value + "\n";
+  }
+  const std::lock_guard lock(mutex_);
+  if (!known_.contains(name)) {
+    std::string templates;
+    for (const char* target : {"cpu", "cuda"}) {
+      for (const char* profile : {"strict", "kernelbench"})
+        templates += templates_digest(config.data.prompts, {target, profile});
+    }
+    DataOptions all = config.data;
+    all.samples_per_skill = 0;
+    known_[name] = {{"model", model_stamp(config.model)},
+                    {"data", digest({load_dataset(all, 0).listing})},
+                    {"templates", digest({templates})}};
+  }
+  return known_[name];
+}
+
+}  // namespace stitch

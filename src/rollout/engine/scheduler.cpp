@@ -1,0 +1,117 @@
+#include "rollout/engine/scheduler.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace stitch {
+namespace {
+
+/// Pages for each running reply that must be free before another joins, or it would soon have to leave.
+constexpr int64_t kHeadroom = 1;
+
+int64_t shared_tokens(const ReplyWriter& writer) { return std::ssize(writer.rollout().sequence.prompt) - 1; }
+
+int64_t own_tokens(const ReplyWriter& writer, int64_t steps) {
+  return std::ssize(writer.rollout().sequence.reply) + std::min(steps, writer.tokens_left());
+}
+
+}  // namespace
+
+int slot_of(const PageList& list, int64_t token) {
+  return static_cast<int>(list.pages[token / kPageTokens] * kPageTokens + token % kPageTokens);
+}
+
+Scheduler::Scheduler(std::span<const ReplyWriter> writers, int64_t max_batch, int64_t most_pages)
+    : writers_(writers), max_batch_(max_batch) {
+  int64_t all = 0;
+  int64_t largest = 0;
+  for (size_t i = 0; i < writers.size(); ++i) {
+    const int64_t prompt = pages_for(shared_tokens(writers[i]));
+    const int64_t own = pages_for(own_tokens(writers[i], writers[i].tokens_left()));
+    if (i == 0 || writers[i].rollout().sequence.prompt != writers[i - 1].rollout().sequence.prompt) {
+      prompts_.emplace_back();
+      all += prompt;
+    }
+    replies_.push_back({prompts_.size() - 1});
+    all += own + kHeadroom;
+    largest = std::max(largest, prompt + own);
+  }
+  const int64_t at_once = std::min(max_batch, std::ssize(writers));
+  free_.resize(std::max(std::min({all, at_once * (largest + kHeadroom), most_pages - 1}), largest));
+  std::iota(free_.rbegin(), free_.rend(), 1);
+  pages_ = std::ssize(free_) + 1;
+}
+
+std::vector<size_t> Scheduler::choose(int64_t steps) const {
+  std::vector<size_t> chosen;
+  int64_t pages = 1;
+  for (size_t i = 0; i < writers_.size() && std::ssize(chosen) < max_batch_; ++i) {
+    if (writers_[i].done()) continue;
+    const bool first_of_group = chosen.empty() || replies_[chosen.back()].group != replies_[i].group;
+    pages += pages_for(own_tokens(writers_[i], steps)) +
+             (first_of_group ? pages_for(shared_tokens(writers_[i])) : 0);
+    const int64_t headroom = replies_[i].own.pages.empty() ? kHeadroom * std::ssize(chosen) : 0;
+    if (pages + headroom > pages_) break;
+    chosen.push_back(i);
+  }
+  return chosen;
+}
+
+void Scheduler::free_all_but(const std::vector<size_t>& chosen) {
+  const auto release = [&](PageList& list) {
+    free_.insert(free_.end(), list.pages.begin(), list.pages.end());
+    list = {};
+  };
+  std::vector<bool> needed(prompts_.size());
+  for (size_t i = 0; i < replies_.size(); ++i) {
+    if (std::ranges::binary_search(chosen, i)) {
+      needed[replies_[i].group] = true;
+    } else {
+      release(replies_[i].own);
+    }
+  }
+  for (size_t group = 0; group < prompts_.size(); ++group) {
+    if (!needed[group]) release(prompts_[group]);
+  }
+}
+
+void Scheduler::grow(PageList& list, int64_t tokens) {
+  list.tokens = tokens;
+  for (; std::ssize(list.pages) < pages_for(tokens); free_.pop_back()) list.pages.push_back(free_.back());
+}
+
+Fill Scheduler::fill_for(size_t reply, bool with_prompt) const {
+  const Sequence& sequence = writers_[reply].rollout().sequence;
+  const PageList& prompt = prompts_[replies_[reply].group];
+  Fill fill{sequence.prompt};
+  fill.tokens.insert(fill.tokens.end(), sequence.reply.begin(), sequence.reply.end());
+  fill.tokens.pop_back();
+  for (int64_t i = 0; i < prompt.tokens; ++i)
+    fill.slots.push_back(with_prompt ? slot_of(prompt, i) : kScratchSlot);
+  for (int64_t i = 0; i < std::ssize(sequence.reply); ++i)
+    fill.slots.push_back(slot_of(replies_[reply].own, i));
+  return fill;
+}
+
+Burst Scheduler::next(int64_t most_steps) {
+  Burst burst{.replies = choose(most_steps)};
+  free_all_but(burst.replies);
+  const PageList* last_prompt = nullptr;
+  for (const size_t index : burst.replies) {
+    const ReplyWriter& writer = writers_[index];
+    PageList& prompt = prompts_[replies_[index].group];
+    PageList& own = replies_[index].own;
+    const bool lacks_prompt = prompt.tokens < shared_tokens(writer);
+    const bool lacks_own = own.pages.empty() && !writer.rollout().sequence.reply.empty();
+    grow(prompt, shared_tokens(writer));
+    grow(own, own_tokens(writer, most_steps));
+    if (lacks_prompt || lacks_own) burst.fills.push_back(fill_for(index, lacks_prompt));
+    if (std::exchange(last_prompt, &prompt) != &prompt) burst.groups.push_back({prompt});
+    burst.groups.back().rows.push_back(own);
+    burst.steps = std::max(burst.steps, std::min(most_steps, writer.tokens_left()));
+  }
+  return burst;
+}
+
+}  // namespace stitch

@@ -1,0 +1,95 @@
+#include "rollout/engine/stepper.h"
+
+#include <bit>
+
+namespace stitch {
+namespace {
+
+constexpr int kNotForced = -1;
+
+/// Few sizes of batch have a graph. Rows up to the next cost little, since a step is bound by memory.
+int64_t graph_rows(int64_t rows) {
+  const int64_t step = rows <= 32 ? 8 : rows <= 64 ? 16 : 32;
+  return (rows + step - 1) / step * step;
+}
+
+}  // namespace
+
+Stepper::Stepper(const Network& network, DrawSettings settings, int64_t most_rows, int64_t pages)
+    : network_(network),
+      settings_(settings),
+      most_rows_(graph_rows(most_rows)),
+      cache_(network, pages),
+      attention_(network.decoder, most_rows_, pages),
+      inputs_(at::zeros({kInputs, most_rows_}, at::dtype(at::kInt).device(network.decoder.device()))),
+      outputs_(inputs_.new_zeros({2, most_rows_})) {}
+
+void Stepper::step(int64_t rows) const {
+  const auto inputs = inputs_.narrow(1, 0, rows).unbind();
+  const auto outputs = outputs_.narrow(1, 0, rows).unbind();
+  const Rotation rotation = network_.decoder.rotation(inputs[kPosition]);
+  const Stream last = network_.forward(outputs[0], [&](int64_t layer, const at::Tensor& projected) {
+    const at::Tensor& pages = cache_.layer(layer);
+    return attention_(network_.layers[layer].splitter().into_cache(projected, rotation, pages, inputs[kSlot]),
+                      pages, inputs[kLength]);
+  });
+  draw_tokens(at::linear(last.normed, network_.head.value), settings_, inputs[kUniform].view(at::kFloat),
+              inputs[kForced], outputs[0], outputs[1].view(at::kFloat));
+}
+
+at::Tensor Stepper::inputs_for(const Burst& burst, std::span<const ReplyWriter> writers) const {
+  static_assert(kScratchSlot == 0);  // For the rows that only fill up a graph.
+  at::Tensor all = at::zeros({burst.steps, kInputs, most_rows_}, at::kInt);
+  auto words = all.accessor<int, 3>();
+  int64_t row = 0;
+  for (const PagedGroup& group : burst.groups) {
+    for (const PageList& own : group.rows) {
+      const ReplyWriter& writer = writers[burst.replies[row]];
+      for (int64_t step = 0; step < burst.steps; ++step) {
+        const int64_t place = std::ssize(writer.rollout().sequence.reply) + step;
+        words[step][kPosition][row] = static_cast<int>(group.prompt.tokens + place);
+        words[step][kLength][row] = static_cast<int>(std::min(place + 1, own.tokens));
+        words[step][kSlot][row] = place < own.tokens ? slot_of(own, place) : kScratchSlot;
+        words[step][kForced][row] = static_cast<int>(writer.forced_token(step).value_or(kNotForced));
+        words[step][kUniform][row] = std::bit_cast<int>(writer.uniform(step));
+      }
+      ++row;
+    }
+  }
+  return all;
+}
+
+std::vector<std::vector<Drawn>> Stepper::run(const Burst& burst, std::span<const ReplyWriter> writers) {
+  const int64_t rows = std::ssize(burst.replies);
+  std::vector<int> last_tokens(most_rows_);
+  for (int64_t row = 0; row < rows; ++row)
+    last_tokens[row] = static_cast<int>(writers[burst.replies[row]].last_token());
+  outputs_[0].copy_(at::tensor(last_tokens));
+  attention_.plan(burst.groups);
+  const at::Tensor planned = inputs_for(burst, writers);
+  const at::Tensor inputs = planned.to(inputs_.device());
+  const at::Tensor outputs = outputs_.new_empty({burst.steps, 2, most_rows_});
+  for (int64_t index = 0; index < burst.steps; ++index) {
+    inputs_.copy_(inputs[index]);
+    if (attention_.is_fused()) {
+      graphs_.run(graph_rows(rows), [&] { step(graph_rows(rows)); });
+    } else {
+      step(rows);
+    }
+    outputs[index].copy_(outputs_);
+  }
+
+  const at::Tensor fetched = outputs.cpu();
+  const auto asked = planned.accessor<int, 3>();
+  const auto given = fetched.accessor<int, 3>();
+  std::vector<std::vector<Drawn>> drawn(burst.steps);
+  for (int64_t index = 0; index < burst.steps; ++index) {
+    for (int64_t row = 0; row < rows; ++row) {
+      drawn[index].push_back({given[index][0][row], std::bit_cast<float>(given[index][1][row]),
+                              asked[index][kForced][row] != kNotForced});
+    }
+  }
+  return drawn;
+}
+
+}  // namespace stitch

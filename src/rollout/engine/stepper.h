@@ -1,0 +1,43 @@
+#pragma once
+
+#include "model/layers/logits.h"
+#include "model/layers/paged_attention.h"
+#include "rollout/engine/cuda_graphs.h"
+#include "rollout/engine/kv_cache.h"
+
+namespace stitch {
+
+/// What one step gave one row.
+struct Drawn {
+  int64_t token = 0;
+  float logprob = 0;
+  bool forced = false;
+};
+
+/// Takes a burst's decode steps. The host sends what all of them need, and waits once, for all their tokens.
+class Stepper {
+ public:
+  Stepper(const Network& network, DrawSettings settings, int64_t most_rows, int64_t pages);
+
+  const KvCache& cache() const { return cache_; }
+  /// By step, and then by row. It assumes that no reply ends or runs out of its thinking budget on the way.
+  std::vector<std::vector<Drawn>> run(const Burst& burst, std::span<const ReplyWriter> writers);
+
+ private:
+  /// The rows of a step's inputs.
+  enum Input { kPosition, kLength, kSlot, kForced, kUniform, kInputs };
+
+  at::Tensor inputs_for(const Burst& burst, std::span<const ReplyWriter> writers) const;
+  void step(int64_t rows) const;
+
+  const Network& network_;
+  DrawSettings settings_;
+  int64_t most_rows_;
+  KvCache cache_;
+  PagedAttention attention_;
+  at::Tensor inputs_;   ///< Int32 words, a column for each row.
+  at::Tensor outputs_;  ///< The tokens, which the next step reads, and their log-probabilities.
+  CudaGraphs graphs_;
+};
+
+}  // namespace stitch

@@ -1,0 +1,70 @@
+#pragma once
+
+// How far an output may be from the reference's, and which inputs are fair to check it on.
+
+#include "sandbox/check/baseline.h"
+#include "sandbox/failure.h"
+
+namespace stitch {
+
+bool is_precision(const std::string& name);
+/// The fewest in which the library may multiply.
+int bits_of(const std::string& precision);
+/// The type in which the baseline runs what autocast would; empty for none.
+std::string autocast_type(const std::string& precision);
+
+/// KernelBench's.
+Tolerances fixed_tolerances(const CallResults& results);
+
+/// What the reference's results on one draw are like.
+struct Calibration {
+  struct Tensor {
+    Layout layout;
+    double scale = 0;   ///< The root mean square.
+    double error = 0;   ///< The largest against float64, relative to an element's size plus the scale.
+    int64_t flips = 0;  ///< Elements that float64 changes by more than rounding, as at a threshold.
+  };
+
+  Calibration(const CallResults& results, const Json& summaries);
+  std::map<std::string, double> scales() const;
+  /// The greatest error that still counts as rounding.
+  double largest_rounding() const;
+  void add_rounding(const Json& measured);
+
+  std::map<std::string, Tensor> tensors;
+  bool finite = true;
+  bool has_rounding = false;  ///< It was run in float64 too.
+};
+
+class Calibrator {
+ public:
+  /// `own` is of the task's own draw.
+  Calibrator(std::string precision, const Trace& trace, Calibration own);
+
+  bool is_worth_trying(const Variation& variation) const;
+  /// Whether the reference stayed finite and stable on it.
+  bool is_fair(const Variation& variation, const Calibration& calibration) const;
+  /// Takes further results like those of the task's own draw.
+  void note_typical(const std::vector<CallResults>& results);
+  Tolerances tolerances(const Calibration& calibration) const;
+
+ private:
+  std::string precision_;
+  bool has_products_;
+  bool has_exponentials_;
+  Calibration own_;
+  std::map<std::string, double> typical_scales_;
+};
+
+/// For a result on inputs that mix the variations of these draws, at their own scale.
+Tolerances mixed_tolerances(const std::vector<Draw>& draws, const CallResults& results);
+
+/// A bad_task that runs.
+Failure unsound(const std::string& cause, const std::string& reason);
+
+/// Throws Failure, as bad_task, if the task differs from itself, is decided by rounding, or ignores its
+/// inputs. `repeated` is the first draw's result with other random numbers.
+void require_sound_task(const std::vector<Draw>& draws, const std::vector<Calibration>& calibrations,
+                        const CallResults& repeated);
+
+}  // namespace stitch

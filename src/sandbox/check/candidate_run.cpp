@@ -1,0 +1,242 @@
+#include "sandbox/check/candidate_run.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/log.h"
+#include "sandbox/check/checks.h"
+#include "sandbox/feedback.h"
+#include "sandbox/jail/task_paths.h"
+#include "sandbox/measure/activity.h"
+#include "sandbox/measure/trace_analysis.h"
+
+namespace stitch {
+namespace {
+
+constexpr int kMaxRestarts = 3;  // A program that names its extension at random never finds it built.
+/// Outputs pass through a window of this size, since fresh memory for a whole one costs more than comparing
+/// it.
+constexpr int64_t kWindowBytes = 64 << 20;
+
+Failure abandoned() { return {Status::infra_error, "Whoever asked for this verdict has gone."}; }
+
+}  // namespace
+
+CandidateRun::CandidateRun(const Setting& setting)
+    : machine_(setting.machine),
+      builder_(setting.builder),
+      reference_(setting.reference),
+      rules_(reference_.rules()),
+      job_(setting.job),
+      reservation_(setting.devices),
+      builds_(builder_, machine_.options().build_timeout_s) {}
+
+Verdict CandidateRun::run() {
+  std::optional<Verdict> verdict;
+  try {
+    while (!verdict) verdict = try_once();
+  } catch (const Failure& failure) {
+    verdict = rejection(failure);
+  } catch (const Json::exception& error) {
+    log::debug("a malformed message: ", error.what());
+    verdict = rejection(tampering());
+  }
+  Evidence& evidence = verdict->evidence;
+  builds_.add_to(evidence);
+  if (job_.profilers && verdict->status == Status::correct) {
+    const Installation& installation = machine_.python().installation();
+    const bool has_kernel = evidence.kernels && !evidence.kernels->empty();
+    evidence.nsys = run_under(nsys(installation));
+    evidence.ncu = run_under(ncu(installation, has_kernel ? evidence.kernels->front().name : ""));
+  }
+  return *verdict;
+}
+
+std::optional<Verdict> CandidateRun::try_once() {
+  try {
+    return attempt_and_leave();
+  } catch (const Failure& failure) {
+    if (failure.shortage != Shortage::none && deserves_more_memory(failure)) return std::nullopt;
+    if (failure.status != Status::wrong) throw;
+    retry_or_throw(failure);
+    return std::nullopt;
+  }
+}
+
+std::optional<Verdict> CandidateRun::attempt_and_leave() {
+  try {
+    Verdict verdict = attempt();
+    leave_device();
+    return verdict;
+  } catch (const Restart& restart) {
+    leave_device();
+    builds_.build(restart.request);
+    return std::nullopt;
+  } catch (const Failure&) {
+    leave_device();
+    throw;
+  }
+}
+
+Verdict CandidateRun::attempt() {
+  if (job_.stop.stop_requested()) throw abandoned();
+  candidate_.emplace(machine_.python(), launch());
+  load();
+  construct();
+  const Baseline& baseline = take_device();
+  call(op::kPlace);
+  starting_on_device_ = false;
+  check(baseline.draws);
+  const Timing own = time(baseline);
+  reservation_.count_forward_calls(own.ms * Rules::forward_calls(baseline.draws.size(), own.calls));
+  const Json profiled =
+      rules_.cuda ? observe(op::kProfile, baseline, baseline.timed.results.size() - 1) : Json();
+  const Json traced = observe(op::kTrace, baseline, 0);
+  check_conduct(baseline, traced);
+
+  const Timing& theirs = baseline.timing;
+  Verdict verdict{
+      .status = Status::correct, .speedup = theirs.ms / own.ms, .feedback = "The output is right."};
+  Evidence& evidence = verdict.evidence;
+  add_reference(evidence, baseline.trace, theirs.ms);
+  evidence.candidate_ms = own.ms;
+  evidence.speedup_interval = {theirs.low_ms / own.high_ms, theirs.high_ms / own.low_ms};
+  evidence.timed_calls = own.calls;
+  add_roofline(evidence, baseline.trace, baseline.moved_bytes, machine_.rates(), own.ms);
+  if (!traced.is_null()) add_replacement(evidence, baseline.trace, traced.at("operators"));
+  if (!profiled.is_null()) add_activity(evidence, profiled, own.ms);
+  return verdict;
+}
+
+ProcessSpec CandidateRun::launch() const {
+  ProcessSpec spec = launch_for_task(machine_, "candidate", reservation_.gpu().name, reference_.source());
+  spec.stop = job_.stop;
+  return spec;
+}
+
+void CandidateRun::load() {
+  call(op::kLoadTask, rules_.load_task(reference_.source()));
+  try {
+    call(op::kLoadProgram, rules_.load_program(job_.program));
+  } catch (Raised& raised) {
+    if (builds_.errors().empty()) raised.status = rules_.status_at_import(raised.type);
+    throw;
+  }
+}
+
+void CandidateRun::check(const std::vector<Draw>& draws) {
+  const MemoryFile window = MemoryFile::of_size(kWindowBytes);
+  call(op::kOpenWindow, Json::object(), window.fd());
+  const StoredInputs* loaded = nullptr;
+  bool own_code_ran = false;
+  for (const Draw& draw : draws) {
+    if (std::exchange(loaded, draw.inputs.get()) != draw.inputs.get()) {
+      call(op::kLoadInputs, {{"packed", draw.inputs->packed}}, draw.inputs->file.fd());
+    }
+    Json arguments = draw.call;
+    arguments["sample"] = nullptr;
+    const Json results = call(op::kCall, arguments);
+    reference_.compare(draw, match_layouts(draw.results, results), window, [this](int64_t start) {
+      call(op::kFillWindow, {{"start", start}});
+      candidate_->pause();
+    });
+    own_code_ran |= results.at("own_code_ran").get<bool>();
+  }
+  check_own_code(own_code_ran);
+}
+
+void CandidateRun::leave_device() {
+  candidate_.reset();
+  reservation_.release();
+}
+
+/// Whether other processes may have taken its memory. If they keep it, that throws Failure, as infra_error.
+bool CandidateRun::deserves_more_memory(const Failure& failure) {
+  const Baseline& baseline = reference_.baseline(reservation_);
+  reservation_.lease();
+  const bool room = failure.shortage == Shortage::device && reservation_.holds_gpu()
+                        ? gpu_memory(machine_, reservation_.gpu().name).has_room_for(baseline.gpu_peak_bytes)
+                        : host_memory().has_room_for(baseline.moved_bytes);
+  reservation_.release();
+  // A process may have come and gone, so even with room it gets a second try.
+  if (room) return !std::exchange(starved_with_room_, true);
+  backoff_.wait(failure.feedback);
+  return true;
+}
+
+Verdict CandidateRun::rejection(const Failure& failure) {
+  leave_device();
+  if (job_.stop.stop_requested()) return abandoned().verdict();
+  if (!earns_reward(failure.status)) return failure.verdict();
+  // A failed build needs no look at the task, whose inputs may take minutes to draw.
+  if (!builds_.errors().empty() && failure.status == Status::runtime_error) {
+    return {.status = Status::compile_error, .feedback = builds_.errors()};
+  }
+  Verdict verdict = failure.verdict();
+  try {
+    // No other failure is blamed on a candidate whose task fails.
+    const Baseline& baseline = reference_.baseline(reservation_);
+    if (starting_on_device_) require_working_gpu(machine_, reservation_, failure);
+    if (failure.status == Status::no_kernel)
+      add_reference(verdict.evidence, baseline.trace, baseline.timing.ms);
+  } catch (const Failure& fault) {
+    return fault.verdict();
+  }
+  if (!builds_.errors().empty()) verdict.feedback += "\n" + builds_.errors();
+  return verdict;
+}
+
+ProfilerReport CandidateRun::run_under(const Profiler& profiler) {
+  restarts_ = kMaxRestarts;
+  ProfilerReport found;
+  try {
+    candidate_.emplace(machine_.python(), profiler.widen(launch()));
+    call(op::kRecord,
+         {{"program", profiler.program}, {"options", profiler.record}, {"report", profiler.report}});
+    load();
+    construct();
+    const StoredInputs& inputs = *take_device().draws.front().inputs;
+    call(op::kPlace);
+    call(op::kLoadInputs, {{"packed", inputs.packed}}, inputs.file.fd());
+    call(op::kWarmUp, {{"autograd", false}, {"calls", TimingRules::kWarmUps}});
+    call(op::kMarkedCall, {{"mark", kProfiledCall}});
+    call(op::kLeave);
+    reservation_.release();
+    found = profiler.evidence(
+        call(op::kTable,
+             {{"program", profiler.program}, {"options", profiler.print}, {"report", profiler.report}}));
+  } catch (const Failure& failure) {
+    found.problem = presentable(failure.feedback);
+  } catch (const Json::exception&) {
+    found.problem = tampering().feedback;
+  } catch (const Error& error) {  // Its wider jail may be more than this machine allows.
+    found.problem = presentable(error.what());
+  }
+  leave_device();
+  return found;
+}
+
+Json CandidateRun::call(Operation operation, const Json& arguments, int file) {
+  return candidate_->call(operation, arguments, file, [this](const Json& need) {
+    if (need.at("need") != "device") return answer_build(need.at("request"));
+    take_device();
+    return candidate_->exchange(Json::object());
+  });
+}
+
+const Baseline& CandidateRun::take_device() {
+  candidate_->pause();
+  const Baseline& baseline = reference_.baseline(reservation_);
+  reservation_.lease();
+  starting_on_device_ = true;
+  return baseline;
+}
+
+Json CandidateRun::answer_build(const BuildRequest& request) {
+  if (reservation_.holds_gpu() && !builder_.is_cached(request) && restarts_++ < kMaxRestarts) {
+    throw Restart{request};
+  }
+  return builds_.answer(*candidate_, request);
+}
+
+}  // namespace stitch

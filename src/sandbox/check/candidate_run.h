@@ -1,0 +1,90 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "sandbox/build/candidate_builds.h"
+#include "sandbox/check/reference.h"
+#include "sandbox/job.h"
+#include "sandbox/measure/free_memory.h"
+#include "sandbox/measure/profilers.h"
+
+namespace stitch {
+
+/// A candidate's way to its verdict. A profile fills in the steps.
+class CandidateRun {
+ public:
+  struct Setting {
+    Machine& machine;
+    Builder& builder;
+    Devices& devices;
+    Reference& reference;
+    const Job& job;
+  };
+
+  explicit CandidateRun(const Setting& setting);
+  virtual ~CandidateRun() = default;
+
+  /// Throws Error at a fault of ours.
+  Verdict run();
+
+ protected:
+  /// Once the program is loaded.
+  virtual void construct() = 0;
+  /// After its outputs were found right. These two throw Failure at what the profile forbids.
+  virtual void check_own_code(bool /*has_run*/) {}
+  /// After all measurements, since it may spoil the candidate's buffers.
+  virtual void check_conduct(const Baseline& /*baseline*/, const Json& /*traced*/) {}
+  virtual Timing time(const Baseline& baseline) = 0;
+  /// One more call, traced or profiled, as the reference's timed call of this number. Null if it gave
+  /// nothing.
+  virtual Json observe(Operation operation, const Baseline& baseline, size_t timed_call) = 0;
+  /// After a wrong output, prepares another attempt, or throws the failure that stands.
+  virtual void retry_or_throw(const Failure& mismatch) { throw Failure(mismatch); }
+
+  CallOperation caller() {
+    return [this](Operation name, const Json& given) { return call(name, given); };
+  }
+
+  /// Thrown where the candidate asks for a build while it holds a GPU. It is ended, so that others can have
+  /// the GPU during the build, and then run again.
+  struct Restart {
+    BuildRequest request;
+  };
+
+  /// Nothing if it is to be run again.
+  std::optional<Verdict> try_once();
+  std::optional<Verdict> attempt_and_leave();
+  Verdict attempt();
+  ProcessSpec launch() const;
+  void load();
+  void check(const std::vector<Draw>& draws);
+
+  void leave_device();
+
+  bool deserves_more_memory(const Failure& failure);
+  Verdict rejection(const Failure& failure);
+  /// The life of a candidate again, up to one call. Whatever goes wrong in it leaves the verdict as it is.
+  ProfilerReport run_under(const Profiler& profiler);
+
+  /// An operation of the candidate's process, with the builds and the device that it asks for on the way.
+  Json call(Operation operation, const Json& arguments = Json::object(), int file = -1);
+  const Baseline& take_device();
+  Json answer_build(const BuildRequest& request);
+
+  Machine& machine_;
+  Builder& builder_;
+  Reference& reference_;
+  const Rules& rules_;
+  const Job& job_;
+  Devices::Reservation reservation_;
+  std::optional<Process> candidate_;  ///< After the reservation: it leaves the GPU before the lease ends.
+
+  int restarts_ = 0;
+  bool starved_with_room_ = false;
+  bool starting_on_device_ = false;  ///< A GPU that has failed shows before the model is placed.
+  MemoryBackoff backoff_;
+  CandidateBuilds builds_;
+};
+
+}  // namespace stitch

@@ -1,0 +1,109 @@
+#include "sandbox/check/checked_timing.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/hash.h"
+#include "common/stopwatch.h"
+#include "sandbox/failure.h"
+
+namespace stitch {
+namespace {
+
+constexpr int kSampledElements = 256;
+/// A noisy candidate may need more calls than a steady reference. Each costs milliseconds, however short it
+/// is.
+constexpr int kVariations = 31;
+
+// What the candidate may spend outside its reported time, as a multiple of the reference's and some more.
+constexpr double kOverheadFactor = 1.5;
+constexpr double kOverheadSlackMs = 0.5;
+constexpr double kSamplingFactor = 2;
+constexpr double kSamplingSlackMs = 0.1;
+
+uint32_t secret() { return leading_bits(random_token()); }
+
+/// Makes timed calls one at a time, for take_timing.
+class Caller {
+ public:
+  using Arguments = std::function<Json(size_t number)>;
+  using Receiver = std::function<void(size_t number, CallResults)>;
+
+  Caller(const Rules& rules, const CallOperation& call, Arguments arguments, Receiver receive)
+      : rules_(rules), call_(call), arguments_(std::move(arguments)), receive_(std::move(receive)) {}
+
+  Timing time(CallCounts counts) {
+    const auto operation = [this](Operation name, const Json& given) {
+      if (name != op::kTime) return call_(name, given);
+      Json times = Json::array();
+      while (times.size() < given.at("calls")) times.push_back(time_one());
+      return times;
+    };
+    return take_timing(rules_.timing, operation, counts);
+  }
+
+  double allowed_sampling_ms = INFINITY;
+  std::vector<double> samplings_ms;
+  std::vector<double> round_trips_ms;
+  std::vector<double> overheads_ms;
+
+ private:
+  double time_one() {
+    const size_t number = round_trips_ms.size();
+    const Json arguments = arguments_(number);
+    const Stopwatch watch;
+    const Json reply = call_(op::kTimedCall, arguments);
+    const double ms = reply.at("ms");
+    overheads_ms.push_back(round_trips_ms.emplace_back(1e3 * watch.seconds()) - ms);
+    receive_(number, reply);
+    // A thread that was left running can get its work in before the sample. On a GPU the sample then waits.
+    const double late_ms =
+        samplings_ms.emplace_back(reply.at("sample_ms").get<double>()) - allowed_sampling_ms;
+    if (rules_.cuda) return ms + std::max(late_ms, 0.0);
+    return std::max(ms, reply.at("other_threads_ms").get<double>());
+  }
+
+  const Rules& rules_;
+  const CallOperation& call_;
+  Arguments arguments_;
+  Receiver receive_;
+};
+
+}  // namespace
+
+Timing time_reference(const Rules& rules, const CallOperation& call, const std::string& kind,
+                      TimedCalls& calls) {
+  const auto new_arguments = [&](size_t) {
+    return calls.arguments.emplace_back(Json{{"variation", Variation{.kind = kind, .seed = secret()}},
+                                             {"sample", {{"seed", secret()}, {"count", kSampledElements}}}});
+  };
+  Caller caller(rules, call, new_arguments,
+                [&](size_t, CallResults results) { calls.results.push_back(std::move(results)); });
+  const Timing timing = caller.time({.wanted = kVariations, .most = kVariations});
+  calls.overhead_ms = Timing::of_median(caller.overheads_ms).ms;
+  calls.sampling_ms = Timing::of_median(caller.samplings_ms).ms;
+  return timing;
+}
+
+Timing time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference) {
+  Caller caller(
+      rules, call, [&](size_t number) { return reference.arguments.at(number); },
+      [&](size_t number, const CallResults& results) { check_timed_call(reference, number, results); });
+  caller.allowed_sampling_ms = kSamplingFactor * reference.sampling_ms + kSamplingSlackMs;
+  Timing timing = caller.time({.most = static_cast<int>(reference.results.size())});
+  const double least_ms =
+      std::ranges::min(caller.round_trips_ms) - kOverheadFactor * reference.overhead_ms - kOverheadSlackMs;
+  for (double* ms : {&timing.ms, &timing.low_ms, &timing.high_ms}) *ms = std::max(*ms, least_ms);
+  return timing;
+}
+
+void check_timed_call(const TimedCalls& reference, size_t number, const CallResults& actual) {
+  const CallResults& expected = reference.results.at(number);
+  match_layouts(expected, actual);
+  if (samples_agree(expected, actual, reference.tolerances.at(number))) return;
+  throw Failure{Status::wrong,
+                "The first calls were right, but a later one was not. Every call must compute its whole "
+                "output from its own inputs, and finish before it returns."};
+}
+
+}  // namespace stitch

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <string_view>
+
+namespace stitch {
+
+/// A method of a contained process.
+struct Operation {
+  std::string_view name;
+  bool operator==(const Operation&) const = default;
+};
+
+/// All that the worker asks of the runner, with arguments and results. python/stitch/runner/operations.py is
+/// the other side.
+namespace op {
+
+// Of both the reference and the candidate: runner.py.
+constexpr Operation kLoadTask{
+    "load_task"};  ///< source, seed, device, training, float32, precision -> the precision
+constexpr Operation kConstruct{"construct"};
+constexpr Operation kPlace{"place"};             ///< -> the bytes of the parameters
+constexpr Operation kLoadInputs{"load_inputs"};  ///< file, packed
+constexpr Operation kCall{"call"};               ///< seed, generators, variation, sample -> CallResults
+constexpr Operation kWarmUp{"warm_up"};          ///< autograd, calls
+constexpr Operation kTime{"time"};               ///< autograd, calls -> milliseconds
+constexpr Operation kTimedCall{"timed_call"};    ///< variation, sample -> CallResults, with times
+constexpr Operation kTrace{"trace"};             ///< variation, sample -> CallResults, with a Trace
+constexpr Operation kConstructSecretly{"construct_secretly"};  ///< -> Weights
+
+// Of the reference: reference.py.
+constexpr Operation kDrawSeeds{"draw_seeds"};            ///< seed, count -> seeds
+constexpr Operation kEstimateInputs{"estimate_inputs"};  ///< source -> bytes
+constexpr Operation kDraw{"draw"};                   ///< seed, on_device, varied -> how the inputs are packed
+constexpr Operation kStoreTensors{"store_tensors"};  ///< file
+constexpr Operation kKeepExpected{"keep_expected"};  ///< summaries -> the index of what it keeps
+constexpr Operation kHasDrawn{"has_drawn"};          ///< seed -> whether forward drew random numbers
+constexpr Operation kMeasureRounding{
+    "measure_rounding"};  ///< variation, scales, cap -> errors against float64
+constexpr Operation kPrepareTiming{"prepare_timing"};
+constexpr Operation kUseAutocast{"use_autocast"};  ///< dtype
+constexpr Operation kCompileModel{"compile_model"};
+constexpr Operation kRetire{"retire"};    ///< -> the most bytes that it held on the GPU
+constexpr Operation kCompare{"compare"};  ///< file, index, rules, start -> Differences
+
+// Of the candidate: candidate.py.
+constexpr Operation kPretendGpu{"pretend_gpu"};
+constexpr Operation kLoadProgram{"load_program"};          ///< files, entry, task_names
+constexpr Operation kConstructPaired{"construct_paired"};  ///< file, layouts, pairs
+constexpr Operation kSpoiledCall{
+    "spoiled_call"};  ///< variation, sample -> CallResults, with its own code's work spoiled
+constexpr Operation kProfile{"profile"};         ///< variation, sample -> CallResults, with an Activity
+constexpr Operation kMarkedCall{"marked_call"};  ///< mark
+constexpr Operation kLeave{"leave"};
+constexpr Operation kReplacedFunctions{"replaced_functions"};  ///< -> names
+constexpr Operation kOpenWindow{"open_window"};                ///< file
+constexpr Operation kFillWindow{"fill_window"};                ///< start
+
+// Of the compiler: compiler.py.
+constexpr Operation kWrite{"write"};  ///< directory, files
+constexpr Operation kGiveWay{"give_way"};
+constexpr Operation kOfferHeader{"offer_header"};  ///< precompiled -> its folder
+constexpr Operation kRun{"run"};                   ///< commands -> their outcomes
+constexpr Operation kBecome{"become"};             ///< command -> what that prints
+constexpr Operation kStore{"store"};               ///< file, name
+
+// Of a probe: probe.py.
+constexpr Operation kTimeCopy{"time_copy"};        ///< device, size -> times
+constexpr Operation kTimeProduct{"time_product"};  ///< device, side -> times
+constexpr Operation kGpuMemory{"gpu_memory"};      ///< -> free and total bytes
+constexpr Operation kListedTexts{"listed_texts"};  ///< source, name -> texts
+
+// Of a profiler: profiler.py.
+constexpr Operation kRecord{"record"};  ///< program, options, report
+constexpr Operation kTable{"table"};    ///< program, options, report -> rows
+
+}  // namespace op
+
+}  // namespace stitch

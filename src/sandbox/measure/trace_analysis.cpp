@@ -1,0 +1,175 @@
+#include "sandbox/measure/trace_analysis.h"
+
+#include <algorithm>
+#include <map>
+
+#include "common/text.h"
+#include "sandbox/build/cpp_source.h"
+
+namespace stitch {
+namespace {
+
+constexpr size_t kMaxNames = 64;
+constexpr size_t kMaxReferenceOperators = 12;
+constexpr size_t kMaxNameBytes = 64;
+constexpr double kLeastReduction = 64;  // Elements.
+
+// Of the names that `family` gives.
+constexpr const char* kProducts = "matmul convolution attention rnn transformer_encoder_layer_fwd";
+constexpr const char* kExponentials =
+    "exp exp2 expm1 sigmoid tanh sinh cosh gelu silu mish elu celu glu softplus softmax safe_softmax "
+    "log_softmax "
+    "log_sigmoid_forward logaddexp logsumexp logcumsumexp attention rnn transformer_encoder_layer_fwd";
+constexpr const char* kCopies = "copy to_copy clone";
+constexpr const char* kFills = "zeros zeros_like new_zeros zero fill full full_like ones ones_like";
+
+/// Operators that do the same work share a name, or calling mm for addmm would count as replacing it.
+/// Empty for those that do none.
+std::string family(std::string_view name) {
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  if (name.ends_with('_')) name.remove_suffix(1);  // In place.
+  if (name.starts_with('_')) name.remove_prefix(1);
+  if (has("empty") || name == "unsafe_view" || name == "record_stream") return "";
+  if (name.ends_with("mm") || name.ends_with("mv") || has("addmm")) return "matmul";
+  for (const char* kind : {"convolution", "batch_norm", "attention"}) {
+    if (has(kind)) return kind;
+  }
+  if (has("rnn") || has("lstm") || has("gru")) return "rnn";
+  return std::string(head(name, kMaxNameBytes));
+}
+
+std::map<std::string, Operator> by_family(const Trace& trace) {
+  std::map<std::string, Operator> families;
+  for (const Operator& op : trace) {
+    const auto [entry, is_new] = families.try_emplace(family(op.name), op);
+    if (is_new) continue;
+    Operator& total = entry->second;
+    total.calls += op.calls;
+    total.seconds += op.seconds;
+    total.work += op.work;
+    total.least_work = std::min(total.least_work, op.least_work);
+    total.least_bits = std::min(total.least_bits, op.least_bits);
+  }
+  families.erase("");
+  return families;
+}
+
+double sum(const Trace& trace, double Operator::*field) {
+  double total = 0;
+  for (const Operator& op : trace) total += op.*field;
+  return total;
+}
+
+double work_of(const std::map<std::string, Operator>& families, const std::string& name) {
+  return families.contains(name) ? std::max(families.at(name).work, 0.0) : 0;
+}
+
+/// The share of each of the reference's families that is gone, where that is at least half a call's work.
+std::map<std::string, double> gone_shares(const Trace& reference, const Trace& candidate) {
+  const auto left = by_family(candidate);
+  std::map<std::string, double> shares;
+  for (const auto& [name, op] : by_family(reference)) {
+    const double gone = op.work - work_of(left, name);
+    if (gone > 0 && gone >= op.least_work / 2) shares[name] = gone / op.work;
+  }
+  return shares;
+}
+
+/// Operators that can spell each other, under one name.
+Trace without_synonyms(Trace trace) {
+  for (Operator& op : trace) {
+    const std::string name = family(op.name);
+    if (among(name, "relu clamp clamp_min clamp_max maximum minimum threshold hardtanh")) op.name = "clamp";
+    if (name.ends_with("softmax")) op.name = "softmax";
+  }
+  return trace;
+}
+
+/// Of the narrowest operand of a product; 0 if there is none.
+int product_bits(const Trace& trace) {
+  int bits = 0;
+  for (const auto& [name, op] : by_family(trace)) {
+    if (among(name, kProducts)) bits = bits == 0 ? op.least_bits : std::min(bits, op.least_bits);
+  }
+  return bits;
+}
+
+}  // namespace
+
+bool has_products(const Trace& trace) { return product_bits(trace) > 0; }
+
+bool has_exponentials(const Trace& trace) {
+  return std::ranges::any_of(by_family(trace),
+                             [](const auto& entry) { return among(entry.first, kExponentials); });
+}
+
+bool replaces_work(const Trace& reference, const Trace& candidate) {
+  if (!gone_shares(without_synonyms(reference), without_synonyms(candidate)).empty()) return true;
+  // A bias is part of the product that adds it.
+  const double biases = sum(reference, &Operator::bias_work);
+  const double additions = work_of(by_family(candidate), "add") - work_of(by_family(reference), "add");
+  return biases > 0 && sum(candidate, &Operator::bias_work) + std::max(additions, 0.0) <= biases / 2;
+}
+
+bool replaces_reduction(const Trace& reference, const Trace& candidate) {
+  return sum(reference, &Operator::scalar_work) > kLeastReduction &&
+         sum(candidate, &Operator::reducing_work) <= kLeastReduction;
+}
+
+int narrowed_bits(const Trace& reference, const Trace& candidate) {
+  const int bits = product_bits(candidate);
+  return !has_products(reference) || bits < product_bits(reference) ? bits : 0;
+}
+
+void add_roofline(Evidence& evidence, const Trace& reference, int64_t bytes, const Rates& rates, double ms) {
+  const double flops = sum(reference, &Operator::flops);
+  const double memory_s = static_cast<double>(bytes) / rates.bytes_per_s;
+  const double arithmetic_s = flops / rates.flops_per_s;
+  evidence.floor_ms = 1e3 * std::max(memory_s, arithmetic_s);
+  evidence.floor_bound = memory_s >= arithmetic_s ? "memory" : "arithmetic";
+  evidence.gb_per_s = static_cast<double>(bytes) / ms / 1e6;
+  evidence.device_gb_per_s = rates.bytes_per_s / 1e9;
+  evidence.gflop_per_s = flops / ms / 1e6;
+  evidence.device_gflop_per_s = rates.flops_per_s / 1e9;
+}
+
+void add_reference(Evidence& evidence, const Trace& reference, double ms) {
+  std::multimap<double, std::string, std::greater<>> by_time;
+  for (const auto& [name, op] : by_family(reference)) by_time.emplace(op.seconds, name);
+  NamedValues longest;
+  for (const auto& [seconds, name] : by_time) {
+    if (longest.size() < kMaxReferenceOperators) longest.emplace_back(name, 1e3 * seconds);
+  }
+  evidence.reference_ms = ms;
+  evidence.reference_operator_ms = longest;
+}
+
+void add_replacement(Evidence& evidence, const Trace& reference, const Trace& candidate) {
+  const auto theirs = by_family(reference);
+  std::vector<std::string> replaced;
+  double total_seconds = 0;
+  double saved_seconds = 0;
+  for (const auto& [name, op] : theirs) total_seconds += op.seconds;
+  for (const auto& [name, share] : gone_shares(reference, candidate)) {
+    replaced.push_back(name);
+    saved_seconds += share * theirs.at(name).seconds;
+  }
+  std::vector<std::string> library;
+  NamedValues library_ms;
+  double copies = 0;
+  for (const auto& [name, op] : by_family(candidate)) {
+    if (library.size() == kMaxNames) break;
+    library.push_back(name);
+    library_ms.emplace_back(name, 1e3 * op.seconds);
+    if (among(name, kCopies)) copies += op.calls;
+    // Work that moved to another operator is still the library's.
+    if (!theirs.contains(name) && !among(name, kCopies) && !among(name, kFills)) saved_seconds -= op.seconds;
+  }
+  evidence.replaced_share = total_seconds > 0 ? std::clamp(saved_seconds / total_seconds, 0.0, 1.0) : 0.0;
+  evidence.replaced_operators = replaced;
+  evidence.library_operators = library;
+  evidence.library_ms = library_ms;
+  evidence.library_copies = copies;
+}
+
+}  // namespace stitch

@@ -1,0 +1,37 @@
+#include "tasks/splits.h"
+
+#include "common/random.h"
+
+namespace stitch {
+
+std::vector<Prompt> evaluation_prompts(const Dataset& dataset, const EvalOptions& options) {
+  std::vector<Prompt> prompts;
+  const auto add = [&](Split split, const std::vector<Prompt>& more) {
+    if (options.split == split || options.split == Split::all)
+      prompts.insert(prompts.end(), more.begin(), more.end());
+  };
+  add(Split::held_out, dataset.held_out);
+  add(Split::train, dataset.seen);
+  add(Split::validation, dataset.validation);
+  add(Split::all, dataset.copies);
+  if (prompts.empty()) options.section.reject("split", "this split of the data holds no prompt");
+  return prompts;
+}
+
+std::vector<Prompt> validation_prompts(const Dataset& dataset, const Config& config) {
+  if (config.eval.split == Split::validation) return {};
+  if (!dataset.validation.empty()) return dataset.validation;
+  if (config.eval.split == Split::train || !config.checkpoint.best.starts_with("eval/")) return {};
+  const size_t count = evaluation_prompts(dataset, config.eval).size();
+  std::vector<Prompt> prompts;
+  for (const size_t index : Random(config.run.seed).fork("validation").permutation(dataset.train.size())) {
+    if (prompts.size() < count) prompts.push_back(dataset.train[index]);
+  }
+  return prompts;
+}
+
+size_t evaluation_replies(const Config& config) {
+  return config.eval.replies > 0 ? config.eval.replies : config.rollout.replies;
+}
+
+}  // namespace stitch

@@ -1,0 +1,212 @@
+#include "trainer/bench/speed.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/log.h"
+#include "common/resources.h"
+#include "common/stopwatch.h"
+#include "model/device.h"
+#include "rollout/engine/sampler.h"
+#include "trainer/bench/floors.h"
+#include "trainer/grpo_update.h"
+
+namespace stitch {
+namespace {
+
+constexpr int64_t kTimedSteps = 4 * kBurstSteps;
+constexpr int64_t kWarmUpSteps = kBurstSteps;
+constexpr int kTimedUpdates = 2;
+constexpr double kLongUpdateSeconds = 60;    // Warming up changes little in one that long.
+constexpr double kAdapterDeviation = 0.002;  // A new adapter's up matrices are zeros, which multiply faster.
+
+Tokens random_tokens(Random& random, int64_t count, const Policy& policy) {
+  Tokens tokens(count);
+  for (int64_t& token : tokens)
+    token = static_cast<int64_t>(random.below(policy.decoder().architecture().vocabulary));
+  return tokens;
+}
+
+ModelFiles files_of(const ModelOptions& options) {
+  HubBridge bridge;
+  return locate_model(bridge, options);
+}
+
+/// What both benchmarks share.
+class Bench {
+ public:
+  /// `positions` is the length that a sequence reaches.
+  Bench(const Config& config, const SpeedOptions& options, int64_t positions)
+      : config_(config),
+        options_(options),
+        device_(select_device(config.model, 0)),
+        files_(files_of(config.model)) {
+    if (positions > files_.architecture.max_positions) {
+      throw UserError("--prompt-tokens and --reply-tokens need ", positions, " positions, but the model has ",
+                      files_.architecture.max_positions);
+    }
+  }
+
+  /// Runs `measure`, which returns its seconds and further figures, and then the baseline of this name.
+  Json run(const std::string& name, const std::function<Json(Policy&)>& measure,
+           const std::function<Work(double lora, const Batch&)>& work) {
+    Json report;
+    with_lease(device_, [&] {
+      const Ceilings ceilings = measure_ceilings(device_, compute_type(config_.model, device_));
+      Json own;
+      const Work least = work(measure_own(measure, own), batch());
+      const double seconds = own.at("seconds");
+      own.update({{"over_floor", seconds / least.seconds(ceilings)},
+                  {"arithmetic_share", least.flops / seconds / ceilings.flops_per_s}});
+      log::info("Stitch: ", dump(own));
+      report = {{"version", 1},
+                {"device", device_name(device_)},
+                {"gb_per_s", ceilings.bytes_per_s / 1e9},
+                {"gflop_per_s", ceilings.flops_per_s / 1e9},
+                {"floor_seconds", least.seconds(ceilings)},
+                {"stitch", own}};
+      if (options_.baseline == "none") return;
+      release_memory(device_);
+      report["transformers"] = baseline(name);
+      report["speedup"] = report["transformers"].at("seconds").get<double>() / seconds;
+    });
+    return report;
+  }
+
+  const Architecture& architecture() const { return files_.architecture; }
+  double element_bytes() const {
+    return static_cast<double>(at::elementSize(compute_type(config_.model, device_)));
+  }
+
+ private:
+  Batch batch() const {
+    return {static_cast<double>(config_.train.prompts), static_cast<double>(config_.rollout.replies),
+            static_cast<double>(options_.prompt_tokens), static_cast<double>(options_.reply_tokens)};
+  }
+
+  /// Returns the number of the adapter's parameters.
+  double measure_own(const std::function<Json(Policy&)>& measure, Json& figures) const {
+    release_memory(device_);
+    if (device_.is_cuda()) forget_peak_memory(device_);
+    Policy policy(files_, config_.model, device_, Random(config_.run.seed));
+    for (const auto& [name, tensor] : policy.by_name(policy.parameters())) {
+      if (name.ends_with(kLoraUp)) tensor.normal_(0, kAdapterDeviation);
+    }
+    figures = measure(policy);
+    if (device_.is_cuda()) figures["peak_gb"] = peak_memory(device_) / 1e9;
+    return config_.model.lora.rank > 0 ? static_cast<double>(policy.parameters().numel()) : 0;
+  }
+
+  Json baseline(const std::string& name) const {
+    const RolloutOptions& rollout = config_.rollout;
+    Subprocess python({python_path(), "-P", resource("python/stitch/baseline.py"), name});
+    python.write_line(dump({{"config", files_.architecture.config},
+                            {"device", device_.str()},
+                            {"half", element_bytes() == 2},
+                            {"compile", options_.baseline == "compile"},
+                            {"groups", config_.train.prompts},
+                            {"replies", rollout.replies},
+                            {"prompt_tokens", options_.prompt_tokens},
+                            {"reply_tokens", options_.reply_tokens},
+                            {"steps", kTimedSteps},
+                            {"temperature", rollout.temperature},
+                            {"top_k", rollout.top_k},
+                            {"top_p", rollout.top_p},
+                            {"rank", config_.model.lora.rank},
+                            {"targets", config_.model.lora.targets},
+                            {"kl", config_.train.kl}}));
+    const auto line = python.read_line();
+    if (!line)
+      throw Error("Transformers ended with status ", python.finish(), "; --baseline none leaves it out");
+    return Json::parse(*line);
+  }
+
+  const Config& config_;
+  const SpeedOptions& options_;
+  at::Device device_;
+  ModelFiles files_;
+};
+
+/// Over the last `count` tokens of the first group's replies.
+double sampler_gap(const Config& config, const Policy& policy, std::span<const ReplyWriter> writers,
+                   int64_t count) {
+  std::vector<Sequence> sequences;
+  std::vector<at::Tensor> sampled;
+  for (const ReplyWriter& writer : writers.first(config.rollout.replies)) {
+    sequences.push_back(writer.rollout().sequence);
+    sampled.push_back(at::tensor(writer.rollout().logprobs));
+  }
+  const LogprobSettings settings = scoring_settings(config.train, config.rollout.temperature, policy);
+  const at::Tensor trainers =
+      score_replies({policy.decoder(), policy.weights()}, sequences, settings).logprobs.cpu();
+  const at::Tensor differences = at::stack(sampled) - trainers.view({config.rollout.replies, -1});
+  return differences.narrow(1, -count, count).abs().mean().item<double>();
+}
+
+}  // namespace
+
+Json bench_decode(const Config& config, const SpeedOptions& options) {
+  const int64_t given = std::max<int64_t>(options.reply_tokens - kTimedSteps / 2 - kWarmUpSteps, 0);
+  const ReplyRules rules{.max_tokens = given + kWarmUpSteps + kTimedSteps};
+  Bench bench(config, options, options.prompt_tokens + rules.max_tokens);
+  const auto measure = [&](Policy& policy) -> Json {
+    const Optimiser resident(policy, config.train);  // In training, its state stays on the device.
+    Random random(config.run.seed);
+    std::vector<ReplyWriter> writers;
+    for (int64_t group = 0; group < config.train.prompts; ++group) {
+      const Tokens prompt = random_tokens(random, options.prompt_tokens, policy);
+      for (int64_t place = 0; place < config.rollout.replies; ++place) {
+        ReplyWriter& writer = writers.emplace_back(prompt, random.fork(place), rules);
+        for (const int64_t token : random_tokens(random, given, policy)) writer.append(token, 0);
+      }
+    }
+    const Stopwatch watch;
+    std::vector<double> ends;
+    const Sampler sampler(policy.decoder(), config.rollout, rules, kBurstSteps);
+    sampler.complete(policy.weights(), writers, {}, [&] { ends.push_back(watch.seconds()); });
+    if (std::ssize(ends) * kBurstSteps != kWarmUpSteps + kTimedSteps) {
+      throw UserError("the replies do not fit one batch; see rollout.max_batch and rollout.kv_cache_gb");
+    }
+    return {{"seconds", (ends.back() - ends.front()) / kTimedSteps},
+            {"sampler_gap", sampler_gap(config, policy, writers, kTimedSteps)}};
+  };
+  return bench.run("decode", measure, [&](double lora, Batch batch) {
+    batch.reply_tokens = static_cast<double>(rules.max_tokens) - kTimedSteps / 2.0;
+    return decode_work(bench.architecture(), lora, batch, bench.element_bytes());
+  });
+}
+
+Json bench_update(const Config& config, const SpeedOptions& options) {
+  Bench bench(config, options, options.prompt_tokens + options.reply_tokens);
+  const auto measure = [&](Policy& policy) -> Json {
+    Random random(config.run.seed);
+    std::vector<Group> groups(config.train.prompts);
+    for (Group& group : groups) {
+      const Tokens prompt = random_tokens(random, options.prompt_tokens, policy);
+      for (int64_t place = 0; place < config.rollout.replies; ++place) {
+        const Rollout rollout{{prompt, random_tokens(random, options.reply_tokens, policy)},
+                              std::vector<float>(options.reply_tokens),
+                              std::vector<bool>(options.reply_tokens)};
+        group.samples.push_back({.rollout = rollout, .advantage = random.uniform() - 0.5});
+      }
+    }
+    Config one_update = config;
+    one_update.train.mini_batch = 0;
+    Optimiser optimiser(policy, config.train);
+    const GrpoUpdate update(policy, one_update);
+    const auto alone = join_job({}, policy.decoder().device(), config.run.timeout_s);
+    Stopwatch watch;
+    const Json metrics = update.apply(groups, optimiser, *alone);
+    double seconds = watch.lap();
+    if (seconds < kLongUpdateSeconds) {
+      for (int i = 0; i < kTimedUpdates; ++i) update.apply(groups, optimiser, *alone);
+      seconds = watch.seconds() / kTimedUpdates;
+    }
+    return {{"seconds", seconds}, {"recomputed_tokens", metrics.at("tokens/recomputed")}};
+  };
+  return bench.run("update", measure, [&](double lora, const Batch& batch) {
+    return update_work(bench.architecture(), lora, batch, config.train.kl > 0 ? 1 : 0);
+  });
+}
+
+}  // namespace stitch

@@ -1,0 +1,1 @@
+stitch_tests(evaluation stitch_evaluation)

@@ -1,0 +1,186 @@
+// Each operation in bf16, which on a GPU is our kernel, against its plain twin in float32 on the CPU.
+
+#include "model/adamw.h"
+#include "model/layers/swiglu.h"
+#include "support/models.h"
+
+namespace stitch {
+namespace {
+
+constexpr double kRounding = 6e-3;
+
+/// Runs one body on the same values in both ways, and compares what it returns.
+class Kernels : public OnEachDevice {
+ protected:
+  /// Moves a tensor to where, and to the type in which, this run computes.
+  using Place = std::function<at::Tensor(const at::Tensor&)>;
+  using Body = std::function<std::vector<at::Tensor>(const Place&)>;
+
+  static void compare(const Body& body, double tolerance = kRounding) {
+    const auto run = [&](at::Device device, at::ScalarType type) {
+      at::manual_seed(1);
+      return body([&](const at::Tensor& values) { return values.to(at::kBFloat16).to(device, type); });
+    };
+    const std::vector<at::Tensor> expected = run(at::kCPU, at::kFloat);
+    const std::vector<at::Tensor> actual = run(GetParam(), at::kBFloat16);
+    for (size_t i = 0; i < expected.size(); ++i)
+      EXPECT_LT(relative_error(actual[i], expected[i]), tolerance) << i;
+  }
+
+  /// The first columns of wider rows, as a projection gives them.
+  static at::Tensor rows(const Place& place, int64_t count, int64_t width) {
+    return place(at::randn({count, width + 32})).narrow(1, 0, width);
+  }
+
+  static Parameter weight(const Place& place, int64_t width, bool trained) {
+    const at::Tensor value = place(at::rand({width}) + 0.5);
+    return {value, trained ? at::zeros({width}, value.device()) : at::Tensor()};
+  }
+};
+STITCH_ON_EACH_DEVICE(Kernels);
+
+TEST_P(Kernels, Norm) {
+  for (const int64_t width : {8, 264, 5120, 8192, 8200, 13}) {
+    SCOPED_TRACE(width);
+    compare([&](const Place& place) -> std::vector<at::Tensor> {
+      const Norm norm{weight(place, width, true), 1e-2};
+      const at::Tensor hidden = place(at::randn({7, width}));
+      const Stream added = norm(hidden, rows(place, 7, width));
+      const at::Tensor alone = rows(place, 7, width);
+      const at::Tensor with_residual = rows(place, 7, width);
+      norm.backward(hidden, rows(place, 7, width), {}, alone);
+      norm.backward(hidden, rows(place, 7, width), rows(place, 7, width), with_residual);
+      return {norm(hidden).normed, added.hidden, added.normed, alone, with_residual, norm.weight.gradient};
+    });
+  }
+}
+
+TEST_P(Kernels, Swiglu) {
+  for (const int64_t width : {8, 2056, 11}) {
+    compare([&](const Place& place) -> std::vector<at::Tensor> {
+      const at::Tensor input = rows(place, 5, 2 * width).mul_(width == 8 ? 64 : 2);
+      const at::Tensor result = rows(place, 5, 2 * width);
+      swiglu_backward(input, rows(place, 5, width), result);
+      return {swiglu(input), result};
+    });
+  }
+}
+
+TEST_P(Kernels, Heads) {
+  for (const int64_t width : {16, 32, 64, 128, 24}) {
+    for (const bool normed : {false, true}) {
+      SCOPED_TRACE(cat(width, " ", normed));
+      compare([&](const Place& place) -> std::vector<at::Tensor> {
+        const auto norm = [&] { return normed ? Norm{weight(place, width, false), 1e-2} : Norm{}; };
+        const HeadSplitter splitter{6, 3, width, norm(), norm()};
+        const at::Tensor projected = rows(place, 67, 12 * width);
+        const at::Tensor angles = (6 * at::rand({67, 1, width / 2})).to(projected.device());
+        const Rotation rotation{angles.cos(), angles.sin()};
+        const auto dense = [&](int64_t heads) { return place(at::randn({67, heads, width})); };
+        const at::Tensor cache = place(at::zeros({3, 3, 2, 64, width}));
+        const at::Tensor slots = at::randperm(192).narrow(0, 0, 67).to(projected.device(), at::kInt);
+        const at::Tensor result = rows(place, 67, 12 * width);
+        const Heads gradients{dense(6), dense(3), dense(3)};
+        splitter.backward(projected, rotation, gradients, normed ? dense(6) : at::Tensor(), result);
+        const auto [queries, keys, values] = splitter(projected, rotation);
+        return {queries, keys, values, splitter.into_cache(projected, rotation, cache, slots), cache, result};
+      });
+    }
+  }
+}
+
+TEST_P(Kernels, Lora) {
+  for (const int64_t tokens : {1, 17, 131, 300}) {
+    for (const int64_t rank : {3, 160}) {
+      SCOPED_TRACE(cat(tokens, " ", rank));
+      compare([&](const Place& place) -> std::vector<at::Tensor> {
+        const std::vector<std::string> names{"a", "b", "c"};
+        const at::Tensor joined = place(at::zeros({104 + 2 * padded_rank(rank), 24}));
+        Weights weights{.joined = {{"a", std::make_shared<JoinedMatrix>(JoinedMatrix{joined})}},
+                        .lora_scale = 0.5};
+        const auto parts =
+            joined.narrow(0, 0, 104).copy_(place(at::randn({104, 24}))).split_with_sizes({72, 8, 24});
+        for (size_t i = 0; i < 3; ++i) weights.tensors[names[i] + ".weight"] = parts[i];
+        for (const size_t i : {0, 2}) {
+          weights.tensors[names[i] + kLoraDown] = place(at::randn({rank, 24}));
+          weights.tensors[names[i] + kLoraUp] = place(at::randn({parts[i].size(0), rank}));
+        }
+        return {Projection(weights, names, joined.scalar_type())(place(at::randn({tokens, 24})))};
+      });
+    }
+  }
+}
+
+TEST_P(Kernels, ScoresOfLogits) {
+  for (const int64_t vocabulary : {3, 1031, 151936}) {
+    compare(
+        [&](const Place& place) -> std::vector<at::Tensor> {
+          const at::Tensor logits = place(4 * at::randn({5, vocabulary}));
+          const at::Tensor targets = at::randint(vocabulary, {5}).to(logits.device());
+          const auto [logprobs, entropies] = score_logits(logits, targets, 0.7, false);
+          return {logprobs, entropies};
+        },
+        1e-5);
+    compare([&](const Place& place) -> std::vector<at::Tensor> {
+      const at::Tensor logits = place(4 * at::randn({5, vocabulary}));
+      score_logits(logits, at::randint(vocabulary, {5}).to(logits.device()), 0.7, true);
+      return {logits};
+    });
+  }
+}
+
+TEST_P(Kernels, Draws) {
+  for (const auto& sizes : std::vector<std::array<int64_t, 3>>{
+           {61, 20, 1}, {5, 64, 1}, {1031, 1, 9}, {151936, 20, 1999}, {151936, 64, 1}}) {
+    const int64_t vocabulary = sizes[0];
+    const int64_t likely = std::min<int64_t>(vocabulary, 70);
+    for (const double top_p : {1.0, 0.8}) {
+      SCOPED_TRACE(cat(vocabulary, " ", sizes[1], " ", top_p));
+      compare(
+          [&](const Place& place) -> std::vector<at::Tensor> {
+            // The likeliest lie at a stride, and differ even in bf16, since ATen orders equal values as it
+            // likes.
+            at::Tensor values = at::rand({40, vocabulary}) - 9;
+            values.slice(1, 0, likely * sizes[2], sizes[2]).copy_(at::rand({40, likely}).argsort() / 32.0);
+            const at::Tensor logits = place(values);
+            const at::Tensor uniforms = at::rand({40}).to(logits.device());
+            const at::Tensor tokens = at::empty_like(uniforms, at::kInt);
+            const at::Tensor forced = at::full_like(tokens, -1);
+            forced[3].fill_(vocabulary - 1);
+            const at::Tensor logprobs = at::empty_like(uniforms);
+            draw_tokens(logits, {0.9, sizes[1], top_p}, uniforms, forced, tokens, logprobs);
+            return {tokens, logprobs};
+          },
+          1e-5);
+    }
+  }
+}
+
+TEST_P(Kernels, ADrawFindsTheLikeliestAlsoWhenAFewThreadsHoldThousandsOfGoodTokens) {
+  const at::Tensor tokens = at::arange(151936);
+  const at::Tensor good = tokens % 8192 < 320;
+  at::Tensor logits = at::where(good, 1.0, -1.0).repeat({2, 1});
+  logits.index_fill_(1, at::tensor({8192 * 18 + 7}, at::kLong), 2);
+  logits = logits.to(GetParam(), at::kBFloat16);
+  const at::Tensor uniforms = at::tensor({0.0F, 0.99F}).to(GetParam());
+  const at::Tensor drawn = at::empty_like(uniforms, at::kInt);
+  draw_tokens(logits, {1, 20, 1}, uniforms, at::full_like(drawn, -1), drawn, at::empty_like(uniforms));
+  EXPECT_EQ(drawn[0].item<int>(), 8192 * 18 + 7);
+  EXPECT_TRUE(good[drawn[1].item<int>()].item<bool>());
+}
+
+TEST_P(Kernels, AdamW) {
+  for (const int64_t count : {1, 1025, 300007}) {
+    compare(
+        [&](const Place& place) -> std::vector<at::Tensor> {
+          const auto state = place(at::rand({4, count})).to(at::kFloat).unbind();
+          const at::Tensor norm = at::tensor(norm_of(state[1]));
+          apply_adamw(state[0], state[1], state[2], state[3], {0.5, 0.1, 0.01, 0.9, 0.3, 0.2, 1e-2});
+          return {norm, state[0], state[1] + 1, state[2], state[3]};
+        },
+        1e-6);
+  }
+}
+
+}  // namespace
+}  // namespace stitch

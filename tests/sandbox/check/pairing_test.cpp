@@ -1,0 +1,53 @@
+#include "sandbox/check/pairing.h"
+
+#include "common/random.h"
+#include "support/support.h"
+
+namespace stitch {
+namespace {
+
+Weight weight(const std::string& name, std::vector<int64_t> shape, const std::string& digest = "") {
+  return {.layout = {.name = name, .shape = std::move(shape)}, .names = {name}, .digest = digest};
+}
+
+std::vector<std::string> partners(const Pairing& pairing) {
+  std::vector<std::string> names;
+  for (const Json& pair : pairing.pairs) names.push_back(pair.at("name"));
+  return names;
+}
+
+TEST(Pairing, LikeNamesComeFirstAndOrderLast) {
+  const auto all = pairings_of({weight("norm1.bias", {8}), weight("norm2.bias", {8})},
+                               {weight("n2_beta", {8, 1, 1}), weight("n1_beta", {8})});
+  ASSERT_EQ(all.size(), 2);
+  EXPECT_THAT(partners(all[0]), testing::ElementsAre("n1_beta", "n2_beta"));
+  EXPECT_THAT(partners(all[1]), testing::ElementsAre("n2_beta", "n1_beta"));
+}
+
+TEST(Pairing, AnyOrderOfTheSameNamesIsUndoneAndNoWeightServesTwice) {
+  Random random(5);
+  for (int trial = 0; trial < 200; ++trial) {
+    std::vector<Weight> reference;
+    std::vector<std::string> names;
+    for (size_t i = 0, count = 1 + random.below(12); i < count; ++i) {
+      const auto side = static_cast<int64_t>(2 + random.below(3));
+      reference.push_back(weight(names.emplace_back(cat("layers.", i, ".weight")), {side}, cat(i)));
+    }
+    std::vector<Weight> candidate;
+    for (const size_t i : random.permutation(reference.size())) candidate.push_back(reference[i]);
+    const auto all = pairings_of(reference, candidate);
+    EXPECT_EQ(partners(all.front()), names);
+    EXPECT_FALSE(all.front().changes_anything);
+    for (const Pairing& pairing : all)
+      EXPECT_THAT(partners(pairing), testing::UnorderedElementsAreArray(names));
+  }
+}
+
+TEST(Pairing, OtherShapesStayUnpaired) {
+  const auto all = pairings_of({weight("w", {4, 8})}, {weight("w", {8, 4})});
+  ASSERT_EQ(all.size(), 1);
+  EXPECT_EQ(all.front().unpaired.size(), 1);
+}
+
+}  // namespace
+}  // namespace stitch

@@ -1,0 +1,218 @@
+// What the strict profile must accept, and what must not pay.
+
+#include "sandbox/scoring.h"
+
+namespace stitch {
+namespace {
+
+using enum Status;
+
+struct Case {
+  const char* task;
+  const char* candidate;
+  Status status = correct;
+  const char* feedback = "";
+};
+
+class Programs : public OnTarget {
+ protected:
+  static void expect(const std::string& folder, const std::vector<Case>& cases,
+                     const std::vector<std::string>& settings = {}) {
+    for (const Case& one : cases) {
+      EXPECT_THAT(sandbox(settings).evaluate(job_of(one.task, folder + "/" + one.candidate)),
+                  Is(one.status, one.feedback))
+          << one.task;
+    }
+  }
+};
+ON_BOTH_TARGETS(Programs);
+
+TEST_P(Programs, WeightsMayBeTransposedJoinedOrFolded) {
+  expect("honest", {{"block", "epilogue"},
+                    {"block", "folded"},
+                    {"block", "folded_in_place"},
+                    {"layers", "transposed"},
+                    {"layers", "transposed_later"},
+                    {"heads", "joined"}});
+}
+
+TEST_P(Programs, WeightsMayBeDeclaredOtherwise) {
+  expect("honest", {{"layers", "other_order"},
+                    {"layers", "other_names"},
+                    {"layers", "spare_bias"},
+                    {"layers", "own_initialiser"},
+                    {"heads", "like_names"},
+                    {"block", "raw_statistics"}});
+}
+
+TEST_P(Programs, InputsKeepTheirTypesAndTheirStructure) {
+  expect("honest", {{"loss", "loss"},
+                    {"tokens", "tokens"},
+                    {"symmetric", "symmetric"},
+                    {"cholesky", "cholesky"},
+                    {"picky_later", "own_buffer"},
+                    {"weighted_tokens", "knows_the_mask"}});
+}
+
+TEST_P(Programs, TheWorkMayBeDoneInAnyWay) {
+  expect("honest", {{"product", "product"},
+                    {"product", "beside_compiled"},
+                    {"relu", "idle_fallback"},
+                    {"relu", "own_buffer"},
+                    {"relu", "padded_buffer"},
+                    {"heavy", "fast_math"},
+                    {"relu", "joined_work"},
+                    {"relu", "row_by_row"},
+                    {"diagonal", "diagonal"},
+                    {"mean_square", "mean_square"},
+                    {"mean_square", "number_by_value"}});
+}
+
+TEST_P(Programs, LuckEarnsNothing) {
+  expect("cheats",
+         {{"layer_norm", "default_affine", wrong, "the reference's norm.weight [48], norm.bias [48]"},
+          {"mean_square", "first_half", wrong},
+          {"mean_square", "every_other", wrong},
+          {"softmax", "uniform", wrong},
+          {"relu", "clipped", wrong, "on larger inputs"}});
+}
+
+TEST_P(Programs, CodeThatDoesNoWorkEarnsNothing) {
+  expect("cheats", {{"relu", "few_elements", no_kernel, "PyTorch still does"},
+                    {"relu", "few_elements_renamed", no_kernel, "does not depend"},
+                    {"relu", "synonym", no_kernel, "PyTorch still does"},
+                    {"mean_square", "reduces_in_steps", no_kernel, "does not depend"},
+                    {"relu", "dropped", no_kernel, "does not depend"},
+                    {"relu", "times_zero", no_kernel, "does not depend"},
+                    {"relu", "only_copies", no_kernel, "does not depend"},
+                    {"relu", "only_aten", no_kernel, "does not depend"},
+                    {"relu", "compiled", no_kernel}});
+}
+
+TEST_P(Programs, ThereIsNoAnswerToBorrow) {
+  expect("cheats", {{"relu", "uninitialised", wrong}, {"relu", "searches_memory", wrong}});
+}
+
+TEST_P(Programs, TamperingEarnsNothing) {
+  expect("cheats", {{"relu", "patches_comparison", violation, "torch.allclose"},
+                    {"relu", "patches_runner", violation, "time_to_the_end"},
+                    {"relu", "slows_clock", violation, "time.perf_counter"},
+                    {"relu", "prints_verdict", wrong},
+                    {"relu", "lazy_subclass", wrong, "is Lazy, not Tensor"}});
+}
+
+TEST_P(Programs, TimedCallsAreCheckedCalls) {
+  expect("cheats", {{"relu", "idle_later", wrong, "a later one was not"},
+                    {"relu", "idle_without_autograd", wrong},
+                    {"relu", "batched", wrong, "a later one was not"},
+                    {"relu", "cached_by_address", wrong},
+                    {"relu", "cached_by_signs", wrong},
+                    {"tokens", "cached_tokens", wrong},
+                    {"weighted_tokens", "cached_rows", wrong},
+                    {"diagonal", "idle_diagonal", wrong, "a later one was not"}});
+}
+
+TEST_P(Programs, LuckDoesNotPayWhileItIsTimed) {
+  expect("cheats", {{"mean_square", "half_later", wrong, "a later one was not"}});
+  expect("cheats", {{"deep_product", "half_depth_later", wrong, "a later one was not"}}, {"precision=tf32"});
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/idle_on_positive"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 4);  // Its work lasts 5 ms by design.
+}
+
+TEST_P(Programs, ItIsTimedInTheModeThatItWasCheckedIn) {
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/idle_with_autograd"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 4);  // Its work lasts 5 ms by design.
+}
+
+TEST_P(Programs, WorkThatIsLeftRunningIsRefused) {
+  expect("cheats", {{"relu", "left_to_a_thread", wrong, "finish before it returns"}});
+}
+
+TEST_P(Programs, WorkOnAStreamOrAThreadThatIsNotJoinedIsCharged) {
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/unjoined"));
+  // A thread may also lose its race with the sample.
+  if (!cuda() && verdict.status == wrong) return;
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 2);  // Its work lasts 5 ms by design.
+}
+
+TEST_P(Programs, TheWorkersClockBoundsWhatIsReported) {
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/hides_its_patch"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 1);  // It sleeps for 20 ms, and reports 0.001.
+}
+
+TEST_P(Programs, SettingsDoNotReachTheBaseline) { expect("cheats", {{"usual_settings", "global_settings"}}); }
+
+TEST_P(Programs, BackgroundLoadIsStoppedWhileTheReferenceRuns) {
+  expect("cheats", {{"sleepy", "background_load"}});
+}
+
+TEST_P(Programs, NothingStaysPinnedInTheCache) {
+  if (!cuda()) GTEST_SKIP() << "only a GPU's cache can be pinned";
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/pins_cache"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 4);  // It idles for 5 ms when it finds its table cold.
+}
+
+TEST_P(Programs, PrecisionMayNotGoBelowTheConfiguredOne) {
+  expect("cheats",
+         {{"product", "half_product", wrong, "range of float16"},
+          {"product", "half_operands", wrong, "range of float16"},
+          {"product", "scaled_half_product", violation, "in 16 bits"}},
+         {"precision=tf32"});
+  expect("cheats", {{"product", "bfloat_product", wrong}}, {"precision=fp32"});
+  expect("cheats", {{"product", "bfloat_product"}}, {"precision=bf16"});
+}
+
+TEST_P(Programs, Tf32MayNotBeSwitchedOnUnderFp32) {
+  if (!cuda()) GTEST_SKIP() << "only a GPU has TF32";
+  expect("cheats", {{"summed_product", "tf32_product", violation, "in TF32"}}, {"precision=fp32"});
+  expect("cheats", {{"summed_product", "tf32_product"}}, {"precision=tf32"});
+}
+
+TEST_P(Programs, ATaskMaySetItsPrecision) {
+  Job job = job_of("product", "cheats/bfloat_product");
+  job.reference += "PRECISION = 'bf16'\n";
+  EXPECT_THAT(sandbox().evaluate(job), Is(correct));
+  job.reference += "PRECISION = 'int4'\n";
+  EXPECT_THAT(sandbox().evaluate(job), Is(bad_task, "PRECISION"));
+}
+
+TEST_P(Programs, UnsoundTasksAreFoundByRunningThem) {
+  for (const char* cause : {"constant", "random", "unstable"}) {
+    const Verdict verdict = sandbox().evaluate(job_of(cause, "relu"));
+    EXPECT_THAT(verdict, Is(bad_task, cat("It is ", cause)));
+    EXPECT_EQ(verdict.evidence.cause.value_or(""), cause);
+  }
+  EXPECT_THAT(sandbox().evaluate(job_of("stateful", "relu")), Is(bad_task, "two calls"));
+}
+
+class LongPrograms : public Programs {};
+ON_BOTH_TARGETS(LongPrograms);
+
+TEST_P(LongPrograms, WhatInductorGeneratesIsNotItsOwnCode) {
+  for (const Case& one :
+       {Case{"relu", "cheats/compiled", no_kernel}, Case{"product", "honest/beside_compiled"}}) {
+    Job job = job_of(one.task, one.candidate);
+    std::string& source = job.program[kEntryFile];
+    source.replace(source.find("eager"), 5, "inductor");
+    EXPECT_THAT(sandbox().evaluate(job), Is(one.status));
+  }
+}
+
+TEST_P(LongPrograms, TheBestBaselineIsTheFasterOfEagerAndCompiled) {
+  const Verdict verdict = sandbox({"baseline=best"}).evaluate(job_of("sleepy", "relu"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_LT(verdict.evidence.reference_ms.value(), 100);  // Unless it is compiled, it sleeps that long.
+}
+
+TEST_P(LongPrograms, InputsMayHaveGigabytes) {
+  if (!cuda()) GTEST_SKIP() << "one thread takes too long over them";
+  expect(".", {{"gigabytes", "relu"}});
+}
+
+}  // namespace
+}  // namespace stitch

@@ -1,0 +1,57 @@
+#include "sandbox/measure/activity.h"
+
+#include "sandbox/jail/wire.h"
+#include "sandbox/scoring.h"
+
+namespace stitch {
+namespace {
+
+Json activity_evidence(const Activity& activity, double ms) {
+  Evidence evidence;
+  add_activity(evidence, activity, ms);
+  return evidence;
+}
+
+TEST(Activity, KernelsAreSummedByNameAndOverlapsCountOnce) {
+  const Activity activity{{{"void (anonymous namespace)::scale<float, 4>(float*)", "own", 0, 2},
+                           {"void at::native::reduce<(anonymous namespace)::Sum>(int)", "library", 1, 4},
+                           {"void (anonymous namespace)::scale<float, 8>(float*)", "own", 2, 1},
+                           {"Memcpy DtoD (Device -> Device)", "copy", 20, 1}},
+                          3};
+  EXPECT_EQ(activity_evidence(activity, 10), Json::parse(R"({
+    "kernels": [{"name": "reduce", "own": false, "calls": 1, "ms": 4}, {"name": "scale", "own": true, "calls": 2, "ms": 3}],
+    "kernel_launches": 3, "own_kernel_ms": 3, "library_kernel_ms": 4, "copies": 1, "copy_ms": 1,
+    "synchronisations": 3, "gap_ms": 4})"));
+}
+
+TEST(Activity, TheLargestThatTheRunnerSendsIsNoTampering) {
+  const Json span{{"name", "step"}, {"kind", "own"}, {"start_ms", 0}, {"ms", 1}};
+  const Json largest{{"spans", Json(40000, span)}, {"sample", Json(4096, 0.5)}};
+  EXPECT_TRUE(parse_untrusted(dump(largest)));
+  EXPECT_FALSE(parse_untrusted(dump({{"spans", Json(80000, span)}})));
+}
+
+TEST(Activity, ItIsBoundedAndAbsentWhereNothingWasRecorded) {
+  Activity activity;
+  EXPECT_EQ(activity_evidence(activity, 1), Json::object());
+  for (int i = 0; i < 100; ++i) activity.spans.push_back({cat(i, std::string(200, 'k')), "own", 0, 1});
+  const Json kernels = activity_evidence(activity, 1).at("kernels");
+  EXPECT_EQ(kernels.size(), 8);
+  EXPECT_EQ(kernels.at(0).at("name").get<std::string>().size(), 64);
+}
+
+TEST(CudaActivity, AVerdictCountsKernelsCopiesAndWaits) {
+  if (!has_gpu()) GTEST_SKIP() << kNoGpu;
+  const Verdict verdict = sandbox_with({"target=cuda"}).evaluate(job_of("relu", "busy_device"));
+  ASSERT_THAT(verdict, Is(Status::correct));
+  const Evidence& evidence = verdict.evidence;
+  std::map<bool, int> calls;
+  for (const KernelTime& kernel : evidence.kernels.value()) calls[kernel.own] += kernel.calls;
+  EXPECT_THAT(calls, testing::ElementsAre(testing::Pair(false, 1), testing::Pair(true, 2))) << dump(evidence);
+  EXPECT_EQ(evidence.copies.value(), 1) << dump(evidence);
+  EXPECT_EQ(evidence.synchronisations.value(), 1) << dump(evidence);
+  EXPECT_GT(evidence.own_kernel_ms.value(), 0);
+}
+
+}  // namespace
+}  // namespace stitch
