@@ -109,6 +109,7 @@ def main() -> None:
         except Exception as error:
             answer = {"error": " ".join(str(error).split()) or type(error).__name__}
         print(json.dumps(answer), file=answers, flush=True)
+    os._exit(0)  # Stitch is waiting, and Transformers is slow to shut down.
 
 
 if __name__ == "__main__":

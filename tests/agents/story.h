@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agents/loop_state.h"
+#include "reward/formula.h"
 #include "support/support.h"
 
 namespace stitch {
@@ -32,6 +33,7 @@ struct Story {
     turn.verdict.status = status;
     turn.verdict.speedup = speedup;
     turn.verdict.reward = speedup ? reward : 0;
+    if (speedup && reward == 0) turn.verdict.terms[kGateTerm] = -1;
     turn.verdict.feedback = "Diagnostic.";
     turn.advice = {{"Advice."}, 10};
     trajectory.events.emplace_back(std::move(turn));

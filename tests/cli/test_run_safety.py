@@ -87,12 +87,12 @@ def test_one_bad_task_verdict_does_not_drop_the_task(stored, small_run):
 
 
 def test_a_run_that_skipped_every_update_fails(stored, small_run):
-    def huge(job):
-        return wrong(job) | ({"status": "correct", "speedup": 1e60} if job["seed"] % 2 else {})
-
-    settings = ["reward.r_max=1e60", "reward.divide_by_spread=false"]  # The gradient overflows.
-    with scripted(huge) as url:
-        log = stitch("train", *small_run, f"reward.workers={url}", *settings, status=1).stderr
+    (stored / "huge.py").write_text("def term(reply, sample, verdict):\n    return 1e60 * len(reply)\n")
+    settings = [
+        f"reward.terms={stored}/huge.py:term",
+        "reward.divide_by_spread=false",
+    ]  # It overflows float32.
+    log = stitch("train", *small_run, *settings, status=1).stderr
     assert "gradient was not finite" in log and not (stored / "new/final").exists()
 
 

@@ -5,6 +5,7 @@
 #include "common/random.h"
 #include "evaluation/intervals.h"
 #include "evaluation/kernelbench_files.h"
+#include "reward/formula.h"
 #include "support/support.h"
 
 namespace stitch {
@@ -14,6 +15,7 @@ Trial trial(Status status, std::optional<double> speedup = {}, double reward = 1
   Trial made;
   made.verdict.status = status;
   made.verdict.reward = speedup ? reward : 0;
+  if (speedup && reward == 0) made.verdict.terms[kGateTerm] = -1;
   if (speedup) made.speedups["eager"] = *speedup;
   return made;
 }

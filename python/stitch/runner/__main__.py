@@ -21,12 +21,13 @@ def main() -> None:
             control.send({"no_namespaces": str(error)})
             return
 
+    gc.disable()  # Collections would take a fifth of the time of the imports.
     # Only now: a process with threads cannot enter a user namespace, and PyTorch may start some.
     from stitch.runner import roles
 
     installation = roles.warm_up()
-    gc.collect()
     gc.freeze()  # A collection in a child would otherwise copy every page that holds an object.
+    gc.enable()
     control.send(installation)
     ForkServer(control, jail, roles.serve).run()
     os._exit(0)  # The worker is waiting, and PyTorch is slow to shut down.
