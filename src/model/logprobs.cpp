@@ -143,7 +143,7 @@ struct Replies {
 
 }  // namespace
 
-LogprobSettings scoring_settings(const TrainOptions& options, double temperature, const Policy& policy) {
+LogprobSettings logprob_settings(const TrainOptions& options, double temperature, const Policy& policy) {
   LogprobSettings settings{temperature, options.logit_chunk_tokens, options.micro_batch_tokens};
   if (!options.activation_checkpointing) return settings;
   if (options.activation_gb > 0) {

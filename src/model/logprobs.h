@@ -16,7 +16,7 @@ struct LogprobSettings {
 };
 
 /// With the memory that is free now, less what a Network of the policy will take.
-LogprobSettings scoring_settings(const TrainOptions& options, double temperature, const Policy& policy);
+LogprobSettings logprob_settings(const TrainOptions& options, double temperature, const Policy& policy);
 
 /// An upper estimate of what a pass over one sequence needs, if every layer is computed again or none is.
 double sequence_bytes(const Decoder& decoder, int64_t prompt, int64_t reply, const TrainOptions& options);

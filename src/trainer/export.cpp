@@ -49,7 +49,7 @@ std::vector<Sequence> probe_replies(const Config& config, const Coder& coder) {
 
 at::Tensor logprobs_of(const Policy& policy, const Weights& weights, const std::vector<Sequence>& sequences,
                        const TrainOptions& options) {
-  const LogprobSettings settings = scoring_settings(options, /*temperature=*/1, policy);
+  const LogprobSettings settings = logprob_settings(options, /*temperature=*/1, policy);
   return score_replies(Network(policy.decoder(), weights), sequences, settings).logprobs.cpu();
 }
 

@@ -154,7 +154,7 @@ Json GrpoUpdate::apply(const std::vector<Group>& groups, Optimiser& optimiser, C
   }
 
   const Decoder& decoder = policy_.decoder();
-  const LogprobSettings settings = scoring_settings(options_, temperature_, policy_);
+  const LogprobSettings settings = logprob_settings(options_, temperature_, policy_);
   // Old log-probabilities come from before the first update. That update's own pass gives its own.
   if (batches.size() > 1) {
     const Network old(decoder, policy_.weights());

@@ -122,7 +122,7 @@ class Sft : public Method {
       return part;
     };
     const Share own = balance(loads, ranks.launch().size)[ranks.launch().rank];
-    const LogprobSettings settings = scoring_settings(config_.train, 1, policy);
+    const LogprobSettings settings = logprob_settings(config_.train, 1, policy);
     backpropagate(Network(policy.decoder(), policy.weights()),
                   std::span(all).subspan(own.first, own.end - own.first), settings, loss,
                   [&](int64_t layer) { run_.optimiser().begin_all_reduce(layer, ranks); });

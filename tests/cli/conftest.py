@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT
 from scripted import scripted, wrong
+from serving import serving
 
 
 def pytest_collection_modifyitems(items):
@@ -64,6 +65,13 @@ def tiny(warm_start):
         ),
         *("reward.speedup=none", "reward.lambda=0", "train.prompts=3", "rollout.replies=5"),
     ]
+
+
+@pytest.fixture(scope="session")
+def shared_worker():
+    """The setting of a real worker, for tests in which its start and end play no part."""
+    with serving() as server:
+        yield f"reward.workers={server.url}"
 
 
 @pytest.fixture

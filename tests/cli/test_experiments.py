@@ -94,14 +94,22 @@ def test_a_run_in_progress_is_rescored_up_to_its_last_whole_group(short_run):
     assert (summary["samples"], summary["changed_rewards"], summary["changed_advantages"]) == (64, 0, 0)
 
 
-def test_the_users_terms_are_weighted_logged_and_rescored(tiny, tmp_path):
+def test_the_users_terms_are_weighted_logged_and_rescored(tiny, shared_worker, tmp_path):
     (tmp_path / "my terms.py").write_text(TERMS)
     settings = [
         f"reward.terms={tmp_path}/my terms.py:shape",
         "reward.term_weights.letters=-1e-3",
         "reward.credit.wrong=0.5",
     ]
-    stitch("train", *tiny, *settings, "train.steps=1", f"run.dir={tmp_path}/run", launcher=torchrun(2))
+    stitch(
+        "train",
+        *tiny,
+        shared_worker,
+        *settings,
+        "train.steps=1",
+        f"run.dir={tmp_path}/run",
+        launcher=torchrun(2),
+    )
     samples = rows(tmp_path / "run/samples.jsonl")
     for row in samples:
         repairs = row["skill"] == "optimize" and row["status"] == "correct"
@@ -122,7 +130,7 @@ def test_the_users_terms_are_weighted_logged_and_rescored(tiny, tmp_path):
     assert rows(tmp_path / "shifted.jsonl")[0]["reward_files"] != samples[0]["reward_files"]
 
 
-def test_a_sweep_outlives_a_failure_and_then_does_only_what_is_left(quickstart, tmp_path):
+def test_a_sweep_outlives_a_failure_and_then_does_only_what_is_left(quickstart, shared_worker, tmp_path):
     launcher, out, file = tmp_path / "launch", tmp_path / "my sweep", tmp_path / "sweep.yaml"
     launcher.write_text(f"""
 echo "$2" >> {tmp_path}/calls
@@ -135,7 +143,8 @@ base: configs/quickstart.yaml
 devices: [cpu, cpu]
 launcher: sh {launcher}
 set:
-  model.path: {quickstart}/final
+    model.path: {quickstart}/final
+  {shared_worker.replace("=", ": ")}
   data: {{feedback: [], samples_per_skill: 1}}
   train: {{steps: 1, prompts: 1}}
 eval: {{reward.speedup: none, reward.lambda: 0, eval.replies: 4}}

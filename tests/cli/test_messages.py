@@ -35,8 +35,8 @@ def test_results_that_cannot_be_written_are_a_failure():
     assert result.returncode == 1 and "cannot write to standard output" in result.stderr
 
 
-def test_faults_in_a_model_folder_are_named(tiny, model_copy, tmp_path):
-    arguments = ["train", *tiny, f"model.path={model_copy}", f"run.dir={tmp_path}/run"]
+def test_faults_in_a_model_folder_are_named(tiny, no_worker, model_copy, tmp_path):
+    arguments = ["train", *tiny, no_worker, f"model.path={model_copy}", f"run.dir={tmp_path}/run"]
     (model_copy / "tokenizer.json").unlink()
     assert "tokenizer.json is missing" in refusal(*arguments)
     weights = model_copy / "model.safetensors"

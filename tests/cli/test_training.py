@@ -24,8 +24,9 @@ DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_ranks_write_the_same_replies_and_get_the_same_gradient_as_one(tiny, tmp_path, device):
-    arguments = ["train", *tiny, "train.steps=1", f"model.device={device}", "model.dtype=fp32"]
+def test_ranks_write_the_same_replies_and_get_the_same_gradient_as_one(tiny, shared_worker, tmp_path, device):
+    worker = [shared_worker] if device == "cpu" else []
+    arguments = ["train", *tiny, *worker, "train.steps=1", f"model.device={device}", "model.dtype=fp32"]
     stitch(*arguments, f"run.dir={tmp_path}/alone")
     expected = first_gradient(tmp_path / "alone")
     assert expected.norm() > 0.01
@@ -132,27 +133,30 @@ def test_final_computes_in_transformers_what_it_did_in_stitch(tiny, model_copy, 
     assert losses[3] < 0.98 * losses[0]
 
 
-def test_a_broken_task_is_left_out_after_three_steps(tiny, tmp_path):
+def test_a_broken_task_is_left_out_after_three_steps(tiny, shared_worker, tmp_path):
     good = (ROOT / "data/quickstart/tasks/hinge.py").read_text()
     (tmp_path / "tasks").mkdir()
     (tmp_path / "tasks/hinge.py").write_text(good)
     (tmp_path / "tasks/broken.py").write_text(good.replace("/ 4.0", "/ y"))
     arguments = [f"data.tasks={tmp_path}/tasks", "data.skills.optimize=0", "train.prompts=4", "train.steps=4"]
-    log = stitch("train", *tiny, *arguments, f"run.dir={tmp_path}/run").stderr
+    log = stitch("train", *tiny, shared_worker, *arguments, f"run.dir={tmp_path}/run").stderr
     assert log.count("is left out") == 1 and "NameError" in log
     broken = [row for row in rows(tmp_path / "run/samples.jsonl") if "broken" in row["task"]]
     assert {row["step"] for row in broken} == {0, 1, 2}
     assert {row["advantage"] for row in broken if row["status"] == "bad_task"} == {None}
 
 
-def test_long_prompts_are_skipped_and_cut_off_replies_warned_of(tiny, tmp_path):
+def test_long_prompts_are_skipped_and_cut_off_replies_warned_of(tiny, no_worker, tmp_path):
     limits = [
         "rollout.max_prompt_tokens=60",
         "rollout.max_reply_tokens=10",
         "train.prompts=8",
         "train.steps=1",
     ]
-    assert "100% of the replies were cut off" in stitch("train", *tiny, *limits, f"run.dir={tmp_path}").stderr
+    assert (
+        "100% of the replies were cut off"
+        in stitch("train", *tiny, no_worker, *limits, f"run.dir={tmp_path}").stderr
+    )
     (metrics,) = rows(tmp_path / "metrics.jsonl")
     assert metrics["prompts/skipped"] > 0 and metrics["cut_off_rate"] == 1 and metrics["status/no_code"] == 40
 

@@ -136,7 +136,7 @@ double sampler_gap(const Config& config, const Policy& policy, std::span<const R
     sequences.push_back(writer.rollout().sequence);
     sampled.push_back(at::tensor(writer.rollout().logprobs));
   }
-  const LogprobSettings settings = scoring_settings(config.train, config.rollout.temperature, policy);
+  const LogprobSettings settings = logprob_settings(config.train, config.rollout.temperature, policy);
   const at::Tensor trainers =
       score_replies({policy.decoder(), policy.weights()}, sequences, settings).logprobs.cpu();
   const at::Tensor differences = at::stack(sampled) - trainers.view({config.rollout.replies, -1});
