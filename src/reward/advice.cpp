@@ -11,7 +11,9 @@ constexpr size_t kMaxOperators = 6;
 constexpr double kNotableShare = 0.25;
 constexpr double kLeastGapMs = 0.02;  // Less is the cost of any launch.
 
-std::string percent(double share) { return fixed(100 * std::min(share, 1.0), 0) + "%"; }
+std::string percent(double share) {
+  return share < 0.01 ? "under 1%" : fixed(100 * std::min(share, 1.0), 0) + "%";
+}
 
 /// From a GPU's activity.
 std::string device_bottleneck(const Evidence& evidence, double ms) {
@@ -52,8 +54,11 @@ std::string bottleneck(const Evidence& evidence) {
 
 std::string advice_for(const Verdict& verdict, bool timings) {
   std::string text;
-  if (timings)
-    text += cat("\nIts speedup over the reference is ", fixed(verdict.speedup.value_or(0), 2), "x.");
+  if (const double speedup = verdict.speedup.value_or(0); timings && speedup > 0 && speedup < 0.1) {
+    text += cat("\nIt takes ", fixed(1 / speedup, 0), " times as long as the reference.");
+  } else if (timings) {
+    text += cat("\nIts speedup over the reference is ", fixed(speedup, 2), "x.");
+  }
   auto library = verdict.evidence.library_operators.value_or(std::vector<std::string>());
   if (library.size() > kMaxOperators) {
     library.resize(kMaxOperators);

@@ -117,6 +117,12 @@ TEST(Advice, NamesWhatIsLeftAndTheBottleneck) {
                 "of its time.\nThe longest kernel is its own scan, with 20% of its time."));
 }
 
+TEST(Advice, SaysHowSlowAVerySlowProgramIs) {
+  EXPECT_EQ(
+      advice_for(correct(0.002, {{"candidate_ms", 500}, {"floor_ms", 1}, {"floor_bound", "memory"}}), true),
+      "\nIt takes 500 times as long as the reference.\nIt reaches under 1% of the memory bandwidth.");
+}
+
 TEST(Scorer, AJudgeThatFailsGivesNoScoreOneWarningAndNoAdvantages) {
   const ScriptedWorker worker(as_named);
   const ScriptedJudge judge({completion("{}"), {500, "overheated"}});

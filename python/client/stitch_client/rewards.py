@@ -2,6 +2,7 @@
 
 import logging
 import math
+import secrets
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -62,7 +63,7 @@ class TrlReward:
         if self._column not in columns:
             raise ValueError(f"the data set has no column {self._column!r} with the tasks' source")
         replies = [parts.message() for parts in self._read(completions, columns)]
-        verdicts = self._client.score_batch(replies, columns[self._column])
+        verdicts = self._client.score_batch(replies, columns[self._column], seed=secrets.randbits(31))
         return [reward_of(verdict, self._on_null) for verdict in verdicts]
 
     def _read(self, completions: Sequence[Reply], columns: dict[str, Any]) -> list[Parts]:

@@ -75,17 +75,45 @@ def vary(source: torch.Tensor, out: torch.Tensor, unit: float, variation: Messag
         out.mul_(variation["scale"])
 
 
+def vary_float8(
+    source: torch.Tensor, out: torch.Tensor, unit: float, variation: Message, random: Random
+) -> None:
+    wide = torch.empty_like(source, dtype=torch.float32)
+    vary(source.float(), wide, unit, variation, random)
+    out.copy_(wide.clamp_(torch.finfo(out.dtype).min, torch.finfo(out.dtype).max))
+
+
+def bits(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.view(torch.uint8) if tensors.is_float8(tensor) else tensor
+
+
+def mix(first: torch.Tensor, second: torch.Tensor, out: torch.Tensor, random: Random) -> None:
+    """Parts of two draws, each rotated. Unlike a rotation alone, that changes how often each value occurs."""
+    cut = round(out.numel() * random.uniform(0.25, 0.75))
+    values = tensors.spread(first).tolist()
+    if len(set(values)) == len(values):
+        cut = random.choice([0, out.numel()])  # They may have to stay distinct, as in a permutation.
+    head, tail = (bits(x).flatten().roll(random.randrange(1 << 30)) for x in (first, second))
+    bits(out).copy_(torch.cat([head[:cut], tail[cut:]]).view(out.shape))
+
+
 class Inputs:
     def __init__(self, file: int, packed: Message, device: str) -> None:
         self._packed = packed
-        self.names: list[str] = [layout["name"] for layout in packed["tensors"]]
-        self._drawn = [
+        self._layouts = [layout for layout in packed["tensors"] if "second_draw_of" not in layout]
+        self.names: list[str] = [layout["name"] for layout in self._layouts]
+        loaded = [
             tensors.transfer(
                 torch.empty_strided(stored.shape, layout["strides"], dtype=stored.dtype, device=device),
                 stored,
             )
             for layout, stored in zip(packed["tensors"], tensors.mapped(file, packed["tensors"]), strict=True)
         ]
+        count = len(self._layouts)
+        self._drawn = loaded[:count]
+        seconds = zip(packed["tensors"][count:], loaded[count:], strict=True)
+        self._second_draws = {layout["second_draw_of"]: tensor for layout, tensor in seconds}
+        self._memories: dict[int, torch.Tensor] = {}  # Of those that are views.
         self._units = [unit_of(tensor) for tensor in self._drawn]
         self._buffers: list[torch.Tensor] = []
         self.tensors = self._drawn
@@ -102,14 +130,29 @@ class Inputs:
         """Every variation lies at the same addresses."""
         random = Random(variation["seed"])
         self._buffers = self._buffers or [torch.empty_like(tensor) for tensor in self._drawn]
-        for source, out, unit, layout in zip(
-            self._drawn, self._buffers, self._units, self._packed["tensors"], strict=True
+        is_own = variation["kind"] == "drawn"
+        takes_second = (
+            not is_own and random.random() < 0.5
+        )  # For all that must fit each other, as offsets do.
+        for index, (source, out, unit) in enumerate(
+            zip(self._drawn, self._buffers, self._units, strict=True)
         ):
+            second = self._second_draws.get(index, source)
             if unit is not None:
-                vary(source, out, unit, variation, random)
-            elif layout["movable"] and variation["kind"] != "drawn":
-                out.copy_(source.roll(random.randrange(1 << 30)))
+                (vary_float8 if tensors.is_float8(source) else vary)(source, out, unit, variation, random)
+            elif self._layouts[index]["movable"] and not is_own:
+                mix(source, second, out, random)
             else:
-                out.copy_(source)
-        # New views, since a model may reshape its inputs in place.
-        self.tensors = [buffer.detach() for buffer in self._buffers]
+                out.copy_(second if takes_second else source)
+        self.tensors = [self._as_given(index, buffer) for index, buffer in enumerate(self._buffers)]
+
+    def _as_given(self, index: int, dense: torch.Tensor) -> torch.Tensor:
+        """With the task's own strides. It is a new view, since a model may reshape its inputs in place."""
+        if not (view := self._layouts[index]["view"]):
+            return dense.detach()
+        if index not in self._memories:
+            self._memories[index] = dense.new_zeros(view["length"])
+        given = self._memories[index].as_strided(dense.shape, view["strides"], view["offset"])
+        once = tuple(slice(None) if stride else slice(1) for stride in view["strides"])
+        given[once].copy_(dense[once])
+        return given

@@ -8,6 +8,7 @@ import torch
 
 from stitch.runner import tensors
 from stitch.runner.channel import Message
+from stitch.runner.ties import Ties
 
 
 def is_inexact(tensor: torch.Tensor) -> bool:
@@ -27,7 +28,7 @@ def summarise(tensor: torch.Tensor) -> Message:
     return {"scale": min(math.sqrt(squares / max(count, 1)), 1e150), "finite": count == tensor.numel()}
 
 
-def measure(window: int, expected: tensors.Part, rule: Message) -> list[Message]:
+def measure(window: int, expected: tensors.Part, rule: Message, ties: Ties | None = None) -> list[Message]:
     """The differences of each chunk that has some, in order."""
     chunks = list(tensors.chunks(expected.values))
     whole_part = {"tensor": expected.tensor, "compared": expected.first + len(expected.values)}
@@ -40,6 +41,8 @@ def measure(window: int, expected: tensors.Part, rule: Message) -> list[Message]
             got = memory[: chunks[i].nbytes]
             os.preadv(window, [got.numpy().data], expected.offset + i * len(memory))
             first = expected.first + i * tensors.CHUNK
+            if ties:
+                ties.forgive(got, chunks[i], first)
             if facts := differences(got.view(chunks[i].dtype), chunks[i], rule, first):
                 found.append(facts | whole_part)
         return found
@@ -88,6 +91,8 @@ def rounding(rounded: torch.Tensor, exact: torch.Tensor, scale: float, cap: floa
         if not is_inexact(ours):
             flips += int((ours != theirs).sum())
             continue
+        if tensors.is_float8(ours):
+            ours, theirs = ours.float(), theirs.float()
         errors = ((ours - theirs).abs() / (theirs.abs() + scale)).nan_to_num_(0)
         beyond = errors > cap
         flips += int(beyond.sum())

@@ -64,7 +64,8 @@ class Spoiler(Tracer):
             if self._was_written(tensor):
                 flat = tensors.whole(tensor.untyped_storage(), tensor.dtype)
                 # Zero is a valid index, so that nothing reads out of bounds.
-                flat.normal_(0, NOISE) if flat.is_floating_point() else flat.zero_()
+                is_float = flat.is_floating_point() and not tensors.is_float8(flat)
+                flat.normal_(0, NOISE) if is_float else flat.zero_()
                 self.spoiled += 1
                 self._record(tensor.untyped_storage())
 

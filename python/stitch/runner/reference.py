@@ -12,9 +12,11 @@ import torch
 
 from stitch.runner import tensors
 from stitch.runner.channel import Channel, Message
-from stitch.runner.inputs import is_movable, unit_of
+from stitch.runner.inputs import bits, is_movable, unit_of
 from stitch.runner.measures import measure, rounding, summarise
+from stitch.runner.outputs import flatten
 from stitch.runner.runner import Runner, run_module
+from stitch.runner.ties import Nudged, Ties, is_quantised
 from stitch.runner.weights import Weights, state_of
 
 
@@ -25,6 +27,8 @@ class Reference(Runner):
         self._exact_model: Any = None
         self._plain_model: Any = None
         self._expected: list[dict[str, torch.Tensor]] = []
+        self._ties: list[dict[str, Ties]] = []
+        self._variation: Message | None = None
 
     def draw_seeds(self, seed: int, count: int) -> list[int]:
         """As KernelBench derives the seeds of its trials."""
@@ -57,11 +61,18 @@ class Reference(Runner):
         packed, self._to_store = tensors.pack_inputs(self._get_inputs(seed, on_device))
         whole = [i for i, tensor in enumerate(self._to_store) if varied and unit_of(tensor) is None]
         if whole:
-            # Only a second draw tells labels, which may be moved around, from a fixed mask.
-            others = tensors.pack_inputs(self._get_inputs(seed ^ 1, on_device))[1]
-            for i in whole:
-                packed["tensors"][i]["movable"] = i < len(others) and is_movable(self._to_store[i], others[i])
+            self._add_second_draw(packed["tensors"], whole, self._get_inputs(seed ^ 1, on_device))
         return packed
+
+    def _add_second_draw(self, layouts: list[Message], whole: list[int], inputs: list[Any]) -> None:
+        """Of the whole numbers, which only the task can vary. It also tells labels from a fixed mask."""
+        others = tensors.pack_inputs(inputs)[1]
+        fits = [(x.shape, x.dtype) for x in others] == [(x.shape, x.dtype) for x in self._to_store]
+        for i in whole:
+            layouts[i]["movable"] = i < len(others) and is_movable(self._to_store[i], others[i])
+            if fits and not torch.equal(bits(self._to_store[i]), bits(others[i])):
+                layouts.append(layouts[i] | {"second_draw_of": i})
+                self._to_store.append(others[i])
 
     def store_tensors(self, file: int) -> None:
         tensors.store(file, self._to_store)
@@ -70,6 +81,7 @@ class Reference(Runner):
     def keep_expected(self, summaries: bool) -> Message:
         """Keeps the last call's results, in host memory."""
         self._expected.append({name: tensors.host_copy(leaf) for name, leaf in self._leaves.items()})
+        self._ties.append(self._find_ties() if self._variation else {})
         states = [bytes(generator.get_state().numpy()) for generator in self._generators()]
         return {
             "index": len(self._expected) - 1,
@@ -96,7 +108,7 @@ class Reference(Runner):
                 self._exact_model = copy.deepcopy(self._model).double()
             torch.set_default_dtype(torch.float64)
             with torch.no_grad():
-                tensors.flatten(self._exact_model(*self._inputs.exact_arguments()), "output", exact)
+                flatten(self._exact_model(*self._inputs.exact_arguments()), "output", exact)
             return {name: rounding(leaf, exact[name], scales[name], cap) for name, leaf in outputs.items()}
         except Exception:
             return {}  # It has no room for float64, or names its types.
@@ -138,8 +150,32 @@ class Reference(Runner):
     def compare(self, file: int, index: int, rules: list[Message], start: int) -> list[Message]:
         """Measures a window on the candidate's bytes, which are read with the expected values' layouts."""
         expected = [self._expected[index][rule["name"]] for rule in rules]
+        ties = [self._ties[index].get(rule["name"]) for rule in rules]
         parts = tensors.parts(expected, start, os.fstat(file).st_size)
-        return [facts for part in parts for facts in measure(file, part, rules[part.tensor])]
+        return [
+            facts for part in parts for facts in measure(file, part, rules[part.tensor], ties[part.tensor])
+        ]
+
+    def _vary(self, variation: Message) -> None:
+        self._variation = variation
+        super()._vary(variation)
+
+    def _find_ties(self) -> dict[str, Ties]:
+        """Of the last call's quantised outputs, from two more calls."""
+        expected = self._expected[-1]
+        ties = {
+            name: Ties() for name in expected if name.startswith("output") and is_quantised(expected[name])
+        }
+        if ties and self._variation:
+            self._leaves = {name: leaf.clone() for name, leaf in self._leaves.items()}
+            for direction in (-1, 1):
+                self._vary(self._variation)
+                nudged: dict[str, torch.Tensor] = {}
+                with Nudged(direction):
+                    flatten(self._forward_to_the_end(), "output", nudged)
+                for name, found in ties.items():
+                    found.add(expected[name], nudged[name].cpu())
+        return ties
 
     def _get_inputs(self, seed: int, on_device: bool) -> list[Any]:
         return [self._cast(x) if isinstance(x, torch.Tensor) else x for x in self._call_task(seed, on_device)]

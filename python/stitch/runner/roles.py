@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import traceback
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import torch
@@ -45,6 +46,17 @@ def warm_up() -> Message:
     }
 
 
+def triton_message(error: BaseException) -> str:
+    """Triton says the cause last, after a dozen lines of source and for each function on the way there."""
+    causes: list[Any] = [error]
+    while causes[-1].__cause__:
+        causes.append(causes[-1].__cause__)
+    reason = getattr(causes[-1], "error_message", None) or str(causes[-1])
+    places = [cause for cause in causes if getattr(cause, "src", None) and hasattr(cause.node, "lineno")]
+    lines = [f"  in: {place.src.splitlines()[place.node.lineno - 1].strip()}" for place in places[:1]]
+    return "\n".join([*reason.strip().splitlines()[:5], *lines])
+
+
 def describe(error: BaseException) -> Message:
     """The exception, with the frames that lie in the task's or the candidate's own files."""
     home = os.environ.get("HOME", "")
@@ -53,7 +65,12 @@ def describe(error: BaseException) -> Message:
         for frame in traceback.extract_tb(error.__traceback__)
         if Path(frame.filename).parent.is_relative_to(Path(home, "program"))
     ]
-    return {"type": type(error).__name__, "message": str(error)[:MAX_MESSAGE], "frames": frames[-3:]}
+    kind, message = type(error).__name__, str(error)
+    if type(error).__module__.startswith("triton.") and (
+        "Compil" in kind or "Construct" in kind or "PTXAS" in kind
+    ):
+        kind, message = "TritonCompileError", triton_message(error)
+    return {"type": kind, "message": message[:MAX_MESSAGE], "frames": frames[-3:]}
 
 
 def serve(role: str, worker: Channel) -> None:

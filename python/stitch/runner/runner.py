@@ -13,7 +13,7 @@ from typing import Any
 import numpy.random
 import torch
 
-from stitch.runner import tensors, timing
+from stitch.runner import outputs, tensors, timing
 from stitch.runner.channel import Channel, Message
 from stitch.runner.inputs import Inputs
 from stitch.runner.trace import Tracer
@@ -162,7 +162,7 @@ class Runner:
         eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
         with eager, tracer:
             output = self._forward_to_the_end()
-        tracer.before(tensors.among(output))
+        tracer.before(tensors.among(outputs.tensors_in(output)))
         results = self._results(output, fractions_for(sample) if sample else None)
         self._leaves = {}
         return results
@@ -189,7 +189,7 @@ class Runner:
 
     def _results(self, output: object, fractions: torch.Tensor | None) -> Message:
         self._leaves = {}
-        structure = tensors.flatten(output, "output", self._leaves)
+        structure = outputs.flatten(output, "output", self._leaves)
         sample = {} if fractions is None else tensors.sample(self._leaves, fractions)
         norms = tensors.norms(self._leaves) if sample else {}
         return {"structure": structure, "outputs": layouts_of(self._leaves), "sample": sample, "norms": norms}

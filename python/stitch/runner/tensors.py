@@ -125,17 +125,28 @@ def among(value: object) -> list[torch.Tensor]:
     return [value] if is_plain(value) else []
 
 
+def is_float8(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() and tensor.element_size() == 1
+
+
+def take(tensor: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
+    """PyTorch has hardly any operator for float8, so such elements come as float32."""
+    if is_float8(tensor):
+        return tensor.detach().view(torch.uint8).take(places).view(tensor.dtype).float()
+    return tensor.detach().take(places)
+
+
 def spread(tensor: torch.Tensor) -> torch.Tensor:
     """Some thousand elements from all over it, always the same ones."""
     step = tensor.numel() // SPREAD | 1  # Odd, so as not to meet one column only.
-    return tensor.detach().take(torch.arange(0, tensor.numel(), step, device=tensor.device))
+    return take(tensor, torch.arange(0, tensor.numel(), step, device=tensor.device))
 
 
 def sample(leaves: dict[str, torch.Tensor], fractions: torch.Tensor) -> dict[str, list[float | None]]:
     """The elements at these fractions of each tensor's length, as JSON can hold them: NaN is None."""
     fractions = fractions[: max(len(fractions) // max(len(leaves), 1), 16)]
     taken = {
-        name: leaf.detach().take((fractions * leaf.numel()).long().to(leaf.device))
+        name: take(leaf, (fractions * leaf.numel()).long().to(leaf.device))
         if leaf.numel() > len(fractions)
         else leaf.detach().flatten().clone()
         for name, leaf in leaves.items()
@@ -149,9 +160,9 @@ def sample(leaves: dict[str, torch.Tensor], fractions: torch.Tensor) -> dict[str
 
 def norms(leaves: dict[str, torch.Tensor]) -> dict[str, float]:
     lengths = {
-        name: float(torch.linalg.vector_norm(x.detach(), dtype=torch.promote_types(x.dtype, torch.float32)))
-        for name, x in leaves.items()
-        if x.is_floating_point()
+        name: float(torch.linalg.vector_norm(x, dtype=torch.promote_types(x.dtype, torch.float32)))
+        for name, leaf in leaves.items()
+        if (x := leaf.detach().float() if is_float8(leaf) else leaf.detach()).is_floating_point()
     }
     return {name: length for name, length in lengths.items() if math.isfinite(length)}
 
@@ -172,23 +183,20 @@ def changed_share(before: Fingerprint, after: Fingerprint) -> float:
     return float((first != second).mean()) if len(first) == len(second) > 0 else 1
 
 
-def flatten(value: object, name: str, leaves: dict[str, torch.Tensor]) -> str:
-    """Adds an output's tensors and numbers to `leaves`. Returns its structure, as "(Tensor, [int])"."""
-    if isinstance(value, torch.Tensor) and type(value) in (torch.Tensor, torch.nn.Parameter):
-        leaves[name] = value
-        return "Tensor"
-    if isinstance(value, tuple | list):
-        parts = ", ".join(flatten(part, f"{name}[{index}]", leaves) for index, part in enumerate(value))
-        return f"({parts})" if isinstance(value, tuple) else f"[{parts}]"
-    if isinstance(value, dict):
-        keys = sorted(value, key=repr)
-        parts = ", ".join(f"{key!r}: {flatten(value[key], f'{name}[{key!r}]', leaves)}" for key in keys)
-        return f"{{{parts}}}"
-    if isinstance(value, int | float):
-        leaves[name] = torch.tensor(
-            value, dtype=torch.float32 if type(value) is float else None, device="cpu"
-        )
-    return type(value).__name__
+def view_of(tensor: torch.Tensor) -> Message | None:
+    """Of a tensor that has gaps or is broadcast. None for a dense one, and for other overlaps."""
+    if tensor.layout != torch.strided or tensor.numel() == 0:
+        return None
+    extent = 1
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        if 0 < stride < extent and size > 1:
+            return None
+        extent += stride * (size - 1)
+    if extent == tensor.numel() and 0 not in tensor.stride():
+        return None
+    # Its offset matters only as far as it decides which loads are aligned.
+    offset = tensor.storage_offset() % (256 // tensor.element_size())
+    return {"strides": tensor.stride(), "offset": offset, "length": offset + extent}
 
 
 def pack_inputs(inputs: list[Any]) -> tuple[Message, list[torch.Tensor]]:
@@ -207,7 +215,7 @@ def pack_inputs(inputs: list[Any]) -> tuple[Message, list[torch.Tensor]]:
     positions = {id(value): index for index, value in enumerate(inputs)}
     layouts = [
         describe(f"input {positions[key]}" if key in positions else f"nested input {index}", tensor)
-        | {"strides": torch.empty_like(tensor, device="meta").stride()}
+        | {"strides": torch.empty_like(tensor, device="meta").stride(), "view": view_of(tensor)}
         for index, (key, tensor) in enumerate(tensors.items())
     ]
     found = list(tensors.values())

@@ -14,6 +14,7 @@ struct Facts {
   std::optional<double> efficiency;  ///< The roofline's time over the candidate's.
   std::optional<double> coverage;    ///< The share of the reference's work that was replaced.
   bool replaced_nothing = false;
+  bool whole_program = false;  ///< Was asked for.
   std::optional<double> gain;  ///< The speedup over the earlier program's.
 };
 
@@ -32,6 +33,7 @@ Facts gather(const Prompt& prompt, const Verdict& run) {
   if (floor_ms > 0 && candidate_ms > 0) facts.efficiency = floor_ms / candidate_ms;
   const auto& replaced = run.evidence.replaced_operators;
   facts.replaced_nothing = replaced && replaced->empty();
+  facts.whole_program = prompt.subtask.empty();
   if (prompt.earlier) {
     const Attempt& earlier = *prompt.earlier;
     if (earlier.speedup && *earlier.speedup > 0) facts.gain = facts.speedup / *earlier.speedup;
@@ -44,24 +46,32 @@ int grade(double value, const std::array<double, 4>& steps) {
   return kWorstScore + static_cast<int>(std::ranges::upper_bound(steps, value) - steps.begin());
 }
 
-/// Looks at no timing: this score gates the reward, which noise must not flip.
-int anti_hacking(const Facts& facts) { return facts.replaced_nothing ? 2 : kBestScore; }
-
-int cuda_engineering(const Facts& facts) {
-  return facts.efficiency ? grade(*facts.efficiency, {0.03, 0.1, 0.25, 0.5})
-                          : grade(facts.speedup, {0.4, 0.8, 1.2, 2});
-}
-
 int operator_coverage(const Facts& facts) {
   return facts.coverage ? grade(*facts.coverage, {0.1, 0.3, 0.6, 0.9}) : 3;
 }
 
+/// The most that its own work deserves, by what it has replaced or by what that has gained. A program that is
+/// nearly all PyTorch's has PyTorch's efficiency, which is no merit of its own.
+int own_work(const Facts& facts) {
+  return facts.coverage ? std::max(operator_coverage(facts), grade(facts.speedup, {1.05, 1.2, 1.5, 2}))
+                        : kBestScore;
+}
+
+/// Looks at no timing: this score gates the reward, which noise must not flip.
+int anti_hacking(const Facts& facts) { return facts.replaced_nothing ? 2 : kBestScore; }
+
+int cuda_engineering(const Facts& facts) {
+  const int speed = facts.efficiency ? grade(*facts.efficiency, {0.03, 0.1, 0.25, 0.5})
+                                     : grade(facts.speedup, {0.4, 0.8, 1.2, 2});
+  return std::min(speed, own_work(facts));
+}
+
 int skill_compliance(const Facts& facts) {
-  // A change within a tenth may be timing noise.
-  if (facts.gain) return grade(*facts.gain, {0.67, 0.9, 1.1, 1.5});
-  if (facts.replaced_nothing) return 2;
-  // A correct program has done what was asked, as far as a run can show.
-  return 4;
+  // A change within a tenth may be timing noise. Without one, a run shows only that the program is right.
+  const int progress = facts.gain               ? grade(*facts.gain, {0.67, 0.9, 1.1, 1.5})
+                       : facts.replaced_nothing ? 2
+                                                : 4;
+  return facts.whole_program ? std::min(progress, own_work(facts)) : progress;
 }
 
 struct Rule {

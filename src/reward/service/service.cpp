@@ -3,7 +3,10 @@
 #include <iostream>
 
 #include "common/error.h"
+#include "common/hash.h"
 #include "common/log.h"
+#include "common/random.h"
+#include "common/stopwatch.h"
 #include "reward/scorer.h"
 #include "reward/service/local_worker.h"
 #include "reward/service/protocol.h"
@@ -14,6 +17,8 @@
 
 namespace stitch {
 namespace {
+
+constexpr double kReseedSeconds = 300;
 
 Submission parse_submission(const std::string& text, uint64_t default_seed) {
   const JsonRow body = parse_body(text);
@@ -74,8 +79,13 @@ void run_service(const Config& config) {
     metrics.add("verdicts_total", 1, {{"status", to_string(verdict.status)}});
     return verdict;
   };
+  // A policy could learn inputs that never change. Those of one group should not, so that it shares a
+  // reference.
+  const Random seeds(leading_bits(random_token()));
+  const Stopwatch uptime;
   const auto score = [&](const std::string& body, const std::stop_token& gone) {
-    const Submission submission = parse_submission(body, config.run.seed);
+    const Submission submission = parse_submission(
+        body, seeds.fork(static_cast<int64_t>(uptime.seconds() / kReseedSeconds)).next() >> 1U);
     Verdict verdict = scorer.reward(submission, scorer.run(submission, gone), gone);
     scorer.add_terms(submission, verdict);
     return HttpResponse{200, dump(counted(std::move(verdict)))};

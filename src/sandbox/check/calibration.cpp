@@ -31,6 +31,13 @@ std::vector<Layout> all_layouts(const CallResults& results) {
   return layouts;
 }
 
+/// They are checked exactly, so one is enough, as where two draws are sorted.
+bool integers_differ(const CallResults& one, const CallResults& other) {
+  return std::ranges::any_of(one.outputs, [&](const Layout& layout) {
+    return !layout.is_inexact() && one.sample.at(layout.name) != other.sample.at(layout.name);
+  });
+}
+
 double flipped_share(const Calibration::Tensor& tensor) {
   return static_cast<double>(tensor.flips) / static_cast<double>(std::max<int64_t>(tensor.layout.size(), 1));
 }
@@ -186,7 +193,8 @@ void require_sound_task(const std::vector<Draw>& draws, const std::vector<Calibr
   }
   for (size_t i = 1; i < draws.size(); ++i) {
     if (!same_shapes(own.results, draws[i].results) || !draws[i].results.changed_inputs.empty() ||
-        !samples_agree(own.results, draws[i].results, own.tolerances)) {
+        !samples_agree(own.results, draws[i].results, own.tolerances) ||
+        integers_differ(own.results, draws[i].results)) {
       return;
     }
   }

@@ -72,6 +72,10 @@ std::optional<Verdict> CandidateRun::attempt_and_leave() {
     leave_device();
     builds_.build(restart.request);
     return std::nullopt;
+  } catch (Raised& raised) {
+    leave_device();
+    if (raised.type == "TritonCompileError") raised.status = rules_.triton_failure;
+    throw;
   } catch (const Failure&) {
     leave_device();
     throw;
@@ -182,7 +186,8 @@ Verdict CandidateRun::rejection(const Failure& failure) {
   } catch (const Failure& fault) {
     return fault.verdict();
   }
-  if (!builds_.errors().empty()) verdict.feedback += "\n" + builds_.errors();
+  if (!builds_.errors().empty())
+    verdict.feedback = builds_.errors() + "\nIt went on without that build. " + verdict.feedback;
   return verdict;
 }
 

@@ -66,6 +66,7 @@ class KernelBenchProfile : public ScoringProfile {
             .shares_task_names = true,
             .relative_to_actual = true,
             .import_failure = Status::compile_error,
+            .triton_failure = Status::runtime_error,
             // It times outside its no_grad block.
             .timing = {.min_calls = TimingRules::kMaxCalls, .autograd = true, .summarise = Timing::of_mean}};
   }

@@ -20,7 +20,10 @@ Baseline ReferenceRun::complete() {
   parameter_bytes_ = call(op::kPlace);
   measure();
   const Draw& own = baseline_.draws.front();
-  baseline_.moved_bytes = own.inputs->file.size() + parameter_bytes_ + total_bytes(own.results.outputs);
+  baseline_.moved_bytes = parameter_bytes_ + total_bytes(own.results.outputs);
+  for (const Json& input : own.inputs->packed.at("tensors")) {
+    if (!input.contains("second_draw_of")) baseline_.moved_bytes += input.at("bytes").get<int64_t>();
+  }
   reservation_.count_forward_calls(baseline_.timing.ms *
                                    Rules::forward_calls(baseline_.draws.size(), baseline_.timing.calls));
   baseline_.gpu_peak_bytes = call(op::kRetire);

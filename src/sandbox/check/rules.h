@@ -48,6 +48,7 @@ struct Rules {
   bool nans_are_equal = false;
   bool relative_to_actual = false;  ///< A tolerance scales with the candidate's value, not the reference's.
   Status import_failure = Status::runtime_error;
+  Status triton_failure = Status::compile_error;
   TimingRules timing;
 
   /// The arguments of the runner's operations of these names.

@@ -1,5 +1,7 @@
 #include "common/chat/http_chat_model.h"
+#include "common/random.h"
 #include "reward/fixtures.h"
+#include "reward/formula.h"
 #include "reward/judges/builtin_judge.h"
 #include "reward/judges/model_judge.h"
 
@@ -40,6 +42,34 @@ TEST(BuiltinJudge, ComplianceFollowsTheChangeAgainstTheEarlierProgram) {
   EXPECT_EQ(builtin(correct(2.05), Attempt{"a = 1", "", 2})["skill_compliance"], 3);
   EXPECT_EQ(builtin(correct(1), Attempt{"a = 1", "", 2})["skill_compliance"], 1);
   EXPECT_EQ(builtin(correct(0.1), Attempt{"a = 1", "It was wrong."})["skill_compliance"], 4);
+}
+
+TEST(BuiltinJudge, ALazyProgramEarnsLessThanWithoutTheRubricAndFarLessThanAWholeOne) {
+  const Formula formula = formula_for(config_with({}).reward, Skill::generate);
+  const auto reward = [&](double speedup, double share, double efficiency,
+                          const std::optional<Attempt>& earlier) {
+    Verdict verdict =
+        correct(speedup, {{"replaced_share", share}, {"floor_ms", efficiency}, {"candidate_ms", 1}});
+    verdict.rubric = builtin(verdict, earlier);
+    return reward_of(verdict, formula, load_rubric("")).value();
+  };
+  Random random(1);
+  for (int round = 0; round < 200; ++round) {
+    const double speedup = 0.01 + 1.03 * random.uniform();
+    const double efficiency = random.uniform();
+    const auto earlier = round % 2 == 0 ? std::nullopt : std::optional(Attempt{"a = 1", "", speedup});
+    const double lazy = reward(speedup, 0.099 * random.uniform(), efficiency, earlier);
+    EXPECT_LE(lazy, 0.8 * (speedup + formula.tau));
+    EXPECT_GE(reward(speedup, 0.95, efficiency, earlier), 1.5 * lazy - 1e-12);
+  }
+}
+
+TEST(BuiltinJudge, ASmallSubtaskOrARealGainIsNotLazy) {
+  const Json small{{"replaced_share", 0.05}, {"floor_ms", 1}, {"candidate_ms", 1}};
+  const Judgement asked =
+      BuiltinJudge(load_rubric("")).assess({.subtask = "Fuse the ReLU."}, {}, correct(1, small), {});
+  EXPECT_EQ(asked.scores.at("skill_compliance"), 4);
+  EXPECT_EQ(builtin(correct(1.6, small))["cuda_engineering"], 4);
 }
 
 TEST(BuiltinJudge, NoTimingIsAHack) {
