@@ -1,11 +1,19 @@
 #include <ATen/cuda/CUDAContextLight.h>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
-#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
 #include <set>
 
 #include "common/log.h"
 #include "distributed/backends.h"
+
+// Later releases of PyTorch have replaced the backend with another of the same interface.
+#if __has_include(<torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>)
+#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+using NcclGroup = c10d::ProcessGroupNCCL;
+#else
+#include <torch/csrc/distributed/c10d/nccl2/ProcessGroupNCCL.hpp>
+using NcclGroup = c10d::nccl2::ProcessGroupNCCL;
+#endif
 
 namespace stitch {
 namespace {
@@ -28,14 +36,14 @@ class NcclCollective : public Collective {
     // The library's default, which torchrun changes: a collective that fails keeps the device waiting. Were
     // it aborted, this rank would go on with half a sum while the heartbeats end the job.
     setenv("TORCH_NCCL_ASYNC_ERROR_HANDLING", cat(int{c10d::SkipCleanUp}).c_str(), /*replace=*/1);
-    auto options = c10d::ProcessGroupNCCL::Options::create();
+    auto options = NcclGroup::Options::create();
     options->timeout = timeout;
     // A connection of its own, since NCCL's watchdog polls the store while this thread waits on it.
-    group_ = c10::make_intrusive<c10d::ProcessGroupNCCL>(
-        c10::make_intrusive<c10d::PrefixStore>("nccl", store_->clone()), launch().rank, launch().size,
-        options);
-    all_reduce(
-        at::zeros({1}, device));  // Connects now, so that a faulty network shows before the first step.
+    group_ = c10::make_intrusive<NcclGroup>(c10::make_intrusive<c10d::PrefixStore>("nccl", store_->clone()),
+                                            launch().rank, launch().size, options);
+    group_->setBoundDeviceId(device);
+    // Connects now, so that a faulty network shows before the first step.
+    all_reduce(at::zeros({1}, device));
     if (is_first()) log::info("NCCL joins ", launch().size, " ranks");
   }
 
@@ -80,7 +88,7 @@ class NcclCollective : public Collective {
  private:
   std::unique_ptr<Collective> host_;
   StorePtr store_;  ///< Under mpirun, nothing else keeps rank 0's server alive.
-  c10::intrusive_ptr<c10d::ProcessGroupNCCL> group_;
+  c10::intrusive_ptr<NcclGroup> group_;
   std::vector<c10::intrusive_ptr<c10d::Work>> sums_;
 };
 

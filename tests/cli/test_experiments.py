@@ -143,7 +143,7 @@ base: configs/quickstart.yaml
 devices: [cpu, cpu]
 launcher: sh {launcher}
 set:
-    model.path: {quickstart}/final
+  model.path: {quickstart}/final
   {shared_worker.replace("=", ": ")}
   data: {{feedback: [], samples_per_skill: 1}}
   train: {{steps: 1, prompts: 1}}
