@@ -68,6 +68,7 @@ def test_a_draft_earns_nothing_in_training_where_the_tag_is_several_tokens(store
     samples = rows(stored / "new/samples.jsonl")
     assert any("class ModelNew" in row["reply"] and row["reply"].endswith("```") for row in samples)
     assert {row["status"] for row in samples} == {"no_code"}
+    assert all(row["reply"].startswith("<think>\n") for row in samples)
 
 
 def test_each_role_has_request_fields_of_its_own(tmp_path):

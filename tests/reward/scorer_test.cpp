@@ -302,7 +302,7 @@ TEST(WorkerService, StopsTheWorkOfAClientThatHasGoneAndDropsItsQueue) {
                             return Verdict{.status = Status::wrong};
                           }));
   std::atomic<bool> gives_up = false;
-  auto first = std::async(std::launch::async, [&] {
+  [[maybe_unused]] auto first = std::async(std::launch::async, [&] {
     request_run({server.url()}, {.id = "first"}, 600, [&] { return gives_up.load(); });
   });
   while (started == 0) std::this_thread::yield();
