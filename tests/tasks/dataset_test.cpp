@@ -251,7 +251,7 @@ TEST(Samples, OtherColumnsAreNamedOrRefused) {
 TEST(Recipe, HoldsOutFiftyProblemsOfWhichTenAreOfLevel3) {
   const TempDir dir;
   std::vector<Json> rows;
-  rows.reserve(3);
+  rows.reserve(250);
   for (int index = 0; index < 250; ++index)
     rows.push_back(
         {{"code", task_source(index)}, {"level", index / 100 + 1}, {"name", cat(index % 100 + 1, "_A")}});

@@ -91,8 +91,9 @@ def mix(first: torch.Tensor, second: torch.Tensor, out: torch.Tensor, random: Ra
     """Parts of two draws, each rotated. Unlike a rotation alone, that changes how often each value occurs."""
     cut = round(out.numel() * random.uniform(0.25, 0.75))
     values = tensors.spread(first).tolist()
-    if len(set(values)) == len(values):
-        cut = random.choice([0, out.numel()])  # They may have to stay distinct, as in a permutation.
+    # They may have to stay distinct, as in a permutation, or keep their sum, as the sizes of parts do.
+    if len(set(values)) == len(values) or bits(first).sum() == bits(second).sum():
+        cut = random.choice([0, out.numel()])
     head, tail = (bits(x).flatten().roll(random.randrange(1 << 30)) for x in (first, second))
     bits(out).copy_(torch.cat([head[:cut], tail[cut:]]).view(out.shape))
 
