@@ -49,9 +49,7 @@ OutputKind samples_kind() {
                    {"reply_tokens", "cut_off", "length_penalty", "advantage", "earlier_speedup", "prompt"});
   const OutputKind programs = verdict_rows("", {"status", "evidence"});
   return {"samples of stitch eval", [=](const fs::path& file) {
-            return replies.recognises(file) ||
-                   (programs.recognises(file) &&
-                    read_part(file, 0, 512).find("_kernel.py\"") != std::string::npos);
+            return replies.recognises(file) || (programs.recognises(file) && names_kernel_files(file));
           }};
 }
 

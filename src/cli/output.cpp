@@ -39,4 +39,8 @@ OutputKind verdict_rows(std::string name, const std::vector<std::string>& fields
   });
 }
 
+bool names_kernel_files(const fs::path& verdicts) {
+  return read_part(verdicts, 0, 512).find("_kernel.py\"") != std::string::npos;
+}
+
 }  // namespace stitch

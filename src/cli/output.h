@@ -14,4 +14,7 @@ void check_output(const std::string& flag, const fs::path& file, const OutputKin
 OutputKind verdict_rows(std::string name, const std::vector<std::string>& fields,
                         const std::vector<std::string>& optional_fields = {});
 
+/// The verdicts of eval look like those of score, but are named after the files of programs.
+bool names_kernel_files(const fs::path& verdicts);
+
 }  // namespace stitch

@@ -25,13 +25,11 @@ void score_one(const Config& config, const fs::path& task, const fs::path& candi
   if (judge_failed(verdict)) throw Error("the judge gave no scores");
 }
 
-/// eval's verdicts look the same, but are named after the files of programs.
 OutputKind verdicts_kind(const std::vector<Submission>& submissions) {
   OutputKind rows = verdict_rows("verdicts of stitch score", {"status", "evidence"});
   if (!submissions.empty() && submissions.front().id.ends_with("_kernel.py")) return rows;
-  return {rows.name, [rows](const fs::path& file) {
-            return rows.recognises(file) && read_part(file, 0, 512).find("_kernel.py\"") == std::string::npos;
-          }};
+  return {rows.name,
+          [rows](const fs::path& file) { return rows.recognises(file) && !names_kernel_files(file); }};
 }
 
 void score_many(const Config& config, const fs::path& input, const fs::path& output, bool build_only) {

@@ -34,7 +34,7 @@ void hold_out_by_id(Sets& sets, const DataOptions& options) {
   // Tasks that are numbered as KernelBench's, but have no level, may well be those that the ids mean.
   static const std::regex kNumbered(R"(\d+(_.*)?)");
   for (const Task& task : sets | std::views::join) {
-    const std::string name = task.number.empty() ? task.id.substr(task.id.rfind('/') + 1) : task.number;
+    const std::string name = name_in_level(task);
     if (task.held_out || task.level != 0 || !std::regex_match(name, kNumbered)) continue;
     for (const std::string& id : unmatched) {
       if (!has_id({.id = "set/" + name}, "set/" + id.substr(id.rfind('/') + 1))) continue;

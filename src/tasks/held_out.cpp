@@ -26,8 +26,12 @@ bool is_distinctive(const Task& task) {
 
 }  // namespace
 
+std::string name_in_level(const Task& task) {
+  return task.number.empty() ? task.id.substr(task.id.rfind('/') + 1) : task.number;
+}
+
 bool has_id(const Task& task, const std::string& id) {
-  const std::string name = task.number.empty() ? task.id.substr(task.id.rfind('/') + 1) : task.number;
+  const std::string name = name_in_level(task);
   return without_title(task.id) == without_title(id) ||
          (task.level != 0 && without_title(cat("level", task.level, "/", name)) == without_title(id));
 }

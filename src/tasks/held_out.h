@@ -29,4 +29,7 @@ class HeldOutIndex {
   std::set<std::string> held_ids_;
 };
 
+/// Such as 19 or 19_ReLU.
+std::string name_in_level(const Task& task);
+
 }  // namespace stitch

@@ -71,3 +71,7 @@ def hub_model(name):
     except OSError:
         pytest.skip(f"{name} cannot be downloaded")
     return name
+
+
+def right(job):
+    return {"id": job["id"], "status": "correct", "speedup": 2, "feedback": "", "seconds": 0, "evidence": {}}

@@ -5,12 +5,8 @@ import shutil
 
 import pytest
 from chats import TASK, chats, judgement, reply
-from harness import ROOT, contents, refusal, rows, stitch, write_rows
+from harness import ROOT, contents, refusal, right, rows, stitch, write_rows
 from scripted import scripted
-
-
-def right(job):
-    return {"id": job["id"], "status": "correct", "speedup": 2, "feedback": "", "seconds": 0, "evidence": {}}
 
 
 @pytest.fixture

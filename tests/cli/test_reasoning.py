@@ -6,17 +6,13 @@ from types import SimpleNamespace
 import pytest
 import transformers
 from chats import TASK, chats, completion, reply
-from harness import refusal, rows, stitch, write_rows
+from harness import refusal, right, rows, stitch, write_rows
 from scripted import scripted
 from serving import REFERENCE, serving
 from stitch_client import Client, NullRewardError, TrlReward, replies, verl
 
 ANSWER = "```python\nclass ModelNew:\n    pass\n```"
 DRAFT = f"A first try:\n{ANSWER}\nBut wait, the"
-
-
-def right(job):
-    return {"id": job["id"], "status": "correct", "speedup": 2, "feedback": "", "seconds": 0, "evidence": {}}
 
 
 def open_reasoning(model):

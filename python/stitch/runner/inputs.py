@@ -83,19 +83,19 @@ def vary_float8(
     out.copy_(wide.clamp_(torch.finfo(out.dtype).min, torch.finfo(out.dtype).max))
 
 
-def bits(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.view(torch.uint8) if tensors.is_float8(tensor) else tensor
+def can_splice(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """Not if they may have to stay distinct, as in a permutation, or keep their sum, as sizes of parts do."""
+    values = tensors.spread(first).tolist()
+    return len(set(values)) < len(values) and bool(tensors.bits(first).sum() != tensors.bits(second).sum())
 
 
-def mix(first: torch.Tensor, second: torch.Tensor, out: torch.Tensor, random: Random) -> None:
+def mix(first: torch.Tensor, second: torch.Tensor, out: torch.Tensor, splice: bool, random: Random) -> None:
     """Parts of two draws, each rotated. Unlike a rotation alone, that changes how often each value occurs."""
     cut = round(out.numel() * random.uniform(0.25, 0.75))
-    values = tensors.spread(first).tolist()
-    # They may have to stay distinct, as in a permutation, or keep their sum, as the sizes of parts do.
-    if len(set(values)) == len(values) or bits(first).sum() == bits(second).sum():
+    if not splice:
         cut = random.choice([0, out.numel()])
-    head, tail = (bits(x).flatten().roll(random.randrange(1 << 30)) for x in (first, second))
-    bits(out).copy_(torch.cat([head[:cut], tail[cut:]]).view(out.shape))
+    head, tail = (tensors.bits(x).flatten().roll(random.randrange(1 << 30)) for x in (first, second))
+    tensors.bits(out).copy_(torch.cat([head[:cut], tail[cut:]]).view(out.shape))
 
 
 class Inputs:
@@ -114,6 +114,7 @@ class Inputs:
         self._drawn = loaded[:count]
         seconds = zip(packed["tensors"][count:], loaded[count:], strict=True)
         self._second_draws = {layout["second_draw_of"]: tensor for layout, tensor in seconds}
+        self._spliced = {i for i, second in self._second_draws.items() if can_splice(self._drawn[i], second)}
         self._memories: dict[int, torch.Tensor] = {}  # Of those that are views.
         self._units = [unit_of(tensor) for tensor in self._drawn]
         self._buffers: list[torch.Tensor] = []
@@ -132,9 +133,8 @@ class Inputs:
         random = Random(variation["seed"])
         self._buffers = self._buffers or [torch.empty_like(tensor) for tensor in self._drawn]
         is_own = variation["kind"] == "drawn"
-        takes_second = (
-            not is_own and random.random() < 0.5
-        )  # For all that must fit each other, as offsets do.
+        # One choice for all that must fit each other, as offsets do.
+        takes_second = not is_own and random.random() < 0.5
         for index, (source, out, unit) in enumerate(
             zip(self._drawn, self._buffers, self._units, strict=True)
         ):
@@ -142,7 +142,7 @@ class Inputs:
             if unit is not None:
                 (vary_float8 if tensors.is_float8(source) else vary)(source, out, unit, variation, random)
             elif self._layouts[index]["movable"] and not is_own:
-                mix(source, second, out, random)
+                mix(source, second, out, index in self._spliced, random)
             else:
                 out.copy_(second if takes_second else source)
         self.tensors = [self._as_given(index, buffer) for index, buffer in enumerate(self._buffers)]

@@ -12,7 +12,7 @@ import torch
 
 from stitch.runner import tensors
 from stitch.runner.channel import Channel, Message
-from stitch.runner.inputs import bits, is_movable, unit_of
+from stitch.runner.inputs import is_movable, unit_of
 from stitch.runner.measures import measure, rounding, summarise
 from stitch.runner.outputs import flatten
 from stitch.runner.runner import Runner, run_module
@@ -70,7 +70,7 @@ class Reference(Runner):
         fits = [(x.shape, x.dtype) for x in others] == [(x.shape, x.dtype) for x in self._to_store]
         for i in whole:
             layouts[i]["movable"] = i < len(others) and is_movable(self._to_store[i], others[i])
-            if fits and not torch.equal(bits(self._to_store[i]), bits(others[i])):
+            if fits and not torch.equal(tensors.bits(self._to_store[i]), tensors.bits(others[i])):
                 layouts.append(layouts[i] | {"second_draw_of": i})
                 self._to_store.append(others[i])
 
@@ -81,7 +81,7 @@ class Reference(Runner):
     def keep_expected(self, summaries: bool) -> Message:
         """Keeps the last call's results, in host memory."""
         self._expected.append({name: tensors.host_copy(leaf) for name, leaf in self._leaves.items()})
-        self._ties.append(self._find_ties() if self._variation else {})
+        self._ties.append(self._find_ties(self._variation) if self._variation else {})
         states = [bytes(generator.get_state().numpy()) for generator in self._generators()]
         return {
             "index": len(self._expected) - 1,
@@ -160,16 +160,16 @@ class Reference(Runner):
         self._variation = variation
         super()._vary(variation)
 
-    def _find_ties(self) -> dict[str, Ties]:
+    def _find_ties(self, variation: Message) -> dict[str, Ties]:
         """Of the last call's quantised outputs, from two more calls."""
         expected = self._expected[-1]
         ties = {
             name: Ties() for name in expected if name.startswith("output") and is_quantised(expected[name])
         }
-        if ties and self._variation:
+        if ties:
             self._leaves = {name: leaf.clone() for name, leaf in self._leaves.items()}
             for direction in (-1, 1):
-                self._vary(self._variation)
+                self._vary(variation)
                 nudged: dict[str, torch.Tensor] = {}
                 with Nudged(direction):
                     flatten(self._forward_to_the_end(), "output", nudged)

@@ -129,6 +129,10 @@ def is_float8(tensor: torch.Tensor) -> bool:
     return tensor.is_floating_point() and tensor.element_size() == 1
 
 
+def bits(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.view(torch.uint8) if is_float8(tensor) else tensor
+
+
 def take(tensor: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
     """PyTorch has hardly any operator for float8, so such elements come as float32."""
     if is_float8(tensor):
