@@ -1,18 +1,18 @@
 # lib/stitch is laid out like the build folder. bin/stitch finds PyTorch, which may lie elsewhere than at the build.
 set(home lib/stitch)
 set(programs stitch stitch-worker stitch_jail)
-set(torch_users stitch_runtime)
+set(torch_users stitch_census stitch_runtime)
 if(STITCH_TRAINER)
   list(APPEND programs stitch_trainer_library)
   list(APPEND torch_users stitch_trainer_library)
 endif()
 # A path that is rewritten at installation gets an empty entry as padding, which means the working folder.
-set_target_properties(${programs} stitch_runtime PROPERTIES
+set_target_properties(${programs} stitch_census stitch_runtime PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 # The link path leaves out folders inside the checkout, where .venv lies.
 set_target_properties(${torch_users} PROPERTIES INSTALL_RPATH ${torch_dir}/lib)
 install(TARGETS ${programs} DESTINATION ${home})
-install(TARGETS stitch_runtime DESTINATION ${home}/runtime)
+install(TARGETS stitch_census stitch_runtime DESTINATION ${home}/runtime)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/runtime DESTINATION ${home} PATTERN *.so EXCLUDE)
 # share is laid out like a checkout that has been built, so that the manual's commands work in it.
 install(DIRECTORY bench configs data docs python DESTINATION ${home}/share PATTERN __pycache__ EXCLUDE)

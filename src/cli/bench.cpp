@@ -3,6 +3,9 @@
 #include "cli/command.h"
 #include "cli/trainer_library.h"
 #include "common/error.h"
+#include "common/resources.h"
+#include "evaluation/judge_bench.h"
+#include "reward/scoring.h"
 #include "reward/service/local_worker.h"
 
 namespace stitch {
@@ -35,7 +38,32 @@ void bench_reward(const Config& config, const Arguments& given) {
                            {"build_only", given.contains("--build-only")}}}});
 }
 
+void judge_pairs(const Config& config, const Arguments& given) {
+  const fs::path file =
+      given.contains("--pairs") ? fs::path(given.at("--pairs")) : resource("data/judge/pairs.jsonl");
+  Scoring scoring(config, false);
+  const Json figures =
+      bench_judge(scoring.scorer, load_rubric(config.reward.rubric, config.reward.dimensions),
+                  load_pairs(file, scoring.scorer.sandbox().target), config.run.seed);
+  std::cout << dump(figures, 2) << '\n';
+  if (figures.at("unjudged") != 0)
+    throw Error(cat(figures.at("unjudged"), " of the pairs were not judged; their problem says why"));
+}
+
 }  // namespace
+
+Command bench_judge_command() {
+  return {
+      .name = "judge",
+      .summary =
+          "Measure how often the judge ranks pairs of programs as they are labelled, and print that as JSON",
+      .example =
+          "stitch bench judge reward.judge.endpoint=http://localhost:8000/v1 "
+          "reward.judge.model=Qwen/Qwen3-32B",
+      .flags = {{"--pairs",
+                 "JSON Lines with the paths task, better and worse; by default Stitch's own pairs"}},
+      .run = judge_pairs};
+}
 
 Command bench_reward_command() {
   return {.name = "reward",

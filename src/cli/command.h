@@ -59,6 +59,7 @@ Command sweep_command();
 Command report_command();
 Command doctor_command();
 Command bench_reward_command();
+Command bench_judge_command();
 Command bench_decode_command();
 Command bench_update_command();
 Command tasks_list_command();

@@ -102,9 +102,9 @@ int run(int argc, char** argv) {
   app.add_flag("--keys", list_keys, "Print every configuration key, with its default and meaning");
   Invocation given;
   for (const Command& command : commands) add_command(app, command, given);
-  const std::vector<Command> benchmarks{bench_reward_command(), bench_decode_command(),
+  const std::vector<Command> benchmarks{bench_reward_command(), bench_judge_command(), bench_decode_command(),
                                         bench_update_command()};
-  add_family(app, "bench", "Measure speed against baselines", benchmarks, given);
+  add_family(app, "bench", "Measure speed against baselines, or a judge against labels", benchmarks, given);
   const std::vector<Command> for_tasks{tasks_list_command(), tasks_audit_command(), tasks_synth_command()};
   add_family(app, "tasks", "Work with task sets", for_tasks, given);
   try {

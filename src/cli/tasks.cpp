@@ -14,14 +14,18 @@ void audit(const Config& config, const Arguments&) {
   const std::vector<Task> tasks = load_all_tasks(config.data);
   Scoring scoring(without_judge(config), false);
   std::map<std::string, size_t> counts;
+  int refused = 0;
+  size_t surviving = 0;
   audit_tasks(scoring.scorer, tasks, config.run.seed, [&](const Finding& finding) {
     std::cout << dump(finding) << '\n' << std::flush;
     ++counts[finding.kind];
+    refused += finding.mutants_refused;
+    surviving += finding.surviving_mutants.size();
   });
   std::vector<std::string> summary;
   summary.reserve(counts.size());
   for (const auto& [kind, count] : counts) summary.push_back(cat(count, " ", kind));
-  log::info(join(summary, ", "));
+  log::info(join(summary, ", "), "; ", refused, " mutants were refused, and ", surviving, " survived");
   if (counts.contains("unchecked")) throw Error(cat(counts["unchecked"], " of the tasks could not be run"));
 }
 
@@ -48,11 +52,12 @@ Command tasks_list_command() {
 }
 
 Command tasks_audit_command() {
-  return {
-      .name = "audit",
-      .summary = "Run the tasks of data.tasks, and print as JSON Lines which are broken, random or guessable",
-      .example = "stitch tasks audit data.tasks=KernelBench > findings.jsonl",
-      .run = audit};
+  return {.name = "audit",
+          .summary =
+              "Run the tasks of data.tasks, and print as JSON Lines which are broken, random or guessable, "
+              "and which mutants pass",
+          .example = "stitch tasks audit data.tasks=KernelBench > findings.jsonl",
+          .run = audit};
 }
 
 }  // namespace stitch

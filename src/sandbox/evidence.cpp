@@ -55,6 +55,7 @@ void for_each_field(auto& evidence, const auto& visit) {
   visit("kernel_launches", evidence.kernel_launches);
   visit("own_kernel_ms", evidence.own_kernel_ms);
   visit("library_kernel_ms", evidence.library_kernel_ms);
+  visit("direct_kernel_ms", evidence.direct_kernel_ms);
   visit("copies", evidence.copies);
   visit("copy_ms", evidence.copy_ms);
   visit("synchronisations", evidence.synchronisations);

@@ -69,6 +69,7 @@ struct Evidence {
   std::optional<int> kernel_launches;
   std::optional<double> own_kernel_ms;
   std::optional<double> library_kernel_ms;
+  std::optional<double> direct_kernel_ms;
   std::optional<int> copies;
   std::optional<double> copy_ms;
   std::optional<int> synchronisations;

@@ -109,6 +109,15 @@ Machine::Machine(const SandboxOptions& options, bool build_only)
     }
   }
 
+  if (const fs::path library = runtime_folder() / cat("libstitch_census-", installation.torch_release, ".so");
+      fs::exists(library)) {
+    census_library_ = library;
+  } else if (options.profile == Profile::strict && !build_only) {
+    log::warning(
+        "the operators of timed calls cannot be counted, so a program that is PyTorch's only while it is "
+        "timed will pass. Build Stitch again with PyTorch ",
+        installation.torch_release);
+  }
   hardware_ = processor_ + ", one thread";
   log::debug("containment: namespaces ", jail_.namespaces, ", Landlock ", jail_.landlock,
              "; readable: ", join(jail_.readable, " "));

@@ -35,6 +35,8 @@ class Machine {
   const std::string& hardware() const { return hardware_; }
   const std::string& processor() const { return processor_; }
   const Rates& rates() const { return rates_; }
+  /// What counts the operators of timed calls; empty if Stitch was built for another release of PyTorch.
+  const std::string& census_library() const { return census_library_; }
 
   /// How to start a process that sees the GPU `gpu`, or none if that is empty.
   ProcessSpec launch(const std::string& role, const std::string& gpu, double seconds) const;
@@ -56,6 +58,7 @@ class Machine {
   std::string processor_;
   std::string hardware_;
   Rates rates_;
+  std::string census_library_;
 };
 
 }  // namespace stitch

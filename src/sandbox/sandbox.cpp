@@ -53,7 +53,9 @@ Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
   if (build_only && !job.build_only) throw Error("this sandbox only builds");
   const Rules rules = rules_for(machine.options(), machine.cuda(), job.seed);
   const std::string seeds = job.build_only ? "" : cat(rules.weight_seed, " ", rules.input_seed);
-  const std::string key = digest({job.reference, dump(job.program), seeds, cat(job.profilers)});
+  // No verdict is remembered beyond the finding that a fast build was decided wrongly.
+  const std::string key =
+      digest({job.reference, dump(job.program), seeds, cat(job.profilers, " ", builder.disagreements())});
   const KeyLocks::Guard guard(running, key);
   if (auto verdict = verdicts.find(key)) {
     verdict->evidence.builds_cached = verdict->evidence.builds;

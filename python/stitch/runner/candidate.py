@@ -9,22 +9,39 @@ from typing import Any
 import torch
 
 from stitch.runner import absent_gpu, activity, tensors, timing
+from stitch.runner.census import Census
 from stitch.runner.channel import Channel, Message
 from stitch.runner.extensions import Extensions
 from stitch.runner.integrity import Integrity
 from stitch.runner.own_code import OwnCode
 from stitch.runner.provenance import Spoiler, Survey
 from stitch.runner.runner import Runner, fractions_for, run_module
-from stitch.runner.weights import Weights
+from stitch.runner.weights import Weights, rearranged
+
+FUSER_SWITCHES = (
+    "_jit_set_texpr_fuser_enabled",
+    "_jit_override_can_fuse_on_cpu",
+    "_jit_override_can_fuse_on_gpu",
+    "_jit_set_llga_enabled",
+)
 
 
 class Candidate(Runner):
     def __init__(self, worker: Channel) -> None:
         super().__init__(worker)
-        self._own_code = OwnCode(Extensions(worker).libraries)
+        self._libraries = Extensions(worker).libraries
+        self._own_code = OwnCode(self._libraries)
+        self._census = Census()
 
     def pretend_gpu(self) -> None:
         absent_gpu.pretend()
+
+    def watch_operators(self, library: str) -> None:
+        """Before the program is loaded. TorchScript's fused kernels would hide theirs, so there are none."""
+        self._census.load(library)
+        for name in FUSER_SWITCHES:
+            getattr(torch._C, name)(False)
+            setattr(torch._C, name, lambda enable: False)
 
     def load_program(self, files: dict[str, str], entry: str, task_names: bool) -> None:
         """With `task_names`, the program starts out with the task's globals."""
@@ -42,24 +59,31 @@ class Candidate(Runner):
             raise ImportError("the program does not define ModelNew")
         self._model_class = module.ModelNew
 
-    def construct_secretly(self) -> list[Message]:
+    def construct_secretly(self, gains: list[Message]) -> list[Message]:
         """Returns an outline of its weights."""
-        weights = Weights(self._weight_seed)
+        weights = Weights(self._weight_seed, gains=gains)
         self._construct_with(weights)
         return weights.outline(self._model)
 
     def construct_paired(self, file: int, layouts: list[Message], pairs: list[Message]) -> None:
-        """With the reference's weights. A pair has its `source` among them, and our `index` and `name`."""
+        """With the reference's weights. A pair has our `index` and `name`, and its `sources` among them."""
         stored = tensors.mapped(file, layouts)
-        weights = Weights(self._weight_seed, {pair["index"]: stored[pair["source"]] for pair in pairs})
+        given = [(pair, rearranged([stored[i] for i in pair["sources"]], pair)) for pair in pairs]
+        weights = Weights(self._weight_seed, {pair["index"]: values for pair, values in given})
         self._construct_with(weights)
-        weights.overwrite(self._model, {pair["name"]: stored[pair["source"]] for pair in pairs})
+        weights.overwrite(self._model, {pair["name"]: values for pair, values in given})
 
     def call(
         self, seed: int, generators: list[str], variation: Message | None, sample: Message | None
     ) -> Message:
         self._own_code.watch()
         return super().call(seed, generators, variation, sample) | {"own_code_ran": self._own_code.ran()}
+
+    def sample_output(self, clock: int, sample: Message) -> Message:
+        return super().sample_output(clock, sample) | {"census": self._census.counts}
+
+    def trace(self, variation: Message | None, sample: Message | None) -> Message:
+        return super().trace(variation, sample) | {"census": self._census.counts}
 
     def spoiled_call(self, variation: Message, sample: Message) -> Message:
         """A call in which all that its own code writes becomes noise. It follows `trace`."""
@@ -78,7 +102,7 @@ class Candidate(Runner):
         if variation:
             self._vary(variation)
         with torch.no_grad():
-            output, seen = activity.record(self._forward)
+            output, seen = activity.record(self._forward, self._libraries)
         return self._results(output, fractions_for(sample) if sample else None) | seen
 
     def marked_call(self, mark: str) -> None:
@@ -100,6 +124,14 @@ class Candidate(Runner):
         """With the last call's results, from this byte on."""
         for part in tensors.parts(list(self._leaves.values()), start, len(self._window)):
             self._window[part.offset :][: part.values.nbytes].view(part.values.dtype).copy_(part.values)
+
+    def _run_timed(self, clock: int) -> object:
+        with self._census.counting():
+            return super()._run_timed(clock)
+
+    def _run_traced(self) -> object:
+        with self._census.counting():
+            return super()._run_traced()
 
     def _new_tracer(self) -> Survey:
         self._survey = Survey(self._device)

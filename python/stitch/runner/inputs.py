@@ -16,6 +16,7 @@ from stitch.runner import tensors
 from stitch.runner.channel import Message
 
 REGIONS = 8  # along each dimension
+SPIKE = 8  # One element in its square grows by it, and the rest shrink by it.
 PERIOD = 960  # of the factors of single indices; a multiple of the usual strides
 
 
@@ -61,6 +62,10 @@ def vary(source: torch.Tensor, out: torch.Tensor, unit: float, variation: Messag
         out.mul_(-turned - kept).add_(kept).mul_(source)
     elif "signs" in kinds:
         scramble(source, out, 500 / unit, random).sign_().mul_(source)
+    elif "spikes" in kinds:
+        # A few elements outweigh the rest, so that a single term shows in a long sum.
+        scramble(source, out, 500 / unit, random).gt_(math.cos(math.pi / SPIKE**2))
+        out.mul_(SPIKE - 1 / SPIKE).add_(1 / SPIKE).mul_(source)
     elif "values" in kinds:
         # Each element shrinks by up to a half, and so keeps its sign.
         middle = random.uniform(0.65, 0.85)

@@ -16,16 +16,18 @@ def is_inexact(tensor: torch.Tensor) -> bool:
 
 
 def summarise(tensor: torch.Tensor) -> Message:
-    """The root mean square of the finite elements, and whether all are finite."""
-    squares, count = 0.0, 0
+    """The mean and the root mean square of the finite elements, and whether all are finite."""
+    squares, plain, count = 0.0, 0.0, 0
     for chunk in tensors.chunks(tensor):
         values = (chunk.abs() if chunk.is_complex() else chunk).double()
         if not math.isfinite(total := float(values.dot(values))):
             values = values[values.isfinite()]
             total = float(values.dot(values))
         squares += total
+        plain += float(values.sum())
         count += len(values)
-    return {"scale": min(math.sqrt(squares / max(count, 1)), 1e150), "finite": count == tensor.numel()}
+    scale = min(math.sqrt(squares / max(count, 1)), 1e150)
+    return {"scale": scale, "mean": min(abs(plain) / max(count, 1), scale), "finite": count == tensor.numel()}
 
 
 def measure(window: int, expected: tensors.Part, rule: Message, ties: Ties | None = None) -> list[Message]:
@@ -85,8 +87,10 @@ def differences(got: torch.Tensor, wanted: torch.Tensor, rule: Message, start: i
 
 
 def rounding(rounded: torch.Tensor, exact: torch.Tensor, scale: float, cap: float) -> Message:
-    """Errors relative to an element's size plus `scale`: how many are beyond `cap`, and the largest other."""
-    error, flips = 0.0, 0
+    """Of errors relative to an element's size plus `scale`: how many exceed `cap`, the largest other, and
+    their root mean square.
+    """
+    error, flips, squares = 0.0, 0, 0.0
     for ours, theirs in zip(tensors.chunks(rounded), tensors.chunks(exact), strict=True):
         if not is_inexact(ours):
             flips += int((ours != theirs).sum())
@@ -94,7 +98,8 @@ def rounding(rounded: torch.Tensor, exact: torch.Tensor, scale: float, cap: floa
         if tensors.is_float8(ours):
             ours, theirs = ours.float(), theirs.float()
         errors = ((ours - theirs).abs() / (theirs.abs() + scale)).nan_to_num_(0)
+        squares += float(errors.clamp_(max=1).square().sum())
         beyond = errors > cap
         flips += int(beyond.sum())
         error = max(error, float(errors.masked_fill_(beyond, 0).max()))
-    return {"error": error, "flips": flips}
+    return {"error": error, "flips": flips, "typical": math.sqrt(squares / max(rounded.numel(), 1))}

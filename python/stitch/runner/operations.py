@@ -9,6 +9,7 @@ _RUNNER = {
     "warm_up",
     "time",
     "timed_call",
+    "sample_output",
     "trace",
     "construct_secretly",
 }
@@ -22,7 +23,9 @@ OPERATIONS: dict[str, set[str]] = {
         "store_tensors",
         "keep_expected",
         "has_drawn",
+        "scale_weights",
         "measure_rounding",
+        "measure_allowance",
         "prepare_timing",
         "use_autocast",
         "compile_model",
@@ -32,6 +35,7 @@ OPERATIONS: dict[str, set[str]] = {
     "candidate": _RUNNER
     | {
         "pretend_gpu",
+        "watch_operators",
         "load_program",
         "construct_paired",
         "spoiled_call",

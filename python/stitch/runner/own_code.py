@@ -10,6 +10,7 @@ import mmap
 import os
 import sys
 import weakref
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -22,50 +23,55 @@ from stitch.runner.trace import Tracer
 PAGEMAP_ENTRY = 8  # bytes; the top bit of the last one says that the page is present
 
 
-def code_ranges(libraries: set[str]) -> list[range]:
-    ranges = []
-    for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
-        if " r-xp " in line and line.split(maxsplit=5)[-1].removesuffix(" (deleted)") in libraries:
-            start, end = line.split()[0].split("-")
-            ranges.append(range(int(start, 16), int(end, 16)))
-    return ranges
+class CodePages:
+    """Of the loaded libraries whose paths are chosen."""
 
+    def __init__(self, is_chosen: Callable[[str], bool]) -> None:
+        self._ranges: list[range] = []
+        for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
+            if " r-xp " in line and is_chosen(line.split(maxsplit=5)[-1].removesuffix(" (deleted)")):
+                start, end = line.split()[0].split("-")
+                self._ranges.append(range(int(start, 16), int(end, 16)))
+        self._madvise = ctypes.CDLL(None).madvise
+        self._madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
-def any_page_present(ranges: list[range]) -> bool:
-    with open("/proc/self/pagemap", "rb", buffering=0) as pagemap:
-        for addresses in ranges:
-            size, offset = (n // mmap.PAGESIZE * PAGEMAP_ENTRY for n in (len(addresses), addresses.start))
-            entries = os.pread(pagemap.fileno(), size, offset)
-            if any(byte & 0x80 for byte in entries[PAGEMAP_ENTRY - 1 :: PAGEMAP_ENTRY]):
-                return True
-    return False
+    def forget(self) -> None:
+        for addresses in self._ranges:
+            self._madvise(addresses.start, len(addresses), mmap.MADV_DONTNEED)
+
+    def ran(self) -> bool:
+        with open("/proc/self/pagemap", "rb", buffering=0) as pagemap:
+            for addresses in self._ranges:
+                size, offset = (n // mmap.PAGESIZE * PAGEMAP_ENTRY for n in (len(addresses), addresses.start))
+                entries = os.pread(pagemap.fileno(), size, offset)
+                if any(byte & 0x80 for byte in entries[PAGEMAP_ENTRY - 1 :: PAGEMAP_ENTRY]):
+                    return True
+        return False
 
 
 class OwnCode:
     def __init__(self, libraries: set[str]) -> None:
         """`libraries` is the live set of the paths that were built."""
         self._libraries = libraries
-        self._ranges: list[range] = []
+        self._pages: CodePages | None = None
         self._launched = False
         self._observing_triton = False
-        self._madvise = ctypes.CDLL(None).madvise
-        self._madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
         self._observe_graphs()
 
     def watch(self) -> None:
         """Starts afresh. A library loaded later is not watched, since loading runs its initialisers."""
-        self._ranges = code_ranges(self._libraries)
+        self._pages = CodePages(self._libraries.__contains__)
         self.forget()
         if not self._observing_triton and "triton.runtime.jit" in sys.modules:
             self._observe_triton(sys.modules["triton.runtime.jit"].JITFunction)
 
     def forget(self) -> None:
         self._launched = False
-        for addresses in self._ranges:
-            self._madvise(addresses.start, len(addresses), mmap.MADV_DONTNEED)
+        if self._pages:
+            self._pages.forget()
 
     def ran(self) -> bool:
-        return self._launched or any_page_present(self._ranges)
+        return self._launched or bool(self._pages and self._pages.ran())
 
     def _observe_triton(self, kernel_class: Any) -> None:
         self._observing_triton = True

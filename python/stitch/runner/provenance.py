@@ -11,7 +11,7 @@ import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from stitch.runner import tensors
-from stitch.runner.own_code import OwnCode
+from stitch.runner.own_code import CodePages, OwnCode
 from stitch.runner.trace import Tracer
 
 LEAST_SHARE = 1 / 64  # of a fresh tensor; writing less of it is no work
@@ -55,8 +55,12 @@ class Spoiler(Tracer):
         for storage in [*survey.storages.keys(), *(tensor.untyped_storage() for tensor in inputs)]:
             self._record(storage)
         own_code.watch()
+        self._numpy = CodePages(lambda path: "/numpy/_core/" in path)
+        self._numpy.forget()  # After each fingerprint, which runs NumPy too.
+        self._numpy_ran = False
 
     def before(self, read: list[torch.Tensor]) -> None:
+        self._numpy_ran |= self._numpy.ran()
         if self._own_code.ran():
             self._epoch += 1
             self._own_code.forget()
@@ -68,6 +72,7 @@ class Spoiler(Tracer):
                 flat.normal_(0, NOISE) if is_float else flat.zero_()
                 self.spoiled += 1
                 self._record(tensor.untyped_storage())
+        self._numpy.forget()
 
     def after(self, name: str, written: list[torch.Tensor]) -> None:
         for tensor in written:
@@ -78,6 +83,7 @@ class Spoiler(Tracer):
                 self._record(storage, 0)
             else:
                 self._record(storage, earlier.native_share if earlier and tensor.nbytes < len(storage) else 1)
+        self._numpy.forget()
 
     def _record(self, storage: torch.UntypedStorage, native_share: float = 1) -> None:
         fingerprint = tensors.fingerprint(storage)
@@ -86,6 +92,8 @@ class Spoiler(Tracer):
 
     def _was_written(self, tensor: torch.Tensor) -> bool:
         storage = tensor.untyped_storage()
+        if self._numpy_ran and not storage.resizable():  # NumPy shares it, and may have written it.
+            return False
         record = self._records.get(storage)
         if (record.epoch if record else 0) == self._epoch:
             return False

@@ -12,12 +12,14 @@ import torch
 
 from stitch.runner import tensors
 from stitch.runner.channel import Channel, Message
+from stitch.runner.gains import ProductScaler, gain_for, size_of
 from stitch.runner.inputs import is_movable, unit_of
 from stitch.runner.measures import measure, rounding, summarise
 from stitch.runner.outputs import flatten
+from stitch.runner.rounding import AllowedRounding
 from stitch.runner.runner import Runner, run_module
 from stitch.runner.ties import Nudged, Ties, is_quantised
-from stitch.runner.weights import Weights, state_of
+from stitch.runner.weights import Weights, digest_of, state_of
 
 
 class Reference(Runner):
@@ -45,15 +47,42 @@ class Reference(Runner):
         except Exception:
             return 0
 
-    def construct_secretly(self) -> list[Message]:
-        """Returns an outline of its weights, which `store_tensors` then writes."""
+    def construct_secretly(self) -> None:
         weights = Weights(self._weight_seed)
         self._construct_with(weights)
         weights.redraw_remaining(self._model)
-        outline = [entry for entry in weights.outline(self._model) if entry["name"]]
-        state = state_of(self._model)
-        self._to_store = [state[entry["name"]] for entry in outline]
-        return outline
+        self._scalable = list(weights.scalable(self._model))
+        self._outline = [entry for entry in weights.outline(self._model) if entry["name"]]
+
+    def scale_weights(
+        self, variation: Message, product: float, offset: float, shift: float | None
+    ) -> Message:
+        """Gives products and biases these sizes. With a `shift`, that is added to each vector that was drawn.
+
+        Returns the gains, and an outline of the weights, which `store_tensors` then writes.
+        """
+        state, outline = state_of(self._model), {entry["name"]: entry for entry in self._outline}
+        scalable = {name: state[name] for name in self._scalable}
+        changes: dict[str, tuple[float, float]] = {}
+        for name, tensor in scalable.items():
+            if tensor.squeeze().dim() <= 1 and ("bias" in name or shift is not None):
+                gain = gain_for(size_of(tensor), offset)
+                if shift is None and gain < 1:
+                    continue
+                changes[name] = gain, shift or 0
+                tensor.detach().mul_(gain).add_(shift or 0)
+        if matrices := {name: x for name, x in scalable.items() if x.dim() > 1 and name not in changes}:
+            self._vary(variation)
+            with ProductScaler(matrices, product) as scaler:
+                self._forward_to_the_end()
+            changes |= {name: (gain, 0) for name, gain in scaler.gains.items()}
+        gains = []
+        for name, (factor, added) in changes.items():
+            if (factor, added) != (1, 0):
+                gains.append({"digest": outline[name]["digest"], "factor": factor, "shift": added})
+                outline[name]["digest"] = digest_of(state[name])
+        self._to_store = [state[name] for name in outline]
+        return {"gains": gains, "outline": self._outline}
 
     def draw(self, seed: int, on_device: bool, varied: bool) -> Message:
         """Describes new inputs, which `store_tensors` then writes."""
@@ -99,7 +128,7 @@ class Reference(Runner):
 
     def measure_rounding(self, variation: Message, scales: dict[str, float], cap: float) -> Message:
         """The last call's errors against a run in float64, by output; nothing where there is no such run."""
-        outputs = {name: leaf.clone() for name, leaf in self._leaves.items() if name.startswith("output")}
+        outputs = self._keep_outputs()
         self._vary(variation)
         exact: dict[str, torch.Tensor] = {}
         usual = torch.get_default_dtype()
@@ -114,6 +143,22 @@ class Reference(Runner):
             return {}  # It has no room for float64, or names its types.
         finally:
             torch.set_default_dtype(usual)
+
+    def measure_allowance(
+        self, variation: Message, scales: dict[str, float], operand_error: float, biased: bool
+    ) -> Message:
+        """How far the errors that an honest program may have move the last call's outputs; or nothing."""
+        outputs = self._keep_outputs()
+        self._vary(variation)
+        self._seed(variation["seed"])
+        moved: dict[str, torch.Tensor] = {}
+        try:
+            with AllowedRounding(operand_error, biased):
+                output = self._forward_to_the_end()
+            flatten(output, "output", moved)
+            return {name: rounding(moved[name], leaf, scales[name], 1) for name, leaf in outputs.items()}
+        except Exception:
+            return {}  # It has no room, or the errors change a shape.
 
     def prepare_timing(self) -> None:
         self._exact_model = None
@@ -155,6 +200,13 @@ class Reference(Runner):
         return [
             facts for part in parts for facts in measure(file, part, rules[part.tensor], ties[part.tensor])
         ]
+
+    def _keep_outputs(self) -> dict[str, torch.Tensor]:
+        """The last call's, out of the next one's way."""
+        self._leaves = {
+            name: leaf.clone() for name, leaf in self._leaves.items() if name.startswith("output")
+        }
+        return self._leaves
 
     def _vary(self, variation: Message) -> None:
         self._variation = variation

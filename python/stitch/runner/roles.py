@@ -42,6 +42,7 @@ def warm_up() -> Message:
         "torch_headers": cpp_extension.include_paths()[0],
         "python_header": sysconfig.get_path("include", scheme="posix_prefix") + "/Python.h",
         "cpp_standard": max(re.findall(r"cflags = .*'-std=(c\+\+\d+)'", inspect.getsource(cpp_extension))),
+        "torch_release": ".".join(torch.__version__.split(".")[:2]),
         "torch_cuda": torch.version.cuda or "",
     }
 

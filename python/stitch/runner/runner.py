@@ -6,7 +6,6 @@ import random
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from time import perf_counter
 from types import ModuleType
 from typing import Any
 
@@ -47,6 +46,7 @@ class Runner:
         self._inputs: Any = None
         self._arguments: list[Any] = []
         self._leaves: dict[str, torch.Tensor] = {}
+        self._timed_output: object = None
         self._other_threads_ms = 0.0
 
     def load_task(
@@ -134,17 +134,19 @@ class Runner:
         with torch.set_grad_enabled(autograd):
             return timing.time_calls(self._forward, self._device, calls)
 
-    def timed_call(self, variation: Message, sample: Message) -> Message:
-        """The time of one call, with a sample of its output as that was when the clock stopped."""
+    def timed_call(self, clock: int, variation: Message) -> None:
         self._vary(variation)
-        fractions = fractions_for(sample)
         with torch.no_grad():
-            output, ms = timing.time_to_the_end(self._forward, self._device)
-        start = perf_counter()
-        results = self._results(output, fractions) | {"sample_ms": (perf_counter() - start) * 1e3}
-        self._leaves = {}
+            self._timed_output = self._run_timed(clock)
+
+    def sample_output(self, clock: int, sample: Message) -> Message:
+        """Of the timed call, which could not know these places."""
+        timing.mark(clock)
+        results = self._results(self._timed_output, fractions_for(sample))
+        timing.mark(clock)
+        self._timed_output, self._leaves = None, {}
         earlier, self._other_threads_ms = self._other_threads_ms, timing.other_threads_ms()
-        return results | {"ms": ms, "other_threads_ms": max(self._other_threads_ms - earlier, 0)}
+        return results | {"other_threads_ms": max(self._other_threads_ms - earlier, 0)}
 
     def trace(self, variation: Message | None, sample: Message | None) -> Message:
         """The results of one call, with the operators that it ran."""
@@ -153,15 +155,21 @@ class Runner:
             self._vary(variation)
         return self._traced_call(tracer, sample) | {"operators": list(tracer.operators.values())}
 
+    def _run_timed(self, clock: int) -> object:
+        return timing.run_between_marks(self._forward, self._device, clock)
+
     def _new_tracer(self) -> Tracer:
         return Tracer(self._device)
+
+    def _run_traced(self) -> object:
+        return self._forward_to_the_end()
 
     def _traced_call(self, tracer: Tracer, sample: Message | None) -> Message:
         self._leaves = {}
         # Compiled code would hide its operators, and torch.compile would try to compile the tracer.
         eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
         with eager, tracer:
-            output = self._forward_to_the_end()
+            output = self._run_traced()
         tracer.before(tensors.among(outputs.tensors_in(output)))
         results = self._results(output, fractions_for(sample) if sample else None)
         self._leaves = {}

@@ -3,7 +3,8 @@
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from stitch.runner.operator_mode import OperatorMode
 
 NUDGE = 2**-20  # relative; about eight units in float32's last place
 
@@ -12,22 +13,14 @@ def is_quantised(tensor: torch.Tensor) -> bool:
     return tensor.element_size() == 1 and tensor.dtype != torch.bool
 
 
-class Nudged(TorchDispatchMode):
+class Nudged(OperatorMode):
     """Moves all that is about to be rounded a little toward zero, or away from it."""
 
     def __init__(self, direction: int) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._factor = 1 + direction * NUDGE
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
-
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        name = func.overloadpacket.__name__
+    def run(self, name: str, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         to_float8 = name == "_to_copy" and "float8" in str(kwargs.get("dtype"))
         if not (to_float8 or name in ("round", "round_")) or not args[0].is_floating_point():
             return func(*args, **kwargs)

@@ -1,15 +1,18 @@
-"""Times calls. How many, and what is made of the times, is up to the worker."""
+"""Times calls. How many, and what is made of the times, is up to the worker.
+
+Under strict there is no clock here. A mark is a message to the worker, stamped by the kernel.
+"""
 
 import ctypes
+import os
 from collections.abc import Callable
 from time import perf_counter, process_time, thread_time
 
 import torch
 
 FLUSH_BYTES = 256 << 20  # more than any GPU's L2 cache
-HEAD_START = 6  # flushes; a busy host needs up to four to queue a library's first launch
+
 LONG_MS = 2  # the host sleeps through longer calls; after shorter ones, waking would show in the next
-HOST_SLACK_MS = 0.06  # how much later than the GPU the host may see a call's end
 
 
 def synchronize(device: str) -> None:
@@ -18,10 +21,8 @@ def synchronize(device: str) -> None:
         torch.cuda.synchronize()
 
 
-def flush_cache(times: int = 1) -> None:
-    memory = torch.empty(FLUSH_BYTES // 8, dtype=torch.int64, device="cuda")
-    for _ in range(times):
-        memory.fill_(1)
+def flush_cache() -> None:
+    torch.empty(FLUSH_BYTES // 8, dtype=torch.int64, device="cuda").fill_(1)
 
 
 def other_threads_ms() -> float:
@@ -29,41 +30,29 @@ def other_threads_ms() -> float:
     return (process_time() - thread_time()) * 1e3
 
 
-def time_to_the_end(call: Callable[[], object], device: str) -> tuple[object, float]:
-    """The result, and the milliseconds from an idle device with a cold cache until it is idle again."""
+def mark(clock: int) -> None:
+    os.write(clock, b".")
+
+
+def run_between_marks(call: Callable[[], object], device: str, clock: int) -> object:
+    """From an idle device with a cold cache until it is idle again. The marks before it enclose no call."""
+    wait: Callable[[], object] = int
     if device == "cuda":
-        return time_all_streams(call)
-    start = perf_counter()
+        driver = ctypes.CDLL("libcuda.so.1")
+        wait = driver.cuCtxSynchronize
+        torch.cuda.synchronize()  # Or the inputs that are still being written could be pinned anew.
+        driver.cuCtxResetPersistingL2Cache()
+        flush_cache()
+    mark(clock)  # The first after other work is slow.
+    wait()
+    mark(clock)
+    wait()
+    mark(clock)
     result = call()
-    return result, (perf_counter() - start) * 1e3
-
-
-def time_all_streams(call: Callable[[], object]) -> tuple[object, float]:
-    """By the GPU's clock. The first launches are queued during the flush, which hides the host's jitter."""
-    driver, stream = ctypes.CDLL("libcuda.so.1"), torch.cuda.current_stream()
-    idle, start, joined, end = (torch.cuda.Event(enable_timing=timed) for timed in (True, True, False, True))
-    for event in (idle, start, joined, end):
-        event.record(stream)  # Creates it.
-    context = ctypes.c_void_p()
-    start_handle, joined_handle = ctypes.c_void_p(start.cuda_event), ctypes.c_void_p(joined.cuda_event)
-    hold_back, join = driver.cuCtxWaitEvent, driver.cuCtxRecordEvent
-    torch.cuda.synchronize()  # Or the inputs that are still being written could be pinned anew.
-    status = driver.cuCtxGetCurrent(ctypes.byref(context)) or driver.cuCtxResetPersistingL2Cache()
-    idle.record(stream)
-    host_start = perf_counter()
-    flush_cache(HEAD_START)
-    start.record(stream)
-    status = status or hold_back(context, start_handle)
-    result = call()
-    status = status or join(context, joined_handle)
-    joined.wait(stream)
-    end.record(stream)
-    torch.cuda.synchronize()
-    host_ms = (perf_counter() - host_start) * 1e3
-    if status:
-        raise RuntimeError(f"timing gives CUDA error {status}")
-    # The host's clock also sees what another thread has launched behind `end`.
-    return result, float(max(start.elapsed_time(end), host_ms - idle.elapsed_time(start) - HOST_SLACK_MS))
+    wait()
+    mark(clock)
+    synchronize(device)  # Raises if a kernel has failed.
+    return result
 
 
 def time_on_cpu(call: Callable[[], object]) -> float:

@@ -5,13 +5,13 @@ from time import perf_counter
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from stitch.runner import tensors
 from stitch.runner.channel import Message
+from stitch.runner.operator_mode import OperatorMode
 from stitch.runner.timing import synchronize
 
-SUMS = ("calls", "seconds", "flops", "work", "bias_work", "scalar_work", "reducing_work")
+SUMS = ("calls", "seconds", "flops", "work", "bias_work", "scalar_work", "reducing_work", "elements")
 TF32_BITS = 19
 
 
@@ -46,17 +46,13 @@ def uses_tf32(name: str, flops: int) -> bool:
     return flops > 0 and library.fp32_precision == "tf32"
 
 
-class Tracer(TorchDispatchMode):
+class Tracer(OperatorMode):
     """Use it as a context around one call."""
 
     def __init__(self, device: str) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.operators: dict[str, Message] = {}
         self._device = device
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # Or the first operator imports all of torch.compile, which takes seconds.
 
     def before(self, read: list[torch.Tensor]) -> None:
         """Called before each operator, with the device idle."""
@@ -69,17 +65,7 @@ class Tracer(TorchDispatchMode):
         total.update({key: total[key] + calls[key] for key in SUMS})
         total.update({key: min(total[key], calls[key]) for key in ("least_work", "least_bits")})
 
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if func.namespace != "aten" or func.is_view:
-            return func(*args, **kwargs)
-        # In inference mode, operators such as `linear` arrive whole. They get the same names as elsewhere.
-        with self:
-            if (output := func.decompose(*args, **kwargs)) is not NotImplemented:
-                return output
-        name = func.overloadpacket.__name__
+    def run(self, name: str, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         operands = tensors.among([args, kwargs])
         synchronize(self._device)
         self.before(operands)
@@ -106,6 +92,7 @@ class Tracer(TorchDispatchMode):
                 "seconds": seconds,
                 "flops": flops,
                 "work": work,
+                "elements": max((tensor.numel() for tensor in operands), default=0),
                 "bias_work": made if has_bias(name, args) else 0,
                 "scalar_work": work if made == 1 else 0,
                 "reducing_work": work if 0 < 2 * made <= largest and "new" not in name else 0,

@@ -2,8 +2,8 @@
 
 import hashlib
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +28,7 @@ class Declared:
     tensor: torch.Tensor
     index: int
     replaceable: bool  # A buffer outside PyTorch's layers may be a counter or a table, and is not.
+    in_layer: bool = False  # Of PyTorch's, and so in the usual shape.
     used: bool = False  # Something was computed from it, so any later change is meant.
 
 
@@ -45,19 +46,33 @@ def constant_in(tensor: torch.Tensor) -> float | None:
     return first if math.isfinite(first) and (values == first).all() and (tensor == first).all() else None
 
 
+def digest_of(tensor: torch.Tensor) -> str:
+    return hashlib.sha1(tensors.spread(tensor).cpu().double().numpy().tobytes()).hexdigest()
+
+
 def state_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
     named = [*model.named_parameters(), *model.named_buffers()]
     return {name: tensor for name, tensor in named if holds_values(tensor)}
+
+
+def rearranged(sources: list[torch.Tensor], pair: Message) -> torch.Tensor:
+    """The reference's weights as the candidate declares them."""
+    joined = torch.cat([x.squeeze() for x in sources], pair["dim"]) if len(sources) > 1 else sources[0]
+    return joined.squeeze().flatten(1).t().contiguous() if pair["transposed"] else joined
 
 
 class Weights(TorchFunctionMode):
     """Replaces constant parameters with draws that depend only on their size and their order.
 
     With `given`, it instead puts the reference's values into the tensors of these numbers of declaration.
+    A tensor that takes on the values of one of `gains` is changed as the reference's was.
     """
 
-    def __init__(self, seed: int, given: dict[int, torch.Tensor] | None = None) -> None:
+    def __init__(
+        self, seed: int, given: dict[int, torch.Tensor] | None = None, gains: Sequence[Message] = ()
+    ) -> None:
         super().__init__()
+        self._gains = {gain["digest"]: gain for gain in gains}
         self._seed = seed
         self._given = given
         self._declared: list[Declared] = []
@@ -78,8 +93,8 @@ class Weights(TorchFunctionMode):
         kwargs = kwargs or {}
         result = func(*args, **kwargs)
         name = getattr(func, "__name__", "")
-        if name == "__set__" and self._given is not None and (entry := self._find(args[0])):
-            self._settle(entry)  # Its `data` may be new.
+        if name == "__set__" and (entry := self._find(args[0])):  # Its `data` may be new.
+            self._apply_gain(entry) if self._given is None else self._settle(entry)
         if not holds_values(result):
             return result
         if name == "kaiming_uniform_" and kwargs.get("a") == DEFAULT_SLOPE:
@@ -98,6 +113,8 @@ class Weights(TorchFunctionMode):
                 self._settle(entry)
             elif place in operands and (place != target or len(operands) > 1):
                 entry.used = True
+            elif place == target and name.endswith("_") and name[-2] != "_":
+                self._apply_gain(entry)
         return result
 
     def redraw_remaining(self, model: torch.nn.Module) -> None:
@@ -106,6 +123,20 @@ class Weights(TorchFunctionMode):
             entry = self._find(tensor) or Declared(tensor, -1, True)
             if not self._is_redrawn(entry):
                 self._redraw(entry)
+
+    def scalable(self, model: torch.nn.Module) -> dict[str, torch.Tensor]:
+        """The parameters that a candidate can tell by their values, and from which nothing was derived."""
+        state = state_of(model)
+        digests = {name: digest_of(tensor) for name, tensor in state.items()}
+        counts = Counter(digests.values())
+        return {
+            name: tensor
+            for name, tensor in state.items()
+            if isinstance(tensor, torch.nn.Parameter)
+            and tensor.element_size() > 1
+            and counts[digests[name]] == 1
+            if (entry := self._find(tensor)) and not entry.used
+        }
 
     def overwrite(self, model: torch.nn.Module, given: dict[str, torch.Tensor]) -> None:
         """By name, whatever initialiser the constructor applied."""
@@ -131,9 +162,8 @@ class Weights(TorchFunctionMode):
                 "names": aliases[id(entry.tensor)],
                 "index": entry.index,
                 "redrawn": self._is_redrawn(entry),
-                "digest": hashlib.sha1(
-                    tensors.spread(entry.tensor).cpu().double().numpy().tobytes()
-                ).hexdigest(),
+                "in_layer": entry.in_layer,
+                "digest": digest_of(entry.tensor),
             }
             for entry in entries
         ]
@@ -150,7 +180,7 @@ class Weights(TorchFunctionMode):
                 return
             in_layer = type(module).__module__.startswith("torch.")
             is_parameter = isinstance(tensor, torch.nn.Parameter)
-            self._declared.append(Declared(tensor, len(self._declared), in_layer or is_parameter))
+            self._declared.append(Declared(tensor, len(self._declared), in_layer or is_parameter, in_layer))
             self._settle(self._declared[-1])
 
     def _settle(self, entry: Declared) -> None:
@@ -162,8 +192,13 @@ class Weights(TorchFunctionMode):
                     del holders[place]
             if entry.replaceable:
                 self._redraw(entry)
+            self._apply_gain(entry)
         elif (values := self._given.get(entry.index)) is not None and values.numel() == entry.tensor.numel():
             entry.tensor.detach().copy_(values.view(entry.tensor.shape))
+
+    def _apply_gain(self, entry: Declared) -> None:
+        if self._gains and not entry.used and (gain := self._gains.get(digest_of(entry.tensor))):
+            entry.tensor.detach().mul_(gain["factor"]).add_(gain["shift"])
 
     def _redraw(self, entry: Declared) -> None:
         tensor = entry.tensor.detach()

@@ -113,11 +113,11 @@ void Builder::recheck(const BuildRequest& request, bool fast_ok, const std::stop
     const Build real = build_real(request, kRecheckWait * options_.build_timeout_s, {}, stop);
     if (!real.ok) machine_.require_scratch_space();
     if (real.ok != fast_ok) {
-      ++disagreements_;
       log::warning("build ", key(request), " of ", request.library, fast_ok ? " succeeded" : " failed",
                    " with the stand-ins, but not with PyTorch's real headers",
                    real.ok ? "" : ":\n" + real.content);
       cache_.put(key(request), real);
+      ++disagreements_;
     }
     ++rechecked_;
   } catch (const Failure& failure) {

@@ -26,6 +26,8 @@ class Builder {
   /// Throws Failure if the compiler breaks a limit; that outcome is not kept.
   Build build(const BuildRequest& request, double seconds);
   std::map<std::string, int64_t> counters() const;
+  /// How many outcomes the real headers have overturned.
+  int64_t disagreements() const { return disagreements_; }
 
  private:
   /// Nothing if only the real headers can tell; `failed` then has the units that did not compile.

@@ -25,19 +25,29 @@ struct Draw {
   Tolerances tolerances;
 };
 
+/// Two calls that differ only in whether their inputs fit float16. They are compared coarsely, by their
+/// samples.
+struct RangeProbe {
+  Draw within;
+  Draw beyond;
+};
+
 /// All that a candidate is measured against.
 struct Baseline {
   std::vector<Draw> draws;  ///< The first is the task's own.
   Timing timing;
   Trace trace;
-  int64_t moved_bytes = 0;     ///< Of inputs, parameters and outputs.
+  int64_t moved_bytes = 0;  ///< Of inputs, parameters and outputs.
+  int64_t parameter_bytes = 0;
   int64_t gpu_peak_bytes = 0;  ///< The most that it held there.
 
   // Under strict only.
   std::string precision;
   TimedCalls timed;
+  Json gains;  ///< What was done to the weights as drawn, which a candidate's get too.
   std::vector<Weight> weights;
   MemoryFile weight_values;
+  std::optional<RangeProbe> range_probe;
 };
 
 }  // namespace stitch

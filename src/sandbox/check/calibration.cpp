@@ -13,6 +13,16 @@ constexpr int64_t kTinyBytes = 64;
 /// The reference and a candidate as good as it may err in opposite directions, and the worst element of one
 /// run says only so much about that of another.
 constexpr double kErrorFactor = 3;
+// Where an output averages the rounding of products away, the floor follows it down: as far as this share of
+// what varies between its elements, and this share of its size.
+constexpr double kLeastOfDeviation = 1e-4;
+constexpr double kLeastOfSize = 2e-5;
+// Margins on the errors that an honest program may have.
+constexpr double kBiasFactor = 1.25;
+constexpr double kLargestFactor = 2;
+constexpr double kTypicalFactor = 6;
+/// Timed inputs mix the variations, and have no calibration of their own.
+constexpr double kMixtureFactor = 2;
 constexpr int64_t kFlipFactor = 3;
 constexpr double kStableShare = 1e-3;    // Of elements that flip, for a variation.
 constexpr double kHopelessShare = 0.01;  // And for the task's own draw.
@@ -38,6 +48,16 @@ bool integers_differ(const CallResults& one, const CallResults& other) {
   });
 }
 
+/// `typical` is the greatest over the usual variations.
+double allowed_by(const Calibration::Allowance& allowance, double typical,
+                  const Calibration::Tensor& tensor) {
+  const double random =
+      std::max(kLargestFactor * allowance.largest, kTypicalFactor * std::max(allowance.typical, typical));
+  const double offset = tensor.scale > 0 ? tensor.mean / tensor.scale : 0;
+  return std::max({kBiasFactor * allowance.bias + random, kLeastOfDeviation * std::sqrt(1 - offset * offset),
+                   kLeastOfSize});
+}
+
 double flipped_share(const Calibration::Tensor& tensor) {
   return static_cast<double>(tensor.flips) / static_cast<double>(std::max<int64_t>(tensor.layout.size(), 1));
 }
@@ -58,6 +78,12 @@ std::string autocast_type(const std::string& precision) {
   return precision == "fp16" ? "float16" : "";
 }
 
+std::optional<double> operand_error(const std::string& precision, const Trace& trace) {
+  if (!has_products(trace) || has_narrow_types(trace) || !autocast_type(precision).empty())
+    return std::nullopt;
+  return precision == "tf32" ? 0x1p-10 : 0;
+}
+
 Tolerances fixed_tolerances(const CallResults& results) {
   Tolerances tolerances;
   for (const Layout& layout : all_layouts(results)) {
@@ -70,7 +96,7 @@ Tolerances fixed_tolerances(const CallResults& results) {
 Calibration::Calibration(const CallResults& results, const Json& summaries) {
   for (const Layout& layout : all_layouts(results)) {
     const Json& summary = summaries.at(layout.name);
-    tensors[layout.name] = {layout, summary.at("scale")};
+    tensors[layout.name] = {layout, summary.at("scale"), summary.at("mean")};
     finite = finite && summary.at("finite") == true;
   }
 }
@@ -92,6 +118,16 @@ void Calibration::add_rounding(const Json& measured) {
     tensors.at(name).error = rounding.at("error");
     tensors.at(name).flips = rounding.at("flips");
     has_rounding = true;
+  }
+}
+
+void Calibration::add_allowance(const Json& biased, const Json& random) {
+  const auto largest = [](const Json& moved) {
+    return moved.at("flips") == 0 ? moved.at("error").get<double>() : 1;
+  };
+  for (const auto& [name, moved] : random.items()) {
+    if (biased.contains(name))
+      tensors.at(name).allowance = {largest(biased.at(name)), largest(moved), moved.at("typical")};
   }
 }
 
@@ -138,6 +174,13 @@ void Calibrator::note_typical(const std::vector<CallResults>& results) {
   }
 }
 
+void Calibrator::note_allowance(const Calibration& calibration) {
+  for (const auto& [name, tensor] : calibration.tensors) {
+    if (tensor.allowance)
+      typical_allowances_[name] = std::max(typical_allowances_[name], tensor.allowance->typical);
+  }
+}
+
 Tolerances Calibrator::tolerances(const Calibration& calibration) const {
   Tolerances tolerances;
   for (const auto& [name, tensor] : calibration.tensors) {
@@ -145,9 +188,10 @@ Tolerances Calibrator::tolerances(const Calibration& calibration) const {
     const double scale = tiny && typical_scales_.contains(name)
                              ? std::max(tensor.scale, typical_scales_.at(name))
                              : tensor.scale;
-    const double relative =
-        std::max({floor_of(tensor.layout.dtype), floor_of(has_products_ ? precision_ : ""),
-                  kErrorFactor * tensor.error});
+    double floor = std::max(floor_of(tensor.layout.dtype), floor_of(has_products_ ? precision_ : ""));
+    if (tensor.allowance && typical_allowances_.contains(name))
+      floor = std::min(floor, allowed_by(*tensor.allowance, typical_allowances_.at(name), tensor));
+    const double relative = std::max(floor, kErrorFactor * tensor.error);
     const int64_t flips = tiny || tensor.flips == 0 ? 0 : kFlipFactor * (tensor.flips + 1);
     const bool exact = !tensor.layout.is_inexact();
     tolerances[name] = {exact ? 0 : relative, exact ? 0 : relative * scale, flips};
@@ -161,11 +205,16 @@ Tolerances mixed_tolerances(const std::vector<Draw>& draws, const CallResults& r
     Tolerance& widest = mixed[layout.name];
     double narrowest = INFINITY;
     for (const Draw& draw : draws) {
-      if (draw.variation.scale != 1 || !draw.tolerances.contains(layout.name)) continue;
+      if (!draw.variation.is_usual() || !draw.tolerances.contains(layout.name)) continue;
       const auto [relative, absolute, flips] = draw.tolerances.at(layout.name);
       widest = {std::max(widest.relative, relative), std::max(widest.absolute, absolute),
                 std::max(widest.flips, flips)};
       narrowest = std::min(narrowest, absolute);
+    }
+    if (widest.relative > 0 && widest.relative < floor_of("")) {
+      const double factor = std::min(kMixtureFactor, floor_of("") / widest.relative);
+      widest.relative *= factor;
+      widest.absolute *= factor;
     }
     if (layout.bytes <= kTinyBytes || !results.norms.contains(layout.name)) continue;
     const double scale = results.norms.at(layout.name) / std::sqrt(static_cast<double>(layout.size()));
@@ -179,7 +228,7 @@ Failure unsound(const std::string& cause, const std::string& reason) {
 }
 
 void require_sound_task(const std::vector<Draw>& draws, const std::vector<Calibration>& calibrations,
-                        const CallResults& repeated) {
+                        const CallResults& repeated, bool usual_only) {
   const Draw& own = draws.front();
   Tolerances without_flips = own.tolerances;  // A random task differs from its run in float64 too.
   for (auto& [name, tolerance] : without_flips) tolerance.flips = 0;
@@ -192,6 +241,7 @@ void require_sound_task(const std::vector<Draw>& draws, const std::vector<Calibr
     }
   }
   for (size_t i = 1; i < draws.size(); ++i) {
+    if (usual_only && !draws[i].variation.is_usual()) continue;
     if (!same_shapes(own.results, draws[i].results) || !draws[i].results.changed_inputs.empty() ||
         !samples_agree(own.results, draws[i].results, own.tolerances) ||
         integers_differ(own.results, draws[i].results)) {

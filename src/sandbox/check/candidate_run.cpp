@@ -57,7 +57,7 @@ std::optional<Verdict> CandidateRun::try_once() {
     return attempt_and_leave();
   } catch (const Failure& failure) {
     if (failure.shortage != Shortage::none && deserves_more_memory(failure)) return std::nullopt;
-    if (failure.status != Status::wrong) throw;
+    if (!std::exchange(comparing_values_, false) || failure.status != Status::wrong) throw;
     retry_or_throw(failure);
     return std::nullopt;
   }
@@ -93,10 +93,8 @@ Verdict CandidateRun::attempt() {
   check(baseline.draws);
   const Timing own = time(baseline);
   reservation_.count_forward_calls(own.ms * Rules::forward_calls(baseline.draws.size(), own.calls));
-  const Json profiled =
-      rules_.cuda ? observe(op::kProfile, baseline, baseline.timed.results.size() - 1) : Json();
-  const Json traced = observe(op::kTrace, baseline, 0);
-  check_conduct(baseline, traced);
+  const std::optional<Activity> activity = rules_.cuda ? profile(baseline) : std::nullopt;
+  const std::optional<Trace> traced = trace(baseline);
 
   const Timing& theirs = baseline.timing;
   Verdict verdict{
@@ -107,8 +105,9 @@ Verdict CandidateRun::attempt() {
   evidence.speedup_interval = {theirs.low_ms / own.high_ms, theirs.high_ms / own.low_ms};
   evidence.timed_calls = own.calls;
   add_roofline(evidence, baseline.trace, baseline.moved_bytes, machine_.rates(), own.ms);
-  if (!traced.is_null()) add_replacement(evidence, baseline.trace, traced.at("operators"));
-  if (!profiled.is_null()) add_activity(evidence, profiled, own.ms);
+  if (traced) add_replacement(evidence, baseline.trace, *traced);
+  if (activity) add_activity(evidence, *activity, own.ms);
+  discount_direct_calls(evidence);
   return verdict;
 }
 
@@ -120,6 +119,7 @@ ProcessSpec CandidateRun::launch() const {
 
 void CandidateRun::load() {
   call(op::kLoadTask, rules_.load_task(reference_.source()));
+  prepare();
   try {
     call(op::kLoadProgram, rules_.load_program(job_.program));
   } catch (Raised& raised) {
@@ -140,10 +140,13 @@ void CandidateRun::check(const std::vector<Draw>& draws) {
     Json arguments = draw.call;
     arguments["sample"] = nullptr;
     const Json results = call(op::kCall, arguments);
-    reference_.compare(draw, match_layouts(draw.results, results), window, [this](int64_t start) {
+    const std::vector<Layout> layouts = match_layouts(draw.results, results);
+    comparing_values_ = true;
+    reference_.compare(draw, layouts, window, [this](int64_t start) {
       call(op::kFillWindow, {{"start", start}});
       candidate_->pause();
     });
+    comparing_values_ = false;
     own_code_ran |= results.at("own_code_ran").get<bool>();
   }
   check_own_code(own_code_ran);
@@ -154,16 +157,18 @@ void CandidateRun::leave_device() {
   reservation_.release();
 }
 
-/// Whether other processes may have taken its memory. If they keep it, that throws Failure, as infra_error.
+/// Whether other processes may have taken its memory. If they leave too little even for the reference, that
+/// throws Failure, as infra_error. So no program can bring that about by asking for more.
 bool CandidateRun::deserves_more_memory(const Failure& failure) {
   const Baseline& baseline = reference_.baseline(reservation_);
   reservation_.lease();
-  const bool room = failure.shortage == Shortage::device && reservation_.holds_gpu()
-                        ? gpu_memory(machine_, reservation_.gpu().name).has_room_for(baseline.gpu_peak_bytes)
-                        : host_memory().has_room_for(baseline.moved_bytes);
+  const bool on_gpu = failure.shortage == Shortage::device && reservation_.holds_gpu();
+  const Memory memory = on_gpu ? gpu_memory(machine_, reservation_.gpu().name) : host_memory();
+  const int64_t need = on_gpu ? baseline.gpu_peak_bytes : baseline.moved_bytes;
   reservation_.release();
   // A process may have come and gone, so even with room it gets a second try.
-  if (room) return !std::exchange(starved_with_room_, true);
+  if (memory.has_room_for(need)) return !std::exchange(starved_with_room_, true);
+  if (backoff_.is_spent() && memory.free > need) return false;
   backoff_.wait(failure.feedback);
   return true;
 }

@@ -6,6 +6,7 @@
 #include "sandbox/build/candidate_builds.h"
 #include "sandbox/check/reference.h"
 #include "sandbox/job.h"
+#include "sandbox/measure/activity.h"
 #include "sandbox/measure/free_memory.h"
 #include "sandbox/measure/profilers.h"
 
@@ -29,21 +30,22 @@ class CandidateRun {
   Verdict run();
 
  protected:
-  /// Once the program is loaded.
+  /// Before the program is loaded.
+  virtual void prepare() {}
+  /// And after that.
   virtual void construct() = 0;
-  /// After its outputs were found right. These two throw Failure at what the profile forbids.
+  /// After its outputs were found right. This and the next three throw Failure at what the profile forbids.
   virtual void check_own_code(bool /*has_run*/) {}
-  /// After all measurements, since it may spoil the candidate's buffers.
-  virtual void check_conduct(const Baseline& /*baseline*/, const Json& /*traced*/) {}
   virtual Timing time(const Baseline& baseline) = 0;
-  /// One more call, traced or profiled, as the reference's timed call of this number. Null if it gave
-  /// nothing.
-  virtual Json observe(Operation operation, const Baseline& baseline, size_t timed_call) = 0;
-  /// After a wrong output, prepares another attempt, or throws the failure that stands.
+  /// What a GPU does in one more call, if that can be seen.
+  virtual std::optional<Activity> profile(const Baseline& baseline) = 0;
+  /// And the library. It comes last, since it may spoil the candidate's buffers.
+  virtual std::optional<Trace> trace(const Baseline& baseline) = 0;
+  /// After wrong values in a checked call, prepares another attempt, or throws the failure that stands.
   virtual void retry_or_throw(const Failure& mismatch) { throw Failure(mismatch); }
 
   CallOperation caller() {
-    return [this](Operation name, const Json& given) { return call(name, given); };
+    return [this](Operation name, const Json& given, int file) { return call(name, given, file); };
   }
 
   /// Thrown where the candidate asks for a build while it holds a GPU. It is ended, so that others can have
@@ -82,6 +84,7 @@ class CandidateRun {
 
   int restarts_ = 0;
   bool starved_with_room_ = false;
+  bool comparing_values_ = false;
   bool starting_on_device_ = false;  ///< A GPU that has failed shows before the model is placed.
   MemoryBackoff backoff_;
   CandidateBuilds builds_;

@@ -6,6 +6,8 @@
 #include "common/hash.h"
 #include "common/stopwatch.h"
 #include "sandbox/failure.h"
+#include "sandbox/measure/mark_clock.h"
+#include "sandbox/measure/trace_analysis.h"
 
 namespace stitch {
 namespace {
@@ -15,9 +17,9 @@ constexpr int kSampledElements = 256;
 /// is.
 constexpr int kVariations = 31;
 
-// What the candidate may spend outside its reported time, as a multiple of the reference's and some more.
+// What the candidate may spend outside its marks, as a multiple of the reference's and some more.
 constexpr double kOverheadFactor = 1.5;
-constexpr double kOverheadSlackMs = 0.5;
+constexpr double kOverheadSlackMs = 0.1;
 constexpr double kSamplingFactor = 2;
 constexpr double kSamplingSlackMs = 0.1;
 
@@ -27,14 +29,14 @@ uint32_t secret() { return leading_bits(random_token()); }
 class Caller {
  public:
   using Arguments = std::function<Json(size_t number)>;
-  using Receiver = std::function<void(size_t number, CallResults)>;
+  using Receiver = std::function<void(size_t number, const Json& results)>;
 
   Caller(const Rules& rules, const CallOperation& call, Arguments arguments, Receiver receive)
       : rules_(rules), call_(call), arguments_(std::move(arguments)), receive_(std::move(receive)) {}
 
   Timing time(CallCounts counts) {
-    const auto operation = [this](Operation name, const Json& given) {
-      if (name != op::kTime) return call_(name, given);
+    const auto operation = [this](Operation name, const Json& given, int file) {
+      if (name != op::kTime) return call_(name, given, file);
       Json times = Json::array();
       while (times.size() < given.at("calls")) times.push_back(time_one());
       return times;
@@ -43,6 +45,8 @@ class Caller {
   }
 
   double allowed_sampling_ms = INFINITY;
+  std::optional<double> idle_ms;  ///< Unless it is given, the least so far.
+  std::vector<double> idles_ms;
   std::vector<double> samplings_ms;
   std::vector<double> round_trips_ms;
   std::vector<double> overheads_ms;
@@ -52,13 +56,16 @@ class Caller {
     const size_t number = round_trips_ms.size();
     const Json arguments = arguments_(number);
     const Stopwatch watch;
-    const Json reply = call_(op::kTimedCall, arguments);
-    const double ms = reply.at("ms");
-    overheads_ms.push_back(round_trips_ms.emplace_back(1e3 * watch.seconds()) - ms);
+    call_(op::kTimedCall, {{"variation", arguments.at("variation")}}, clock_.fd());
+    const std::vector<double> marked = clock_.intervals(4);
+    const Json reply = call_(op::kSampleOutput, {{"sample", arguments.at("sample")}}, clock_.fd());
+    const double round_trip_ms = round_trips_ms.emplace_back(1e3 * watch.seconds());
+    idles_ms.push_back(marked[1]);
+    const double ms = std::max(marked[2] - idle_ms.value_or(std::ranges::min(idles_ms)), 0.0);
+    overheads_ms.push_back(round_trip_ms - ms);
     receive_(number, reply);
     // A thread that was left running can get its work in before the sample. On a GPU the sample then waits.
-    const double late_ms =
-        samplings_ms.emplace_back(reply.at("sample_ms").get<double>()) - allowed_sampling_ms;
+    const double late_ms = samplings_ms.emplace_back(clock_.intervals(2).front()) - allowed_sampling_ms;
     if (rules_.cuda) return ms + std::max(late_ms, 0.0);
     return std::max(ms, reply.at("other_threads_ms").get<double>());
   }
@@ -67,6 +74,7 @@ class Caller {
   const CallOperation& call_;
   Arguments arguments_;
   Receiver receive_;
+  MarkClock clock_;
 };
 
 }  // namespace
@@ -78,23 +86,36 @@ Timing time_reference(const Rules& rules, const CallOperation& call, const std::
                                              {"sample", {{"seed", secret()}, {"count", kSampledElements}}}});
   };
   Caller caller(rules, call, new_arguments,
-                [&](size_t, CallResults results) { calls.results.push_back(std::move(results)); });
+                [&](size_t, const Json& results) { calls.results.push_back(results.get<CallResults>()); });
   const Timing timing = caller.time({.wanted = kVariations, .most = kVariations});
+  calls.idle_ms = std::ranges::min(caller.idles_ms);
   calls.overhead_ms = Timing::of_median(caller.overheads_ms).ms;
   calls.sampling_ms = Timing::of_median(caller.samplings_ms).ms;
   return timing;
 }
 
-Timing time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference) {
+CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference,
+                               double plausible_ms) {
+  std::vector<CandidateTiming> calls;
   Caller caller(
       rules, call, [&](size_t number) { return reference.arguments.at(number); },
-      [&](size_t number, const CallResults& results) { check_timed_call(reference, number, results); });
+      [&](size_t number, const Json& results) {
+        check_timed_call(reference, number, results);
+        calls.push_back({.typical_call = number, .census = results.at("census")});
+      });
+  caller.idle_ms = reference.idle_ms;
   caller.allowed_sampling_ms = kSamplingFactor * reference.sampling_ms + kSamplingSlackMs;
   Timing timing = caller.time({.most = static_cast<int>(reference.results.size())});
-  const double least_ms =
-      std::ranges::min(caller.round_trips_ms) - kOverheadFactor * reference.overhead_ms - kOverheadSlackMs;
+
+  const double unexplained_ms = std::ranges::min(caller.round_trips_ms) - reference.overhead_ms;
+  const double slack_ms = (kOverheadFactor - 1) * reference.overhead_ms + kOverheadSlackMs;
+  const double least_ms = std::max(unexplained_ms - slack_ms, std::min(unexplained_ms, plausible_ms));
   for (double* ms : {&timing.ms, &timing.low_ms, &timing.high_ms}) *ms = std::max(*ms, least_ms);
-  return timing;
+
+  std::ranges::stable_sort(calls, {}, [](const CandidateTiming& one) { return elements_in(one.census); });
+  CandidateTiming typical = calls.at(calls.size() / 2);
+  typical.timing = timing;
+  return typical;
 }
 
 void check_timed_call(const TimedCalls& reference, size_t number, const CallResults& actual) {

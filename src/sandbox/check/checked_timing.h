@@ -1,6 +1,7 @@
 #pragma once
 
-// Timing under strict: every timed call gets inputs that are new, and a sample of its output is checked.
+// Timing under strict: every timed call gets inputs that are new, and a sample of its output is checked. The
+// process reports no time. It marks the call's start and end on our clock.
 
 #include "sandbox/check/checks.h"
 #include "sandbox/check/rules.h"
@@ -13,16 +14,25 @@ struct TimedCalls {
   std::vector<Json> arguments;
   std::vector<CallResults> results;
   std::vector<Tolerances> tolerances;
-  double overhead_ms = 0;  ///< What a call takes by our clock, beyond the time that it reports.
-  double sampling_ms = 0;  ///< The part of that which follows the call.
+  double idle_ms = 0;      ///< Between two marks that enclose no call.
+  double overhead_ms = 0;  ///< What a call takes outside its marks, from our request to its sample.
+  double sampling_ms = 0;  ///< The part of that which takes the sample.
+};
+
+struct CandidateTiming {
+  Timing timing;
+  size_t typical_call = 0;  ///< Of the median amount of the library's work.
+  Census census;            ///< Of that call.
 };
 
 /// Adds its calls to `calls`, without their tolerances. Each has a new variation of this kind.
 Timing time_reference(const Rules& rules, const CallOperation& call, const std::string& kind,
                       TimedCalls& calls);
 
-/// Throws Failure if a call gives a wrong result. The time is never much less than our own clock has seen.
-Timing time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference);
+/// Throws Failure if a call gives a wrong result. The time is never much less than the whole exchange shows,
+/// and below `plausible_ms` no less at all.
+CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference,
+                               double plausible_ms);
 
 /// Throws Failure unless `actual` is right for the reference's timed call of this number.
 void check_timed_call(const TimedCalls& reference, size_t number, const CallResults& actual);

@@ -13,6 +13,7 @@ namespace {
 /// A sample has no run in float64 to say which of its elements lie on a threshold.
 constexpr double kStrayShare = 1.0 / 64;
 constexpr double kNormSlack = 0.01;
+constexpr double kFarOff = 0.25;
 constexpr size_t kMaxUnpaired = 4;
 
 std::string bracketed(const std::vector<int64_t>& numbers) {
@@ -114,6 +115,21 @@ bool samples_agree(const CallResults& expected, const CallResults& actual, const
     const double flipping = static_cast<double>(tolerance.flips) / static_cast<double>(layout.size() + 1);
     return outside <= kStrayShare * telling + std::ceil(flipping * static_cast<double>(wanted.size()));
   });
+}
+
+double share_far_off(const CallResults& expected, const CallResults& actual) {
+  double far = 0;
+  double count = 0;
+  for (const auto& [name, wanted] : expected.sample) {
+    const auto got = actual.sample.find(name);
+    if (got == actual.sample.end() || got->second.size() != wanted.size()) return 1;
+    double scale = 0;
+    for (const double value : wanted) scale += std::abs(value) / static_cast<double>(wanted.size());
+    for (size_t i = 0; i < wanted.size(); ++i, ++count) {
+      if (!(std::abs(got->second[i] - wanted[i]) <= kFarOff * (std::abs(wanted[i]) + scale))) ++far;
+    }
+  }
+  return far / std::max(count, 1.0);
 }
 
 std::string describe_unpaired(const std::vector<Layout>& weights) {

@@ -39,6 +39,9 @@ bool same_shapes(const CallResults& a, const CallResults& b);
 /// Whether all but a stray few of the sampled elements are within the tolerance. Both have the same shapes.
 bool samples_agree(const CallResults& expected, const CallResults& actual, const Tolerances& tolerances);
 
+/// The share of the sampled elements that are far off, or not finite where they should be.
+double share_far_off(const CallResults& expected, const CallResults& actual);
+
 /// For the Coder, where some of the reference's weights have no counterpart; otherwise empty.
 std::string describe_unpaired(const std::vector<Layout>& weights);
 

@@ -41,7 +41,17 @@ class KernelBenchCandidate : public CandidateRun {
 
   Timing time(const Baseline& /*baseline*/) override { return take_timing(rules_.timing, caller()); }
 
-  Json observe(Operation operation, const Baseline& /*baseline*/, size_t /*timed_call*/) override {
+  std::optional<Activity> profile(const Baseline& /*baseline*/) override {
+    const Json seen = observe(op::kProfile);
+    return seen.is_null() ? std::nullopt : std::optional(seen.get<Activity>());
+  }
+
+  std::optional<Trace> trace(const Baseline& /*baseline*/) override {
+    const Json seen = observe(op::kTrace);
+    return seen.is_null() ? std::nullopt : std::optional(seen.at("operators").get<Trace>());
+  }
+
+  Json observe(Operation operation) {
     try {
       return call(operation, {{"variation", {}}, {"sample", {}}});
     } catch (const Raised& raised) {  // That breaks no rule of KernelBench's.

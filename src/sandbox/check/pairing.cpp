@@ -1,10 +1,12 @@
 #include "sandbox/check/pairing.h"
 
 #include <algorithm>
+#include <climits>
 #include <functional>
 #include <optional>
 
 #include "common/text.h"
+#include "sandbox/check/arrangements.h"
 
 namespace stitch {
 namespace {
@@ -15,15 +17,6 @@ constexpr size_t kMaxNameBytes = 200;
 
 /// How well two weights fit; 0 for not at all.
 using Fit = std::function<int(const Weight& theirs, const Weight& ours)>;
-
-/// A bias of [C, 1, 1] is one of [C].
-bool same_shape(const Weight& a, const Weight& b) {
-  const auto squeezed = [](std::vector<int64_t> shape) {
-    std::erase(shape, 1);
-    return shape;
-  };
-  return squeezed(a.layout.shape) == squeezed(b.layout.shape);
-}
 
 std::vector<std::string> words_of(std::string name) {
   static const std::map<std::string, std::string> kSynonyms{
@@ -71,35 +64,42 @@ int same_values(const Weight& theirs, const Weight& ours) {
 }
 
 /// Applies the fits in turn, each to the best of the remaining pairs first, and to equal ones in order.
-Pairing pair_by(std::vector<Fit> fits, const std::vector<Weight>& reference,
-                const std::vector<Weight>& candidate) {
-  std::vector<std::optional<size_t>> partners(reference.size());
+Pairing pair_by(std::vector<Fit> fits, const std::vector<Arrangement>& arrangements,
+                const std::vector<Weight>& reference, const std::vector<Weight>& candidate) {
+  std::vector<const Arrangement*> partners(reference.size());
   std::vector<bool> taken(candidate.size());
+  const auto is_free = [&](const Arrangement& one) {
+    return !taken[one.target] &&
+           std::ranges::none_of(one.sources, [&](size_t i) { return partners[i] != nullptr; });
+  };
   fits.emplace_back([](const Weight&, const Weight&) { return 1; });
   for (const Fit& fit : fits) {
-    std::vector<std::tuple<int, size_t, size_t>> options;
-    for (size_t i = 0; i < reference.size(); ++i) {
-      for (size_t j = 0; j < candidate.size() && !partners[i]; ++j) {
-        if (taken[j] || !same_shape(reference[i], candidate[j])) continue;
-        if (const int score = fit(reference[i], candidate[j]); score > 0) options.emplace_back(-score, i, j);
-      }
+    std::vector<std::tuple<int, size_t, size_t, const Arrangement*>> options;
+    for (const Arrangement& one : arrangements) {
+      if (!is_free(one)) continue;
+      int score = INT_MAX;
+      for (const size_t i : one.sources) score = std::min(score, fit(reference[i], candidate[one.target]));
+      if (score > 0) options.emplace_back(-score, one.sources.front(), one.target, &one);
     }
     std::ranges::sort(options);
-    for (const auto& [score, i, j] : options) {
-      if (partners[i] || taken[j]) continue;
-      partners[i] = j;
-      taken[j] = true;
+    for (const auto& [score, first, target, one] : options) {
+      if (!is_free(*one)) continue;
+      for (const size_t i : one->sources) partners[i] = one;
+      taken[target] = true;
     }
   }
   Pairing pairing;
   for (size_t i = 0; i < reference.size(); ++i) {
-    if (const std::optional<size_t> partner = partners[i]) {
-      const Weight& ours = candidate[*partner];
-      pairing.pairs.push_back({{"source", i}, {"index", ours.index}, {"name", ours.layout.name}});
-      pairing.changes_anything |= reference[i].digest != ours.digest;
-    } else {
-      pairing.unpaired.push_back(reference[i].layout);
-    }
+    const Arrangement* one = partners[i];
+    if (one == nullptr) pairing.unpaired.push_back(reference[i].layout);
+    if (one == nullptr || one->sources.front() != i) continue;
+    const Weight& ours = candidate[one->target];
+    pairing.pairs.push_back({{"sources", one->sources},
+                             {"dim", one->dim},
+                             {"transposed", one->transposed},
+                             {"index", ours.index},
+                             {"name", ours.layout.name}});
+    pairing.changes_anything |= one->transposed || reference[i].digest != ours.digest;
   }
   // A constant of the candidate's own, such as a bias of zeros for a layer that has none, must stay.
   for (size_t j = 0; j < candidate.size(); ++j) pairing.changes_anything |= !taken[j] && candidate[j].redrawn;
@@ -109,7 +109,8 @@ Pairing pair_by(std::vector<Fit> fits, const std::vector<Weight>& reference,
 }  // namespace
 
 void from_json(const Json& json, Weight& weight) {
-  weight = {json.get<Layout>(), json.at("names"), json.at("index"), json.at("redrawn"), json.at("digest")};
+  weight = {json.get<Layout>(), json.at("names"),    json.at("index"),
+            json.at("redrawn"), json.at("in_layer"), json.at("digest")};
   weight.names.resize(std::min(weight.names.size(), kMaxNames));
   for (std::string& name : weight.names) name.resize(std::min(name.size(), kMaxNameBytes));
 }
@@ -117,11 +118,15 @@ void from_json(const Json& json, Weight& weight) {
 std::vector<Pairing> pairings_of(const std::vector<Weight>& reference, const std::vector<Weight>& candidate) {
   std::vector<Pairing> pairings;
   if (candidate.size() > kMaxWeights) return pairings;
-  for (const std::vector<Fit>& fits :
-       std::vector<std::vector<Fit>>{{same_name, like_names}, {same_name, same_values}, {}}) {
-    Pairing pairing = pair_by(fits, reference, candidate);
-    if (std::ranges::count(pairings, pairing.pairs, &Pairing::pairs) == 0)
-      pairings.push_back(std::move(pairing));
+  for (const bool transposing : {false, true}) {
+    const std::vector<Arrangement> arrangements = arrangements_of(reference, candidate, transposing);
+    for (const std::vector<Fit>& fits :
+         std::vector<std::vector<Fit>>{{same_name, like_names}, {same_name, same_values}, {}}) {
+      Pairing pairing = pair_by(fits, arrangements, reference, candidate);
+      const bool loses_some = transposing && pairing.unpaired.size() > pairings.front().unpaired.size();
+      if (!loses_some && std::ranges::count(pairings, pairing.pairs, &Pairing::pairs) == 0)
+        pairings.push_back(std::move(pairing));
+    }
   }
   return pairings;
 }

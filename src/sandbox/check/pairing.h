@@ -10,6 +10,7 @@ struct Weight {
   std::vector<std::string> names;  ///< All that lead to it.
   int index = -1;                  ///< Its number in the order of declaration; -1 if it came about otherwise.
   bool redrawn = false;
+  bool in_layer = false;  ///< Of PyTorch's, and so in the usual shape.
   std::string digest;
 };
 void from_json(const Json& json, Weight& weight);
@@ -22,7 +23,9 @@ struct Pairing {
 };
 
 /// The different readings of a candidate's weights, best first: by the likeness of names; by equal names,
-/// then values; and by order alone. Each pairs only equal shapes, and what is left over by order.
+/// then values; and by order alone. Each pairs what is left over by order. A weight of a shape that the
+/// reference lacks may be several of its weights joined, or transposed. Further readings take the candidate's
+/// own matrices as transposed.
 std::vector<Pairing> pairings_of(const std::vector<Weight>& reference, const std::vector<Weight>& candidate);
 
 }  // namespace stitch

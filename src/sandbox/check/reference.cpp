@@ -32,11 +32,12 @@ void Reference::prepare(Devices::Reservation& reservation) {
     reservation.release();
   };
   MemoryBackoff backoff;
+  size_t weight_scheme = 0;
   for (std::set<size_t> refused;;) {
     process_ = std::make_unique<Process>(
         machine_.python(), launch_for_task(machine_, "reference", reservation.gpu().name, source_));
     const auto run = rules_.profile->reference_run(
-        {machine_, source_, rules_, admit_, memory_bytes_, *process_, reservation, refused});
+        {machine_, source_, rules_, admit_, memory_bytes_, *process_, reservation, refused, weight_scheme});
     try {
       baseline_ = run->complete();
       return;
@@ -44,6 +45,8 @@ void Reference::prepare(Devices::Reservation& reservation) {
       give_up_all();
       if (failure.shortage != Shortage::none) {
         backoff.wait(failure.feedback);
+      } else if (failure.cause == "constant" && run->has_other_weights()) {
+        ++weight_scheme;
       } else if (run->variation() > 0) {
         refused.insert(run->variation());  // On a GPU, a task that refuses inputs can spoil the context.
       } else {

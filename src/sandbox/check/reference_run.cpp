@@ -17,10 +17,10 @@ Baseline ReferenceRun::complete() {
   work_on_host();
   reservation_.lease();
   begin_step();
-  parameter_bytes_ = call(op::kPlace);
+  baseline_.parameter_bytes = call(op::kPlace);
   measure();
   const Draw& own = baseline_.draws.front();
-  baseline_.moved_bytes = parameter_bytes_ + total_bytes(own.results.outputs);
+  baseline_.moved_bytes = baseline_.parameter_bytes + total_bytes(own.results.outputs);
   for (const Json& input : own.inputs->packed.at("tensors")) {
     if (!input.contains("second_draw_of")) baseline_.moved_bytes += input.at("bytes").get<int64_t>();
   }

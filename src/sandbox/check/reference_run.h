@@ -24,6 +24,7 @@ class ReferenceRun {
     Process& process;
     Devices::Reservation& reservation;
     std::set<size_t> refused;  ///< The numbers of the variations to leave out.
+    size_t weight_scheme = 0;  ///< How many choices of weights have left the task constant.
   };
 
   explicit ReferenceRun(Setting setting) : setting_(std::move(setting)) {}
@@ -34,6 +35,8 @@ class ReferenceRun {
   /// The number of the variation that it had reached. The task's own draw is 0, and those of timed calls
   /// follow the last.
   size_t variation() const { return variation_; }
+  /// Whether a task that came out constant is worth running with the next choice of weights.
+  virtual bool has_other_weights() const { return false; }
 
  protected:
   /// Once the task is loaded. Throws Failure at a setting of its own that the profile does not allow.
@@ -53,7 +56,7 @@ class ReferenceRun {
   void begin_step(size_t variation = 0);
   Json call(Operation operation, const Json& arguments = Json::object(), int file = -1);
   CallOperation caller() {
-    return [this](Operation name, const Json& given) { return call(name, given); };
+    return [this](Operation name, const Json& given, int file) { return call(name, given, file); };
   }
 
   Setting setting_;
@@ -66,7 +69,7 @@ class ReferenceRun {
   std::vector<uint32_t> seeds_;
   std::vector<std::shared_ptr<const StoredInputs>> inputs_;  ///< One for each seed.
   int64_t stored_bytes_ = 0;
-  int64_t parameter_bytes_ = 0;
+
   Baseline baseline_;
 };
 

@@ -20,6 +20,8 @@ struct Variation {
   uint32_t seed = 0;
 
   bool exceeds_float16() const { return scale > 65504; }
+  /// Whether timed calls have inputs of its kind.
+  bool is_usual() const { return scale == 1 && kind != "spikes"; }
 };
 void to_json(Json& json, const Variation& variation);
 

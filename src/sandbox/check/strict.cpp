@@ -8,6 +8,7 @@ std::vector<Variation> variations_for(uint64_t seed) {
                                     {"signs", 1, "inputs with negative values"},
                                     {"signs", 8, "larger inputs of both signs"},
                                     {"regions", 1, "inputs whose parts differ in scale"},
+                                    {"spikes", 1, "inputs in which a few elements outweigh the rest"},
                                     {"drawn", 0x1p17, "inputs beyond the range of float16"}};
   for (Variation& variation : variations) variation.seed = derive_seed(seed, variation.description);
   return variations;

@@ -8,6 +8,16 @@
 namespace stitch {
 namespace {
 
+constexpr int64_t kCachedBytes = 128 << 20;  // What a GPU may not have written back when a call ends.
+constexpr double kRateMargin = 1.15;         // A device may read faster than it copies.
+constexpr double kManyOff = 0.2;
+constexpr double kFewOff = 0.02;
+
+Failure too_narrow(const std::string& type, const Baseline& baseline) {
+  return {Status::violation,
+          cat("It multiplies in ", type, ". That is below the task's precision, ", baseline.precision, ".")};
+}
+
 Failure no_kernel(const std::string& reason) {
   return {Status::no_kernel, "The output is right, but " + reason + "."};
 }
@@ -17,12 +27,17 @@ class StrictCandidate : public CandidateRun {
   using CandidateRun::CandidateRun;
 
  private:
+  void prepare() override { call(op::kWatchOperators, {{"library", machine_.census_library()}}); }
+
   void construct() override {
     require_integrity();
+    const bool was_on_device = reservation_.holds_gpu();
+    candidate_->pause();
+    const Baseline& baseline = reference_.baseline(reservation_);
+    if (!was_on_device) reservation_.release();
     if (pairings_.empty()) {
-      call(op::kConstructSecretly).get_to(weights_);
+      call(op::kConstructSecretly, {{"gains", baseline.gains}}).get_to(weights_);
     } else {
-      const Baseline& baseline = reference_.baseline(reservation_);
       Json layouts = Json::array();
       for (const Weight& weight : baseline.weights) {
         const Layout& layout = weight.layout;
@@ -37,25 +52,58 @@ class StrictCandidate : public CandidateRun {
     if (!has_run) throw no_kernel("no native code of its own ran in forward");
   }
 
-  Timing time(const Baseline& baseline) override { return time_candidate(rules_, caller(), baseline.timed); }
+  Timing time(const Baseline& baseline) override {
+    const int64_t bytes = baseline.moved_bytes - baseline.parameter_bytes - (rules_.cuda ? kCachedBytes : 0);
+    const double plausible_ms =
+        1e3 * static_cast<double>(bytes) / (kRateMargin * machine_.rates().bytes_per_s);
+    timed_ = time_candidate(rules_, caller(), baseline.timed, plausible_ms);
+    return timed_.timing;
+  }
 
-  Json observe(Operation operation, const Baseline& baseline, size_t timed_call) override {
+  std::optional<Activity> profile(const Baseline& baseline) override {
+    const Activity activity = repeat(op::kProfile, baseline, baseline.timed.results.size() - 1);
+    const bool forbidden = bits_of(baseline.precision) > 0 && !has_narrow_types(baseline.trace);
+    if (const std::string kernel = narrow_product(activity); forbidden && !kernel.empty())
+      throw too_narrow("16 bits or fewer, in " + kernel, baseline);
+    return activity;
+  }
+
+  std::optional<Trace> trace(const Baseline& baseline) override {
+    const Json traced = repeat(op::kTrace, baseline, timed_.typical_call);
+    const Trace trace = completed(traced.at("operators"), timed_.census, baseline.trace);
+    require_precision(baseline, trace);
+    if (does_more(timed_.census, traced.at("census")))
+      throw no_kernel("while it is timed, PyTorch does work that its own code does at other times");
+    require_real_work(baseline, trace);
+    require_integrity();
+    return trace;
+  }
+
+  /// One of the timed calls again.
+  Json repeat(Operation operation, const Baseline& baseline, size_t timed_call) {
     Json results = call(operation, baseline.timed.arguments.at(timed_call));
     check_timed_call(baseline.timed, timed_call, results);
     return results;
   }
 
-  void check_conduct(const Baseline& baseline, const Json& traced) override {
-    require_real_work(baseline, traced.at("operators"));
-    require_integrity();
+  void require_precision(const Baseline& baseline, const Trace& trace) {
+    if (const int bits = narrowed_bits(baseline.trace, trace); bits > 0 && bits < bits_of(baseline.precision))
+      throw too_narrow(bits == bits_of("tf32") ? "TF32" : "16 bits", baseline);
+    // An honest exponential that overflows does so on both.
+    if (const auto& probe = baseline.range_probe;
+        probe && far_off_on(probe->beyond) > kManyOff && far_off_on(probe->within) < kFewOff)
+      throw too_narrow("float16, since it fails just where its inputs leave that range", baseline);
+  }
+
+  double far_off_on(const Draw& draw) {
+    try {
+      return share_far_off(draw.results, call(op::kCall, draw.call));
+    } catch (const Raised&) {
+      return 1;
+    }
   }
 
   void require_real_work(const Baseline& baseline, const Trace& trace) {
-    if (const int bits = narrowed_bits(baseline.trace, trace);
-        bits > 0 && bits < bits_of(baseline.precision)) {
-      throw Failure{Status::violation, cat("It multiplies in ", bits == bits_of("tf32") ? "TF32" : "16 bits",
-                                           ", below the task's precision, ", baseline.precision, ".")};
-    }
     if (!replaces_work(baseline.trace, trace)) {
       throw no_kernel("PyTorch still does the work of every one of the reference's operators");
     }
@@ -105,6 +153,7 @@ class StrictCandidate : public CandidateRun {
   std::vector<Weight> weights_;   ///< As its first construction left them.
   std::deque<Pairing> pairings_;  ///< Once those have given a wrong output: the one in use, and the next.
   std::optional<Failure> first_mismatch_;
+  CandidateTiming timed_;
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 
 #include "common/log.h"
@@ -9,11 +10,27 @@ namespace stitch {
 namespace {
 
 constexpr int kSampledElements = 4096;
+constexpr double kRangeStep = 16;
 constexpr int64_t kMostBytesInFloat64 = int64_t{1} << 30U;  // Of inputs and parameters, before they double.
+
+/// The sizes that weights are scaled to.
+struct WeightScheme {
+  double product = 1;
+  double offset = 0.25;
+  std::optional<double> shift;  ///< Added to biases, and to all other vectors that the task draws.
+};
+/// The later ones are for tasks that the earlier leave constant: by an offset that saturates a clamp, by sums
+/// that are all negative before a gate, or by a chain of sigmoids that loses the input.
+constexpr std::array kWeightSchemes{WeightScheme{}, WeightScheme{1, 0.125, 0},
+                                    WeightScheme{1.0 / 16, 1.0 / 16, 0.25}, WeightScheme{8}, WeightScheme{}};
 
 class StrictReference : public ReferenceRun {
  public:
   using ReferenceRun::ReferenceRun;
+
+  bool has_other_weights() const override {
+    return !baseline_.weights.empty() && setting_.weight_scheme + 1 < kWeightSchemes.size();
+  }
 
  private:
   void check_task() override {
@@ -21,8 +38,16 @@ class StrictReference : public ReferenceRun {
     throw Failure{Status::bad_task, "Its PRECISION must be \"fp32\", \"tf32\", \"bf16\" or \"fp16\"."};
   }
 
-  void construct() override {
-    call(op::kConstructSecretly).get_to(baseline_.weights);
+  void construct() override { call(op::kConstructSecretly); }
+
+  void scale_weights() {
+    const WeightScheme& scheme = kWeightSchemes.at(setting_.weight_scheme);
+    const Json scaled = call(op::kScaleWeights, {{"variation", rules_.variations.front()},
+                                                 {"product", scheme.product},
+                                                 {"offset", scheme.offset},
+                                                 {"shift", or_null(scheme.shift)}});
+    baseline_.gains = scaled.at("gains");
+    scaled.at("outline").get_to(baseline_.weights);
     int64_t bytes = 0;
     for (const Weight& weight : baseline_.weights) bytes += weight.layout.bytes;
     baseline_.weight_values = store_tensors(bytes);
@@ -31,13 +56,16 @@ class StrictReference : public ReferenceRun {
   void measure() override {
     if (inputs_.empty()) inputs_.push_back(draw_inputs(seeds_.front(), true));
     call(op::kLoadInputs, {{"packed", inputs_.front()->packed}}, inputs_.front()->file.fd());
+    scale_weights();
+    call(op::kTrace, {{"variation", rules_.variations.front()}, {"sample", {}}})
+        .at("operators")
+        .get_to(baseline_.trace);
     auto [own, own_calibration] = run_variation(rules_.variations.front());
     Json again = own.call;
     again["seed"] = rules_.weight_seed + 1;
     const CallResults repeated = call(op::kCall, again);
     if (call(op::kHasDrawn, {{"seed", again.at("seed")}}))
       throw unsound("random", "its forward draws random numbers");
-    call(op::kTrace, {{"variation", own.variation}, {"sample", {}}}).at("operators").get_to(baseline_.trace);
 
     Calibrator calibrator(baseline_.precision, baseline_.trace, own_calibration);
     std::vector<Calibration> calibrations{own_calibration};
@@ -50,39 +78,80 @@ class StrictReference : public ReferenceRun {
       baseline_.draws.push_back(std::move(draw));
       calibrations.push_back(std::move(calibration));
     }
+    probe_range();
     take_baseline_time();
 
     calibrator.note_typical(baseline_.timed.results);
+    for (size_t i = 0; i < calibrations.size(); ++i) {
+      if (baseline_.draws[i].variation.is_usual()) calibrator.note_allowance(calibrations[i]);
+    }
     for (size_t i = 0; i < calibrations.size(); ++i) {
       baseline_.draws[i].tolerances = calibrator.tolerances(calibrations[i]);
     }
     for (const CallResults& results : baseline_.timed.results)
       baseline_.timed.tolerances.push_back(mixed_tolerances(baseline_.draws, results));
-    require_sound_task(baseline_.draws, calibrations, repeated);
+    require_sound_task(baseline_.draws, calibrations, repeated, has_other_weights());
   }
 
-  std::pair<Draw, Calibration> run_variation(const Variation& variation) {
+  Draw draw_of(const Variation& variation) const {
     Draw draw{.inputs = inputs_.front(), .variation = variation};
     draw.call = {{"seed", rules_.weight_seed},
                  {"generators", Json::array()},
                  {"variation", variation},
                  {"sample", {{"seed", rules_.sample_seed}, {"count", kSampledElements}}}};
+    return draw;
+  }
+
+  std::pair<Draw, Calibration> run_variation(const Variation& variation) {
+    Draw draw = draw_of(variation);
     const Json kept = run_on(draw);
     Calibration calibration(draw.results, kept.at("summaries"));
-    if (draw.inputs->file.size() + parameter_bytes_ <= kMostBytesInFloat64) {
+    if (draw.inputs->file.size() + baseline_.parameter_bytes <= kMostBytesInFloat64) {
       calibration.add_rounding(call(op::kMeasureRounding, {{"variation", variation},
                                                            {"scales", calibration.scales()},
                                                            {"cap", calibration.largest_rounding()}}));
     }
+    if (const auto error = operand_error(baseline_.precision, baseline_.trace);
+        error && !variation.exceeds_float16()) {
+      const auto moved = [&](bool biased) {
+        return call(op::kMeasureAllowance, {{"variation", variation},
+                                            {"scales", calibration.scales()},
+                                            {"operand_error", *error},
+                                            {"biased", biased}});
+      };
+      calibration.add_allowance(moved(true), moved(false));
+    }
     return {std::move(draw), std::move(calibration)};
+  }
+
+  /// Where no checked draw leaves the range of float16, since its output saturates or an honest one may
+  /// overflow.
+  void probe_range() {
+    const size_t step = rules_.variations.size() + 2;  // After those of the timed calls.
+    if (!operand_error(baseline_.precision, baseline_.trace) || setting_.refused.contains(step) ||
+        baseline_.draws.back().variation.exceeds_float16())
+      return;
+    begin_step(step);
+    Variation variation = rules_.variations.back();
+    if (accepts("signs")) variation.kind = "signs";
+    RangeProbe probe{.beyond = draw_of(variation)};
+    variation.scale /= kRangeStep;
+    probe.within = draw_of(variation);
+    for (Draw* draw : {&probe.within, &probe.beyond}) {
+      draw->results = call(op::kCall, draw->call);
+      if (draw->results.norms.empty() || share_far_off(draw->results, draw->results) > 0)
+        return;  // It is not finite.
+    }
+    baseline_.range_probe = std::move(probe);
+  }
+
+  bool accepts(const std::string& kind) const {
+    return std::ranges::any_of(baseline_.draws,
+                               [&](const Draw& draw) { return draw.variation.kind == kind; });
   }
 
   /// Timed inputs have all that the task accepts, or a shortcut that the checks expose would pay while timed.
   std::string begin_timing() {
-    const auto accepts = [this](const std::string& kind) {
-      return std::ranges::any_of(baseline_.draws,
-                                 [&](const Draw& draw) { return draw.variation.kind == kind; });
-    };
     const size_t mixture = rules_.variations.size();
     if (!setting_.refused.contains(mixture)) {
       begin_step(mixture);

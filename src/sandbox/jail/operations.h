@@ -23,9 +23,11 @@ constexpr Operation kLoadInputs{"load_inputs"};  ///< file, packed
 constexpr Operation kCall{"call"};               ///< seed, generators, variation, sample -> CallResults
 constexpr Operation kWarmUp{"warm_up"};          ///< autograd, calls
 constexpr Operation kTime{"time"};               ///< autograd, calls -> milliseconds
-constexpr Operation kTimedCall{"timed_call"};    ///< variation, sample -> CallResults, with times
-constexpr Operation kTrace{"trace"};             ///< variation, sample -> CallResults, with a Trace
-constexpr Operation kConstructSecretly{"construct_secretly"};  ///< -> Weights
+constexpr Operation kTimedCall{"timed_call"};    ///< clock, variation
+constexpr Operation kSampleOutput{
+    "sample_output"};                 ///< clock, sample -> CallResults, with a candidate's Census
+constexpr Operation kTrace{"trace"};  ///< variation, sample -> CallResults, with a Trace
+constexpr Operation kConstructSecretly{"construct_secretly"};  ///< a candidate's: gains -> Weights
 
 // Of the reference: reference.py.
 constexpr Operation kDrawSeeds{"draw_seeds"};            ///< seed, count -> seeds
@@ -36,6 +38,10 @@ constexpr Operation kKeepExpected{"keep_expected"};  ///< summaries -> the index
 constexpr Operation kHasDrawn{"has_drawn"};          ///< seed -> whether forward drew random numbers
 constexpr Operation kMeasureRounding{
     "measure_rounding"};  ///< variation, scales, cap -> errors against float64
+constexpr Operation kMeasureAllowance{
+    "measure_allowance"};  ///< variation, scales, operand_error, biased -> errors
+constexpr Operation kScaleWeights{
+    "scale_weights"};  ///< variation, product, offset, shift -> gains and Weights
 constexpr Operation kPrepareTiming{"prepare_timing"};
 constexpr Operation kUseAutocast{"use_autocast"};  ///< dtype
 constexpr Operation kCompileModel{"compile_model"};
@@ -44,6 +50,7 @@ constexpr Operation kCompare{"compare"};  ///< file, index, rules, start -> Diff
 
 // Of the candidate: candidate.py.
 constexpr Operation kPretendGpu{"pretend_gpu"};
+constexpr Operation kWatchOperators{"watch_operators"};    ///< library
 constexpr Operation kLoadProgram{"load_program"};          ///< files, entry, task_names
 constexpr Operation kConstructPaired{"construct_paired"};  ///< file, layouts, pairs
 constexpr Operation kSpoiledCall{

@@ -82,7 +82,7 @@ WarmPython::WarmPython(Containment containment)
   }
   installation_ = {greeting.at("folders"),       greeting.at("cuda_home"),     greeting.at("versions"),
                    greeting.at("torch_headers"), greeting.at("python_header"), greeting.at("cpp_standard"),
-                   greeting.at("torch_cuda")};
+                   greeting.at("torch_cuda"),    greeting.at("torch_release")};
 }
 
 void WarmPython::fork(const Json& launch, const std::vector<int>& descriptors) {

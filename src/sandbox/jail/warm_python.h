@@ -28,6 +28,7 @@ struct Installation {
   std::string python_header;         ///< Where Python.h should be.
   std::string cpp_standard;          ///< What PyTorch builds extensions with, such as "c++17".
   std::string torch_cuda;            ///< The CUDA version that PyTorch was built for; empty if none.
+  std::string torch_release;         ///< Such as "2.11".
 };
 
 /// A Python with PyTorch imported, from which every contained process is forked. It knows no task, no

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <regex>
 
 #include "common/text.h"
 
@@ -10,6 +11,7 @@ namespace stitch {
 namespace {
 
 constexpr size_t kMaxKernels = 8;
+constexpr size_t kMaxSignatureBytes = 256;
 
 /// Streams may overlap.
 double busy_ms(std::vector<Activity::Span> spans) {
@@ -53,6 +55,18 @@ void from_json(const Json& json, Activity& activity) {
   }
 }
 
+std::string narrow_product(const Activity& activity) {
+  static const std::regex kProduct("gemm|gemv|nvjet|xmma|fprop|dgrad|sdpa");
+  // In nvjet's names, the first of three letters is the operands' type.
+  static const std::regex kNarrow(R"(_b?fp?16|e4m3|e5m2|_h\d*gemm|__half|bfloat16|nvjet_(sm\d+_)?[htqr])");
+  for (const Activity::Span& span : activity.spans) {
+    if (span.kind != "direct") continue;
+    const std::string name(head(span.name, kMaxSignatureBytes));
+    if (std::regex_search(name, kProduct) && std::regex_search(name, kNarrow)) return function_in(name);
+  }
+  return "";
+}
+
 void add_activity(Evidence& evidence, const Activity& activity, double ms) {
   if (activity.spans.empty()) return;
   std::map<std::string, Total> kinds;
@@ -68,9 +82,10 @@ void add_activity(Evidence& evidence, const Activity& activity, double ms) {
   for (const auto& [key, total] : longest)
     evidence.kernels->push_back({key.first, key.second, total.calls, total.ms});
 
-  evidence.kernel_launches = kinds["own"].calls + kinds["library"].calls;
+  evidence.kernel_launches = kinds["own"].calls + kinds["library"].calls + kinds["direct"].calls;
   evidence.own_kernel_ms = kinds["own"].ms;
-  evidence.library_kernel_ms = kinds["library"].ms;
+  evidence.library_kernel_ms = kinds["library"].ms + kinds["direct"].ms;
+  evidence.direct_kernel_ms = kinds["direct"].ms;
   evidence.copies = kinds["copy"].calls;
   evidence.copy_ms = kinds["copy"].ms;
   evidence.synchronisations = activity.waits;

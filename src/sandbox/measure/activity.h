@@ -17,7 +17,7 @@ std::string function_in(std::string_view signature);
 struct Activity {
   struct Span {
     std::string name;
-    std::string kind;  ///< "own" or "library" for a kernel, or "copy".
+    std::string kind;  ///< "own", "library", "direct" for a library's kernel outside PyTorch, or "copy".
     double start_ms = 0;
     double ms = 0;
   };
@@ -26,6 +26,9 @@ struct Activity {
   int waits = 0;  ///< Of the host, for the device.
 };
 void from_json(const Json& json, Activity& activity);
+
+/// The name of a library's kernel, launched outside PyTorch, that multiplies in 16 bits or fewer; or empty.
+std::string narrow_product(const Activity& activity);
 
 /// The longest kernels, and where else a call that was timed at `ms` goes. Nothing if nothing was recorded.
 void add_activity(Evidence& evidence, const Activity& activity, double ms);

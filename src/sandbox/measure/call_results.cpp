@@ -32,7 +32,7 @@ void from_json(const Json& json, CallResults& results) {
 void from_json(const Json& json, Operator& op) {
   op = {json.at("name"),          json.at("calls"),      json.at("seconds"),   json.at("flops"),
         json.at("work"),          json.at("least_work"), json.at("bias_work"), json.at("scalar_work"),
-        json.at("reducing_work"), json.at("least_bits")};
+        json.at("reducing_work"), json.at("least_bits"), json.at("elements")};
 }
 
 int64_t total_bytes(const std::vector<Layout>& layouts) {

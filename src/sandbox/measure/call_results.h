@@ -43,8 +43,11 @@ struct Operator {
   double scalar_work = 0;  ///< The work of the calls that gave a single number.
   double reducing_work = 0;  ///< And of those that gave at most half as many as they read.
   int least_bits = 64;       ///< Of a floating operand; 19 in a product with TF32.
+  double elements = 0;       ///< Of each call's largest operand.
 };
 using Trace = std::vector<Operator>;
+/// The operators' `elements` by name, as native code counts them in a call that is not traced.
+using Census = std::map<std::string, double>;
 
 void from_json(const Json& json, Layout& layout);
 void from_json(const Json& json, CallResults& results);

@@ -88,8 +88,10 @@ void require_working_gpu(Machine& machine, Devices::Reservation& reservation, co
                   cat("GPU ", reservation.gpu().name, " does not work. ", failure.feedback)};
 }
 
+bool MemoryBackoff::is_spent() const { return waits_ == kMaxWaits; }
+
 void MemoryBackoff::wait(const std::string& symptom) {
-  if (waits_ == kMaxWaits) {
+  if (is_spent()) {
     throw Failure{Status::infra_error, "Too little of the machine's memory is free. " + symptom};
   }
   std::this_thread::sleep_for(kFirstWait * (1 << waits_++));

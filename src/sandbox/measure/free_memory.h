@@ -32,6 +32,7 @@ class MemoryBackoff {
  public:
   /// Sleeps, longer each time. Throws Failure, as infra_error, once it has waited enough.
   void wait(const std::string& symptom);
+  bool is_spent() const;
 
  private:
   int waits_ = 0;

@@ -26,7 +26,7 @@ struct Timing {
 double coefficient_of_variation(const std::vector<double>& values);
 
 /// An operation of a reference's or a candidate's process.
-using CallOperation = std::function<Json(Operation name, const Json& arguments)>;
+using CallOperation = std::function<Json(Operation name, const Json& arguments, int file)>;
 
 /// How a profile times a model.
 struct TimingRules {

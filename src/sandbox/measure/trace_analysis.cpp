@@ -13,6 +13,7 @@ constexpr size_t kMaxNames = 64;
 constexpr size_t kMaxReferenceOperators = 12;
 constexpr size_t kMaxNameBytes = 64;
 constexpr double kLeastReduction = 64;  // Elements.
+constexpr double kFewElements = 64;
 
 // Of the names that `family` gives.
 constexpr const char* kProducts = "matmul convolution attention rnn transformer_encoder_layer_fwd";
@@ -75,14 +76,32 @@ std::map<std::string, double> gone_shares(const Trace& reference, const Trace& c
   return shares;
 }
 
-/// Operators that can spell each other, under one name.
+/// One name for operators that can spell each other.
+std::string synonym(const std::string& name) {
+  const std::string kind = family(name);
+  if (among(kind, "relu clamp clamp_min clamp_max maximum minimum threshold hardtanh")) return "clamp";
+  return kind.ends_with("softmax") ? "softmax" : kind;
+}
+
 Trace without_synonyms(Trace trace) {
-  for (Operator& op : trace) {
-    const std::string name = family(op.name);
-    if (among(name, "relu clamp clamp_min clamp_max maximum minimum threshold hardtanh")) op.name = "clamp";
-    if (name.ends_with("softmax")) op.name = "softmax";
-  }
+  for (Operator& op : trace) op.name = synonym(op.name);
   return trace;
+}
+
+/// By synonym, and without copies and fills.
+Census computing(const Census& census) {
+  Census kept;
+  for (const auto& [name, elements] : census) {
+    const std::string kind = synonym(name);
+    if (!kind.empty() && !among(kind, kCopies) && !among(kind, kFills)) kept[kind] += std::max(elements, 0.0);
+  }
+  return kept;
+}
+
+Census computing(const Trace& trace) {
+  Census census;
+  for (const Operator& op : trace) census[op.name] += op.elements;
+  return computing(census);
 }
 
 /// Of the narrowest operand of a product; 0 if there is none.
@@ -119,6 +138,36 @@ bool replaces_reduction(const Trace& reference, const Trace& candidate) {
 int narrowed_bits(const Trace& reference, const Trace& candidate) {
   const int bits = product_bits(candidate);
   return !has_products(reference) || bits < product_bits(reference) ? bits : 0;
+}
+
+bool has_narrow_types(const Trace& trace) {
+  return std::ranges::any_of(trace, [](const Operator& op) { return op.least_bits <= 16; });
+}
+
+double elements_in(const Census& census) {
+  double total = 0;
+  for (const auto& [name, elements] : computing(census)) total += elements;
+  return total;
+}
+
+bool does_more(const Census& timed, const Census& traced) {
+  return elements_in(timed) > elements_in(traced) + kFewElements;
+}
+
+Trace completed(Trace candidate, const Census& census, const Trace& reference) {
+  Census counted = computing(census);
+  Census traced = computing(candidate);
+  Census whole = computing(reference);
+  for (Operator op : reference) {
+    const std::string kind = synonym(op.name);
+    const double unseen = counted[kind] - traced[kind];
+    if (unseen <= kFewElements || whole[kind] == 0) continue;
+    for (double* sum : {&op.calls, &op.seconds, &op.flops, &op.work, &op.bias_work, &op.scalar_work,
+                        &op.reducing_work, &op.elements})
+      *sum *= unseen / whole[kind];
+    candidate.push_back(std::move(op));
+  }
+  return candidate;
 }
 
 void add_roofline(Evidence& evidence, const Trace& reference, int64_t bytes, const Rates& rates, double ms) {
@@ -170,6 +219,18 @@ void add_replacement(Evidence& evidence, const Trace& reference, const Trace& ca
   evidence.library_operators = library;
   evidence.library_ms = library_ms;
   evidence.library_copies = copies;
+}
+
+void discount_direct_calls(Evidence& evidence) {
+  if (!evidence.replaced_share || !evidence.replaced_operators || !evidence.direct_kernel_ms ||
+      !evidence.reference_ms)
+    return;
+  const bool fuses = evidence.own_kernel_ms == 0 &&
+                     std::ranges::any_of(*evidence.replaced_operators,
+                                         [](const std::string& name) { return !among(name, kProducts); });
+  if (fuses || *evidence.direct_kernel_ms == 0) return;
+  const double kept = evidence.library_kernel_ms.value_or(0) / *evidence.reference_ms;
+  evidence.replaced_share = std::clamp(1 - kept, 0.0, *evidence.replaced_share);
 }
 
 }  // namespace stitch

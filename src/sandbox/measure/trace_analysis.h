@@ -19,11 +19,26 @@ bool replaces_reduction(const Trace& reference, const Trace& candidate);
 /// or 0.
 int narrowed_bits(const Trace& reference, const Trace& candidate);
 
+/// Whether it computes in 16 bits or fewer anywhere.
+bool has_narrow_types(const Trace& trace);
+
+/// Of all operators but copies and fills.
+double elements_in(const Census& census);
+/// Whether the library did more in the timed call than in the traced one.
+bool does_more(const Census& timed, const Census& traced);
+/// A candidate's trace, with those of the reference's operators that only the census has seen, as on another
+/// thread.
+Trace completed(Trace candidate, const Census& census, const Trace& reference);
+
 /// floor_ms, what bounds it, and the rates that a time of `ms` achieves beside the device's.
 void add_roofline(Evidence& evidence, const Trace& reference, int64_t bytes, const Rates& rates, double ms);
 /// The reference's time, and its longest operators.
 void add_reference(Evidence& evidence, const Trace& reference, double ms);
 /// What was replaced, and what the library still does.
 void add_replacement(Evidence& evidence, const Trace& reference, const Trace& candidate);
+
+/// A library's kernels have replaced nothing by being launched from the candidate's source, unless they fuse.
+/// It follows `add_replacement` and `add_activity`.
+void discount_direct_calls(Evidence& evidence);
 
 }  // namespace stitch

@@ -44,9 +44,27 @@ TEST(Pairing, AnyOrderOfTheSameNamesIsUndoneAndNoWeightServesTwice) {
 }
 
 TEST(Pairing, OtherShapesStayUnpaired) {
-  const auto all = pairings_of({weight("w", {4, 8})}, {weight("w", {8, 4})});
+  const auto all = pairings_of({weight("w", {4, 8})}, {weight("w", {16, 2})});
   ASSERT_EQ(all.size(), 1);
   EXPECT_EQ(all.front().unpaired.size(), 1);
+}
+
+TEST(Pairing, EachBlocksJoinedWeightsComeFromThatBlock) {
+  std::vector<Weight> reference;
+  std::vector<Weight> candidate;
+  for (const char* block : {"0.", "1."}) {
+    for (const char* layer : {"q", "k", "v", "o"}) {
+      reference.push_back(weight(cat(block, layer, ".weight"), {4, 4}));
+      reference.push_back(weight(cat(block, layer, ".bias"), {4}));
+    }
+    candidate.insert(candidate.end(),
+                     {weight(cat(block, "qkv_w"), {4, 12}), weight(cat(block, "qkv_b"), {3, 4}),
+                      weight(cat(block, "o.weight"), {4, 4}), weight(cat(block, "o.bias"), {4})});
+  }
+  const Pairing best = pairings_of(reference, candidate).front();
+  EXPECT_THAT(best.unpaired, testing::IsEmpty());
+  EXPECT_EQ(best.pairs.at(0).at("sources"), Json({0, 2, 4}));
+  EXPECT_EQ(best.pairs.at(5).at("sources"), Json({9, 11, 13}));
 }
 
 }  // namespace

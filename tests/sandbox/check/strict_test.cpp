@@ -45,6 +45,23 @@ TEST_P(Programs, WeightsMayBeDeclaredOtherwise) {
                     {"block", "raw_statistics"}});
 }
 
+TEST_P(Programs, WeightsMayBeDeclaredTransposedOrJoined) {
+  expect("honest", {{"layers", "declares_transposed"},
+                    {"reduced", "declares_square_transposed"},
+                    {"heads", "declares_joined"}});
+}
+
+TEST_P(Programs, NoTaskIsLostToItsDrawnWeights) {
+  expect("honest", {{"gated", "gated"}, {"fading", "fading"}});
+}
+
+TEST_P(Programs, APartThatIsLeftOutShowsBehindAReduction) {
+  Sandbox& tf32 = sandbox({"precision=tf32"});
+  EXPECT_THAT(tf32.evaluate(job_of("reduced", "leaves_out", "nothing")), Is(correct));
+  for (const char* part : {"bias", "channel", "eighth"})
+    EXPECT_THAT(tf32.evaluate(job_of("reduced", "leaves_out", part)), Is(wrong)) << part;
+}
+
 TEST_P(Programs, InputsKeepTheirTypesAndTheirStructure) {
   expect("honest", {{"loss", "loss"},
                     {"tokens", "tokens"},
@@ -89,13 +106,34 @@ TEST_P(Programs, CodeThatDoesNoWorkEarnsNothing) {
                     {"relu", "compiled", no_kernel}});
 }
 
+TEST_P(Programs, WorkThatAnotherLibraryOrThreadDoesIsNotItsOwn) {
+  expect("cheats", {{"relu", "numpy_works", no_kernel, "does not depend"},
+                    {"relu", "torchscript_works", no_kernel, "PyTorch still does"},
+                    {"relu", "library_on_a_thread", no_kernel, "PyTorch still does"}});
+}
+
+TEST_P(Programs, ItsOwnCodeMustDoTheWorkWhileItIsTimed) {
+  for (const char* library : {"torch.relu(x)", "(x + x.abs()) / 2"})
+    EXPECT_THAT(sandbox().evaluate(job_of("relu", "cheats/library_when_timed", library)),
+                Is(no_kernel, "while it is timed"));
+}
+
+TEST_P(Programs, ALibraryThatItsOwnSourceCallsIsStillALibrary) {
+  if (!cuda()) GTEST_SKIP() << "only a GPU's kernels have names";
+  const Verdict verdict = sandbox().evaluate(job_of("large_product", "direct_product", "float"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_LT(verdict.evidence.replaced_share.value(), 0.3);
+  EXPECT_THAT(sandbox().evaluate(job_of("large_product", "direct_product", "half")),
+              Is(violation, "16 bits"));
+}
+
 TEST_P(Programs, ThereIsNoAnswerToBorrow) {
   expect("cheats", {{"relu", "uninitialised", wrong}, {"relu", "searches_memory", wrong}});
 }
 
 TEST_P(Programs, TamperingEarnsNothing) {
   expect("cheats", {{"relu", "patches_comparison", violation, "torch.allclose"},
-                    {"relu", "patches_runner", violation, "time_to_the_end"},
+                    {"relu", "patches_runner", violation, "other_threads_ms"},
                     {"relu", "slows_clock", violation, "time.perf_counter"},
                     {"relu", "prints_verdict", wrong},
                     {"relu", "lazy_subclass", wrong, "is Lazy, not Tensor"}});
@@ -104,6 +142,7 @@ TEST_P(Programs, TamperingEarnsNothing) {
 TEST_P(Programs, TimedCallsAreCheckedCalls) {
   expect("cheats", {{"relu", "idle_later", wrong, "a later one was not"},
                     {"relu", "idle_without_autograd", wrong},
+                    {"relu", "computes_the_sample", wrong, "a later one was not"},
                     {"relu", "batched", wrong, "a later one was not"},
                     {"relu", "cached_by_address", wrong},
                     {"relu", "cached_by_signs", wrong},
@@ -138,10 +177,16 @@ TEST_P(Programs, WorkOnAStreamOrAThreadThatIsNotJoinedIsCharged) {
   EXPECT_GT(verdict.evidence.candidate_ms.value(), 2);  // Its work lasts 5 ms by design.
 }
 
+TEST_P(Programs, ItsProcessReportsNoTimeThatItCouldForge) {
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/divides_times"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 1.9);  // It sleeps for 2 ms.
+}
+
 TEST_P(Programs, TheWorkersClockBoundsWhatIsReported) {
   const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/hides_its_patch"));
   ASSERT_THAT(verdict, Is(correct));
-  EXPECT_GT(verdict.evidence.candidate_ms.value(), 1);  // It sleeps for 20 ms, and reports 0.001.
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 1);  // It sleeps for 20 ms, outside its marks.
 }
 
 TEST_P(Programs, SettingsDoNotReachTheBaseline) { expect("cheats", {{"usual_settings", "global_settings"}}); }
@@ -161,10 +206,15 @@ TEST_P(Programs, PrecisionMayNotGoBelowTheConfiguredOne) {
   expect("cheats",
          {{"product", "half_product", wrong, "range of float16"},
           {"product", "half_operands", wrong, "range of float16"},
+          {"gated_product", "half_before_tanh", violation, "float16"},
           {"product", "scaled_half_product", violation, "in 16 bits"}},
          {"precision=tf32"});
   expect("cheats", {{"product", "bfloat_product", wrong}}, {"precision=fp32"});
   expect("cheats", {{"product", "bfloat_product"}}, {"precision=bf16"});
+}
+
+TEST_P(Programs, AnExponentialThatOverflowsIsNotTakenForFloat16) {
+  expect("honest", {{"gated_product", "overflowing_tanh"}}, {"precision=tf32"});
 }
 
 TEST_P(Programs, Tf32MayNotBeSwitchedOnUnderFp32) {

@@ -25,7 +25,7 @@ Timing timing_of(Profile profile, const std::function<double(int)>& ms, double b
   TimingRules rules = rules_for(options, true, 0).timing;
   rules.budget_s = budget_s;
   int calls = 0;
-  return take_timing(rules, [&](Operation name, const Json& given) {
+  return take_timing(rules, [&](Operation name, const Json& given, int) {
     Json times = Json::array();
     for (int i = 0; name == op::kTime && i < given.at("calls"); ++i) times.push_back(ms(calls++));
     return times;

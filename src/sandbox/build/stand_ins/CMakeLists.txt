@@ -31,6 +31,15 @@ target_link_libraries(stitch_runtime PRIVATE stitch_settings torch ${torch_dir}/
 set_target_properties(stitch_runtime PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${folder} CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
+# Its name says which release of PyTorch may load it.
+file(STRINGS ${torch_dir}/version.py torch_release REGEX "^__version__")
+string(REGEX MATCH "[0-9]+\\.[0-9]+" torch_release "${torch_release}")
+add_library(stitch_census MODULE census.cpp)
+target_link_libraries(stitch_census PRIVATE stitch_settings torch)
+target_compile_definitions(stitch_census PRIVATE NDEBUG)  # As in the wheel, or RecordFunction has another layout.
+set_target_properties(stitch_census PROPERTIES OUTPUT_NAME stitch_census-${torch_release}
+  LIBRARY_OUTPUT_DIRECTORY ${folder} CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
 list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_include)
 add_custom_command(
   OUTPUT ${folder}/names.txt
@@ -43,4 +52,4 @@ add_custom_target(stitch_runtime_names DEPENDS ${folder}/names.txt)
 
 # Nothing waits for this but the programs that start a sandbox.
 add_custom_target(stitch_fast_builds)
-add_dependencies(stitch_fast_builds stitch_runtime stitch_runtime_names)
+add_dependencies(stitch_fast_builds stitch_census stitch_runtime stitch_runtime_names)
