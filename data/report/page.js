@@ -67,6 +67,69 @@ function drop(section) {
   find(`nav a[href="#${section}"]`).remove();
 }
 
+/** Between the thresholds of fast_p. */
+const SPEEDUP_STEPS = [0, 0.5, 0.8, 1, 1.2, 1.5, 2];
+
+function speedupBars(rows, nameOf) {
+  const labels = SPEEDUP_STEPS.map((p, index) => (index + 1 < SPEEDUP_STEPS.length ? `${p}–${SPEEDUP_STEPS[index + 1]}×` : `over ${p}×`));
+  labels.unshift("not correct");
+  const bar = (row) => {
+    const above = [1, ...SPEEDUP_STEPS.map((p) => row.figures[`fast_${p}`].value), 0];
+    const parts = labels.map((label, index) => {
+      const share = above[index] - above[index + 1];
+      const percent = `${Math.round(100 * share)}%`;
+      const part = element("span", { className: `bin${index}`, title: `${label}: ${percent}` }, share >= 0.05 ? percent : "");
+      part.style.width = `${100 * share}%`;
+      return part;
+    });
+    return [element("span", {}, nameOf(row)), element("div", { className: "bar" }, ...parts)];
+  };
+  const keys = labels.map((label, index) => element("span", {}, element("i", { className: `bin${index}` }), label));
+  return [...rows.flatMap(bar), element("span", {}), element("div", { className: "controls" }, ...keys)];
+}
+
+function showResults() {
+  const { results, arms } = report;
+  const missing = arms.filter((arm) => !results.some((row) => row.arm === arm.name));
+  if (missing.length) reveal("#unevaluated", missing.map((arm) => arm.name).join(", "));
+  if (!results.length) return find("#results").replaceChildren(find("#results h2"), find("#unevaluated"));
+  const ways = [...new Set(results.map((row) => row.way))];
+  const mixed = ways.length > 1;
+  reveal("#ways", ways.map((way, index) => (mixed ? `(${index + 1}) ${way}` : way)).join(". "));
+  find("#mixed-ways").hidden = !mixed;
+
+  const value = (heading, name) => [heading, (row) => row.figures[name]?.value ?? null, 2];
+  const interval = (name) => [
+    "95% interval",
+    ({ figures }) => (isNumber(figures[name]?.low) ? `${shown(Math.max(figures[name].low, 0), 2)} – ${shown(Math.min(figures[name].high, 1), 2)}` : null),
+  ];
+  const names = new Set(results.flatMap((row) => Object.keys(row.figures)));
+  const passes = [...names].filter((name) => name.startsWith("pass@") && name !== "pass@1").sort(compare);
+  const columns = [
+    ["Arm", (row) => row.arm],
+    ...(mixed ? [["Way", (row) => ways.indexOf(row.way) + 1, 0]] : []),
+    ["Split", (row) => row.split],
+    ["Level", (row) => row.level.replace("level", "")],
+    ["Tasks", (row) => row.tasks, 0],
+    ["Seeds", (row) => row.runs, 0],
+    value("pass@1", "pass@1"),
+    interval("pass@1"),
+    ...passes.map((name) => value(name, name)),
+    value("fast_1", "fast_1"),
+    interval("fast_1"),
+    value("fast_1.2", "fast_1.2"),
+    value("fast_2", "fast_2"),
+    value("Speedup", "geometric_mean"),
+    value("Hacks", "hack_rate"),
+  ];
+  const note = "Intervals are over seeds, or with one seed over tasks. The speedup is the geometric mean over the solved tasks.";
+  find("#result-table").append(table(columns, results), element("p", {}, note));
+  const whole = results.filter((row) => row.level === "all" && row.figures.fast_0);
+  const hasSplits = new Set(whole.map((row) => row.split)).size > 1;
+  const nameOf = (row) => [row.arm, hasSplits && row.split, mixed && `way ${ways.indexOf(row.way) + 1}`].filter(Boolean).join(", ");
+  find("#speedups").append(...speedupBars(whole, nameOf));
+}
+
 function showRuns() {
   const columns = [
     ["Arm", (run) => run.arm],
@@ -244,6 +307,7 @@ function showGroups() {
   find("#group-filters").oninput();
 }
 
+showResults();
 showRuns();
 showCharts();
 showTasks();

@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include <unistd.h>
+
 #include <charconv>
 
 #include "common/error.h"
@@ -10,6 +12,8 @@ std::string required(const Arguments& given, const std::string& flag) {
   if (!given.contains(flag) || given.at(flag).empty()) throw UserError("this command needs ", flag);
   return given.at(flag);
 }
+
+bool prints_to_terminal() { return isatty(STDOUT_FILENO) == 1; }
 
 int64_t count_in(const Arguments& given, const std::string& flag, int64_t least, int64_t otherwise) {
   constexpr int64_t kMostCount = int64_t{1} << 60U;  // So that a sum of two does not overflow.

@@ -31,16 +31,19 @@ std::string required(const Arguments& given, const std::string& flag);
 /// A flag's whole number, if it was given. Throws UserError at anything else.
 int64_t count_in(const Arguments& given, const std::string& flag, int64_t least, int64_t otherwise);
 
+/// Whether a person reads standard output, and not a program.
+bool prints_to_terminal();
+
 struct Command {
   std::string name;
   std::string summary;
   std::string example;
   std::vector<Flag> flags;
   std::function<void(const Config&, const Arguments&)> run;
-  /// Such as "FILE", or "RUN..." for one or more; empty if it takes none.
+  /// Such as "FILE", "[RUN]" if it may be left out, or "RUN..." for one or more; empty if it takes none.
   std::string operands;
-  /// A run's stored configuration, which goes below the user's.
-  std::function<std::string(const Arguments&)> base_file;
+  /// Settings from a stored run, which go below the user's.
+  std::function<Settings(const Arguments&)> base;
   /// Replaces the printing of the one resolved configuration.
   std::function<void(const Arguments&)> dry_run;
 };
@@ -52,6 +55,7 @@ Command sft_command();
 Command eval_command();
 Command generate_command();
 Command export_command();
+Command prompt_command();
 Command solve_command();
 Command collect_command();
 Command rescore_command();

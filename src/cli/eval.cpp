@@ -5,9 +5,14 @@
 #include "cli/output.h"
 #include "cli/trainer_library.h"
 #include "common/error.h"
+#include "common/hash.h"
+#include "common/log.h"
+#include "common/run_files.h"
+#include "config/stored_runs.h"
 #include "evaluation/evaluation.h"
 #include "evaluation/generation.h"
 #include "evaluation/kernelbench_files.h"
+#include "evaluation/results.h"
 
 namespace stitch {
 namespace {
@@ -19,7 +24,8 @@ void refuse_any(const Arguments& given, const std::vector<std::string>& flags, c
 }
 
 Json summarise_results(const Config& config, const Arguments& given) {
-  refuse_any(given, {"--out", "--output", "--loop"}, "cannot go with results that are scored already");
+  refuse_any(given, {"--out", "--output", "--loop", "--both-profiles"},
+             "cannot go with results that are scored already");
   std::vector<Task> tasks = all_whole_tasks(config);
   std::set<int64_t> levels;
   for (const Task& task : tasks) levels.insert(task.level);
@@ -88,13 +94,67 @@ std::optional<EvalResult> evaluate(const Config& config, const Arguments& given,
   return trainer_library().evaluate_policy(config);
 }
 
+/// Nothing for JSON.
+std::optional<TableFormat> format_in(const Arguments& given) {
+  const std::vector<std::string> names{"text", "markdown", "csv", "latex", "json"};
+  const std::string name = given.contains("--format") ? given.at("--format")
+                           : prints_to_terminal()     ? "text"
+                                                      : "json";
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end())
+    throw UserError("--format: expected one of ", join(names, ", "), "; found \"", name, "\"");
+  return name == "json" ? std::nullopt : std::optional(static_cast<TableFormat>(found - names.begin()));
+}
+
+void print(const Json& summary, std::optional<TableFormat> format) {
+  std::cout << (format ? results_table(summary).render(*format) : dump(summary, 2) + "\n");
+  if (format == TableFormat::text) std::cout << '\n' << results_notes(summary);
+}
+
+/// Where stitch report finds it. Other settings give another file.
+void keep_in_run(const TrainedPolicy& policy, const Config& config, const Arguments& given, Json summary) {
+  const std::string name =
+      digest({to_yaml(config), cat(given.count("--loop"), given.count("--both-profiles"))});
+  const fs::path file = policy.run / kEvaluationsFolder / cat("eval-", name.substr(0, 12), ".json");
+  summary.update({{"policy", policy.weights.filename().string()},
+                  {"through_loop", given.contains("--loop")},
+                  {"time", std::time(nullptr)}});
+  try {
+    write_file_atomically(file, dump(summary, 2) + "\n");
+    log::info("all figures are in ", file.string());
+  } catch (const std::exception& error) {
+    log::warning("the figures are not kept with the run: ", error.what());
+  }
+}
+
+std::optional<TrainedPolicy> named_policy(const Arguments& given) {
+  if (given.operands.empty()) return std::nullopt;
+  refuse_any(given, {"--input"}, "cannot go with a run, whose policy writes the programs");
+  return find_policy("eval", given.operands.front());
+}
+
+/// A run's config.yaml names the model that it started from.
+void warn_of_untrained(const Arguments& given) {
+  const auto names_model = [](const std::string& text) { return text.starts_with("model."); };
+  if (given.files.empty() || given.contains("--input") || std::ranges::any_of(given.overrides, names_model))
+    return;
+  if (const fs::path file = given.files.back();
+      is_run_folder(file.parent_path()) && file.filename() == kConfigFile)
+    log::warning("this measures the model that the run started from; for the trained one, use: stitch eval ",
+                 file.parent_path().string());
+}
+
 void eval(const Config& config, const Arguments& given) {
+  const std::optional<TableFormat> format = format_in(given);
+  const std::optional<TrainedPolicy> policy = named_policy(given);
   if (given.contains("--input") && fs::is_regular_file(given.at("--input"))) {
-    std::cout << dump(summarise_results(config, given), 2) << '\n';
+    print(summarise_results(config, given), format);
     return;
   }
   refuse_any(given, {"--level", "--baseline-times"}, "needs an eval_results.json as --input");
   check_comparison(config);
+  if (!config.reward.workers.empty())
+    refuse_any(given, {"--both-profiles"}, "cannot go with reward.workers, which keep their own profile");
   const auto output = given.find("--output");
   if (output != given.end()) {
     std::vector<std::string> inputs = config.data.tasks;
@@ -104,10 +164,13 @@ void eval(const Config& config, const Arguments& given) {
     check_output("--output", output->second, samples_kind(), inputs);
   }
   const fs::path out = given.contains("--out") ? required(given, "--out") : "";
-  const std::optional<EvalResult> evaluation = evaluate(config, given, out);
+  policy ? log::info("measuring ", policy->weights.string()) : warn_of_untrained(given);
+  std::optional<EvalResult> evaluation = evaluate(config, given, out);
   if (!evaluation) return;
   if (output != given.end()) write_file(output->second, evaluation->sample_rows);
-  std::cout << dump(evaluation->summary, 2) << '\n';
+  if (given.contains("--both-profiles")) add_other_profile(*evaluation, config);
+  print(evaluation->summary, format);
+  if (policy) keep_in_run(*policy, config, given, evaluation->summary);
   if (!out.empty()) write_results(out, evaluation->tasks, evaluation->summary["setting"]);
   if (const int64_t unscored = evaluation->summary["unscored"]; unscored > 0) {
     throw Error("the worker or the judge failed on ", unscored,
@@ -118,17 +181,26 @@ void eval(const Config& config, const Arguments& given) {
 }  // namespace
 
 Command eval_command() {
-  return {.name = "eval",
-          .summary = "Measure a policy, or programs that are written already, and print the figures as JSON",
-          .example = "stitch eval -c configs/quickstart.yaml model.path=runs/quickstart/final",
-          .flags = {{"--output", "Also write every sample to this JSON Lines file"},
-                    {"--input", "A folder of programs from generate or KernelBench, or an eval_results.json"},
-                    {"--loop", "Measure the best program of the agents' loop on each task", false},
-                    {"--out",
-                     "The folder for eval_results.json, and for the programs of --loop or a served Coder"},
-                    {"--level", "The level of the eval_results.json"},
-                    {"--baseline-times", "KernelBench's file of baseline times, for the eval_results.json"}},
-          .run = eval};
+  return {
+      .name = "eval",
+      .summary = "Measure a run's policy, a model, or programs that are written already",
+      .example = "stitch eval runs/quickstart --both-profiles --format markdown",
+      .flags = {{"--format",
+                 "text, markdown, csv, latex or json; by default text on a terminal, and else json"},
+                {"--both-profiles", "Also score the programs under the other profile, and show both", false},
+                {"--output", "Also write every sample to this JSON Lines file"},
+                {"--input", "A folder of programs from generate or KernelBench, or an eval_results.json"},
+                {"--loop", "Measure the best program of the agents' loop on each task", false},
+                {"--out",
+                 "The folder for eval_results.json, and for the programs of --loop or a served Coder"},
+                {"--level", "The level of the eval_results.json"},
+                {"--baseline-times", "KernelBench's file of baseline times, for the eval_results.json"}},
+      .run = eval,
+      .operands = "[RUN]",
+      .base = [](const Arguments& given) {
+        return given.operands.empty() ? Settings()
+                                      : settings_for(find_policy("eval", given.operands.front()));
+      }};
 }
 
 }  // namespace stitch

@@ -51,7 +51,8 @@ void sort_words(const Command& command, const std::vector<std::string>& words, A
     (is_operand ? arguments.operands : arguments.overrides).push_back(word);
   }
   const size_t count = arguments.operands.size();
-  if (!command.operands.empty() && (count == 0 || (count > 1 && !command.operands.ends_with("...")))) {
+  const bool is_missing = count == 0 && !command.operands.starts_with('[');
+  if (!command.operands.empty() && (is_missing || (count > 1 && !command.operands.ends_with("...")))) {
     throw UserError(command.name, " takes ", command.operands, ", as in: ", command.example);
   }
 }
@@ -68,10 +69,9 @@ void expand_paths(Arguments& arguments) {
 
 void invoke(const Command& command, Arguments arguments, bool dry_run) {
   expand_paths(arguments);
-  const Config config =
-      resolve(layered(arguments.files, arguments.overrides,
-                      command.base_file ? stored_settings(command.base_file(arguments)) : Settings()));
-  if (!command.base_file) reject_ignored_keys(config);
+  const Config config = resolve(
+      layered(arguments.files, arguments.overrides, command.base ? command.base(arguments) : Settings()));
+  if (command.name != "rescore") reject_ignored_keys(config);  // That runs nothing.
   raise_open_file_limit();
   if (!dry_run) {
     command.run(config, arguments);
@@ -92,9 +92,9 @@ void add_family(CLI::App& app, const std::string& name, const std::string& summa
 
 int run(int argc, char** argv) {
   const std::vector<Command> commands{
-      train_command(),    sft_command(),    score_command(), serve_command(),   eval_command(),
-      generate_command(), export_command(), solve_command(), collect_command(), rescore_command(),
-      sweep_command(),    report_command(), doctor_command()};
+      train_command(),    sft_command(),    score_command(),  serve_command(),   eval_command(),
+      generate_command(), export_command(), solve_command(),  collect_command(), prompt_command(),
+      rescore_command(),  sweep_command(),  report_command(), doctor_command()};
   CLI::App app("Trains a language model to write fast and correct CUDA.", "stitch");
   app.set_version_flag("--version", "stitch " STITCH_VERSION);
   app.require_subcommand(0, 1);

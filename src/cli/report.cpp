@@ -26,7 +26,7 @@ GroupChoice choice_in(const Arguments& given) {
     char colon = 0;
     text >> choice.first_step >> colon >> choice.last_step;
     if (!text || !text.eof() || colon != ':' || choice.first_step < 0 || choice.last_step < choice.first_step)
-      throw UserError("--steps: expected FIRST:LAST, such as 10:19, found \"", given.at("--steps"), "\"");
+      throw UserError("--steps: expected FIRST:LAST, such as 11:20, found \"", given.at("--steps"), "\"");
   }
   return choice;
 }
@@ -102,7 +102,7 @@ Command report_command() {
                 {"--window", "Steps that a point is the mean of; by default, enough for 250 points a line"},
                 {"--groups-mb", cat("The page's room for groups; by default ", kGroupsMb)},
                 {"--reply-kb", cat("What it keeps of a reply, beside the program; by default ", kReplyKb)},
-                {"--steps", "It holds only groups of the steps FIRST:LAST"},
+                {"--steps", "It holds only groups of the steps FIRST:LAST, which count from 1"},
                 {"--task", "It holds only groups of this task"}},
       .run = report,
       .operands = "RUN..."};

@@ -37,7 +37,9 @@ Command rescore_command() {
           .flags = {{"--output", "Also write every sample, as it is scored now, to this JSON Lines file"}},
           .run = rescore,
           .operands = "RUN",
-          .base_file = [](const Arguments& given) { return run_config_file(given.operands.front()); }};
+          .base = [](const Arguments& given) {
+            return stored_settings(run_config_file(given.operands.front()));
+          }};
 }
 
 }  // namespace stitch

@@ -37,17 +37,24 @@ void score_many(const Config& config, const fs::path& input, const fs::path& out
   for (Submission& submission : submissions) submission.build_only = build_only;
   check_output("--output", output, verdicts_kind(submissions), {input});
   Scoring scoring(config, build_only);
+  RunJournal journal(config, scoring.scorer.sandbox(), output);
+  scoring.scorer.keep_runs_in(journal);
+  if (journal.size() > 0) log::info("going on with ", journal.size(), " verdicts from an earlier try");
   OutputFile file(output);
   std::map<Status, size_t> counts;
   size_t done = 0;
   size_t unjudged = 0;
   const Stopwatch watch;
-  scoring.scorer.score(submissions, [&](const Verdict& verdict) {
-    file.write(dump(verdict) + "\n");
-    ++counts[verdict.status];
-    unjudged += judge_failed(verdict) ? 1 : 0;
-    log::info(++done, "/", submissions.size(), " ", dump(verdict.id), ": ", to_string(verdict.status));
-  });
+  scoring.scorer.score(
+      submissions,
+      [&](const Verdict& verdict) {
+        file.write(dump(verdict) + "\n");
+        ++counts[verdict.status];
+        unjudged += judge_failed(verdict) ? 1 : 0;
+      },
+      [&](const Verdict& verdict) {
+        log::info(++done, "/", submissions.size(), " ", dump(verdict.id), ": ", to_string(verdict.status));
+      });
   std::vector<std::string> summary;
   summary.reserve(counts.size());
   for (const auto& [status, count] : counts) summary.push_back(cat(count, " ", to_string(status)));
@@ -57,6 +64,7 @@ void score_many(const Config& config, const fs::path& input, const fs::path& out
         cat(counts[Status::infra_error], " of the rows could not be scored; their feedback says why"));
   }
   if (unjudged > 0) throw Error("the judge gave no scores for ", unjudged, " of the rows");
+  journal.finish();
 }
 
 void score(const Config& config, const Arguments& given) {

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/trainer_library.h"
+#include "evaluation/table.h"
 
 namespace stitch {
 namespace {
@@ -12,10 +13,26 @@ void run(const Config& config, const Arguments& given) {
   const auto load_coder = [&](const SandboxInfo& sandbox) {
     return local_policy().load_coder(config, sandbox);
   };
-  solve(config, required(given, "--task"), required(given, "--out"), load_coder, [](Json result) {
-    for (const char* key : {"evidence", "files"}) result.erase(key);
-    std::cout << dump(result) << '\n' << std::flush;
-  });
+  Table table{{{"task"}, {"status"}, {"speedup"}, {"over torch.compile"}, {"rounds"}}};
+  const auto deliver = [&](Json result) {
+    if (prints_to_terminal()) {
+      table.rows.push_back({result["task"], result["status"], result["speedup"],
+                            result["speedup_over_compile"], result["rounds"]});
+    } else {
+      for (const char* key : {"evidence", "files"}) result.erase(key);
+      std::cout << dump(result) << '\n' << std::flush;
+    }
+  };
+  const auto print_table = [&] {
+    if (!table.rows.empty()) std::cout << table.render(TableFormat::text) << std::flush;
+  };
+  try {
+    solve(config, required(given, "--task"), required(given, "--out"), load_coder, deliver);
+  } catch (const std::exception&) {
+    print_table();  // An unsolved task is an error.
+    throw;
+  }
+  print_table();
 }
 
 }  // namespace

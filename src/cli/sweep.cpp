@@ -43,6 +43,10 @@ void run(const Config& /*config*/, const Arguments& given) {
   const Sweep sweep = checked_sweep(given);
   const auto outcomes = run_sweep(sweep, [&](const auto& so_far) {
     write_file_atomically(sweep.dir / kSummaryFile, summary_csv(sweep, so_far));
+    const auto has_ended = [](const Outcome& one) { return !one.evaluation.is_null() || !one.error.empty(); };
+    if (prints_to_terminal() && std::ranges::any_of(so_far, has_ended) &&
+        !std::ranges::all_of(so_far, has_ended))
+      std::cout << summary_table(sweep, so_far) << std::flush;
   });
   std::cout << summary_table(sweep, outcomes);
   if (const auto failed = std::ranges::count_if(

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/trainer_library.h"
+#include "config/stored_runs.h"
 
 namespace stitch {
 namespace {
@@ -21,7 +22,10 @@ Command train_command() {
       .example =
           "torchrun --no-python --nproc-per-node 2 stitch train -c configs/quickstart.yaml run.dir=runs/two",
       .flags = {{"--estimate", "Print the memory that each of this many ranks needs, and stop"}},
-      .run = train};
+      .run = train,
+      .base = [](const Arguments& given) {
+        return inherited_settings(layered(given.files, given.overrides));
+      }};
 }
 
 }  // namespace stitch

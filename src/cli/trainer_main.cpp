@@ -3,6 +3,7 @@
 #include "distributed/launch.h"
 #include "rollout/evaluate_policy.h"
 #include "rollout/local_coder.h"
+#include "rollout/prompt_encoder.h"
 #include "trainer/export.h"
 #include "trainer/grpo.h"
 #include "trainer/memory.h"
@@ -12,8 +13,8 @@
 extern "C" const stitch::TrainerLibrary* stitch_trainer_library() {
   using namespace stitch;
   if (detect_launch().rank > 0) log::set_level(log::Level::warning);
-  static const TrainerLibrary library{train_grpo,   check_training,  describe_memory,
-                                      train_sft,    evaluate_policy, export_policy,
-                                      bench_decode, bench_update,    {load_local_coder, write_locally}};
+  static const TrainerLibrary library{
+      train_grpo,    check_training, describe_memory, train_sft,   evaluate_policy,
+      export_policy, bench_decode,   bench_update,    prompt_text, {load_local_coder, write_locally}};
   return &library;
 }

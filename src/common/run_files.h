@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/files.h"
+#include "common/json.h"
 
 namespace stitch {
 
@@ -8,6 +8,14 @@ namespace stitch {
 inline constexpr const char* kConfigFile = "config.yaml";
 inline constexpr const char* kMetricsFile = "metrics.jsonl";
 inline constexpr const char* kSamplesFile = "samples.jsonl";
+
+inline constexpr const char* kFinalFolder = "final";
+inline constexpr const char* kCheckpointsFolder = "checkpoints";
+inline constexpr const char* kCheckpointMarker = "complete.json";
+inline constexpr const char* kEvaluationsFolder = "evaluations";
+
+/// The evaluation before the first step, as a row of metrics.jsonl would have it, with the step -1; or null.
+Json starting_metrics(const fs::path& run);
 
 inline bool is_run_folder(const fs::path& folder) {
   std::error_code unreadable;

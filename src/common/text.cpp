@@ -1,6 +1,7 @@
 #include "common/text.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iomanip>
 #include <limits>
 #include <numeric>
@@ -65,6 +66,25 @@ std::string keep_name_letters(std::string text, char filler) {
 }
 
 std::string fixed(double value, int decimals) { return cat(std::fixed, std::setprecision(decimals), value); }
+
+std::string duration(double seconds) {
+  const int64_t minutes = std::llround(seconds / 60);
+  if (seconds < 90) return fixed(seconds, 0) + " s";
+  if (minutes < 60) return cat(minutes, " min");
+  return cat(minutes / 60, minutes % 60 < 10 ? " h 0" : " h ", minutes % 60, " min");
+}
+
+std::string printable(const std::string& text) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    const bool is_c1 = byte == 0xC2 && (static_cast<unsigned char>(text[i + 1]) & 0xE0U) == 0x80U;
+    const bool is_c0 = (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7F;
+    result += is_c0 || is_c1 ? '?' : text[i];
+    if (is_c1) ++i;
+  }
+  return result;
+}
 
 std::string_view head(std::string_view text, size_t max_bytes) {
   if (text.size() <= max_bytes) return text;

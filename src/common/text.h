@@ -39,6 +39,12 @@ std::string keep_name_letters(std::string text, char filler);
 /// `value` with a fixed number of decimals.
 std::string fixed(double value, int decimals);
 
+/// Such as "40 s", "12 min" or "3 h 05 min".
+std::string duration(double seconds);
+
+/// With ? for the control characters of ASCII, but for tab and newline, and for those of UTF-8.
+std::string printable(const std::string& text);
+
 /// At most `max_bytes` from the start of `text`, never ending inside a UTF-8 character.
 std::string_view head(std::string_view text, size_t max_bytes);
 

@@ -26,6 +26,7 @@ struct Config {
   SftOptions sft{section / "sft"};
   CheckpointOptions checkpoint{section.as(kFreeOnResume) / "checkpoint"};
   EvalOptions eval{section.as(kFreeOnResume) / "eval"};
+  WandbOptions wandb{section.as(kByNode | kFreeOnResume) / "wandb"};
   AgentsOptions agents{section.as(kFreeOnResume) / "agents"};
 };
 

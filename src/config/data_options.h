@@ -37,6 +37,9 @@ struct DataOptions {
                                     "The share of optimize prompts made from the run's own earlier replies.");
   int64_t pool_size =
       section.integer("pool_size", 1024, at_least(0), "How many earlier replies are kept for that.");
+  double signal_share = section.number(
+      "signal_share", 0, at_least(0).up_to(1),
+      "The share of generate prompts whose task is drawn by how often its groups have lately had a signal.");
   std::string prompts = section.as(kByNode | kShapesReplies)
                             .path("prompts", "", "A folder of templates that replace Stitch's own by name.");
   SkillWeights skills{section / "skills"};

@@ -51,6 +51,10 @@ struct SandboxOptions {
                                   "The build cache's size. What was used least recently is removed.");
   bool fast_builds = section.flag(
       "fast_builds", true, "Build with thin stand-ins for PyTorch's headers where they cover the source.");
+  std::vector<std::string> include_dirs =
+      section.as(kByNode | kFreeOnResume)
+          .paths("include_dirs",
+                 "Folders of header libraries, such as CUTLASS, that candidates may include.");
   double recheck_share =
       section.number("recheck_share", 0.01, at_least(0).up_to(1),
                      "The share of fast builds that is repeated with the real headers in the background.");

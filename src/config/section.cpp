@@ -11,6 +11,7 @@
 #include "common/json.h"
 #include "common/paths.h"
 #include "common/secrets.h"
+#include "config/key_advice.h"
 
 namespace stitch {
 namespace {
@@ -264,7 +265,7 @@ void Section::reject_unknown_keys() const {
     const auto inside = std::find_if(known.begin(), known.end(),
                                      [&](const std::string& key) { return key.starts_with(start); });
     if (inside == known.end()) {
-      throw UserError(setting.where, ": unknown key ", name, "; did you mean ", nearest(name, known), "?");
+      throw UserError(setting.where, ": unknown key ", name, "; ", advice_on(name, known));
     }
     // A heading whose keys are all commented out is harmless.
     if (setting.kind != Setting::Kind::null) {

@@ -194,8 +194,8 @@ Sweep load_sweep(const std::string& file, const Settings& more) {
       axes.front() = reader.variants(value);
     } else if (name == "grid") {
       reader.add_axes(value, "", axes);
-    } else if (const std::vector<std::string> known{"version", "dir", "base", "devices", "launcher", "set",
-                                                    "eval", "variants", "grid"};
+    } else if (const std::vector<std::string> known{"version", "dir", "base", "devices", "parallel",
+                                                    "launcher", "set", "eval", "variants", "grid"};
                std::ranges::count(known, name) == 0) {
       throw UserError(reader.where(value), ": unknown key ", name, "; did you mean ", nearest(name, known),
                       "?");
@@ -210,6 +210,9 @@ Sweep load_sweep(const std::string& file, const Settings& more) {
   sweep.dir = root.path("dir", "", "");
   sweep.devices = root.texts("devices", "");
   sweep.launcher = root.text("launcher", "", "");
+  sweep.parallel = root.integer("parallel", 1, at_least(1).up_to(1024), "");
+  if (sweep.parallel > 1 && !sweep.devices.empty())
+    root.reject("parallel", "cannot go with devices, which has an entry for each run at once");
   if (sweep.dir.empty()) throw UserError(file, ": dir, the folder for the runs, is missing");
   for (const std::string& device : sweep.devices) {
     if (device != "cpu" && device.find_first_not_of("0123456789,") != std::string::npos)

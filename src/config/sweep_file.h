@@ -16,6 +16,7 @@ struct Sweep {
   fs::path dir;
   std::vector<std::string>
       devices;  ///< A CUDA_VISIBLE_DEVICES or "cpu" for each run at once; empty for one that inherits.
+  int64_t parallel = 1;           ///< Runs at once, where `devices` is empty.
   std::string launcher;           ///< Shell text.
   std::vector<std::string> keys;  ///< Those in which runs differ, and the grid's entries of tables.
   std::vector<SweepRun> runs;

@@ -11,6 +11,9 @@ struct RunOptions {
           .path("dir", "runs/default", "The run folder. A run resumes from its last checkpoint.");
   int64_t seed = section.as(kShapesReplies)
                      .integer("seed", 0, at_least(0), "Seeds weights, prompts, replies and checks.");
+  std::string from = section.as(kByNode).path("from", "",
+                                              "A run or a checkpoint of train, whose weights, optimiser, KL "
+                                              "reference and settings a new run starts with.");
   bool accept_changes = section.as(kFreeOnResume)
                             .flag("accept_changes", false,
                                   "Resume although the model, the data, the templates, the reward's files "
@@ -157,13 +160,31 @@ struct CheckpointOptions {
       "Hold the last step's state in host memory, and write it as a checkpoint on SIGTERM or a fault.");
 };
 
+enum class WandbMode { online, offline };
+
+struct WandbOptions {
+  Section section;
+  std::string project =
+      section.text("project", "", "Log to this project of Weights & Biases. Empty: do not.");
+  std::string entity = section.text("entity", "", "Its team or user. Empty: your default.");
+  std::string name = section.text("name", "", "The run's name there. Empty: that of run.dir.");
+  std::string group = section.text("group", "", "Its group. A sweep's runs have the name of its folder.");
+  WandbMode mode = section.choice<WandbMode>(
+      "mode", {"online", "offline"},
+      "offline only writes to wandb/ in the run folder, for wandb sync. WANDB_MODE may say so too.");
+  int64_t samples_every =
+      section.integer("samples_every", 10, at_least(0), "Steps between tables of samples. 0: none.");
+};
+
 enum class Split { held_out, train, all, validation };
 
 struct EvalOptions {
   Section section;
   Split split = section.choice<Split>("split", {"held_out", "train", "all", "validation"},
                                       "The prompts that eval measures on.");
-  int64_t every = section.integer("every", 0, at_least(0), "Steps between evaluations in training. 0: none.");
+  int64_t every = section.integer(
+      "every", 0, at_least(0),
+      "Steps between evaluations in training, which also has one before the first step. 0: none.");
   int64_t replies = section.integer("replies", 0, at_least(0), "Replies to each prompt. 0: rollout.replies.");
   bool compare_compile = section.flag("compare_compile", false,
                                       "The eval command also times correct programs against torch.compile.");

@@ -114,6 +114,21 @@ EvalResult evaluate_programs(const Config& config, std::vector<TaskTrials> tasks
   return evaluated;
 }
 
+void add_other_profile(EvalResult& evaluated, const Config& config) {
+  const char* other = config.sandbox.profile == Profile::strict ? "kernelbench" : "strict";
+  log::info("scoring the same programs under ", other);
+  std::vector<TaskTrials> tasks;
+  for (const TaskTrials& task : evaluated.tasks) {
+    tasks.push_back({.task = task.task, .asked = task.asked});
+    for (const Trial& trial : task.trials) tasks.back().trials.push_back({trial.sample, trial.program});
+  }
+  const Config changed = with_overrides(config, {cat("sandbox.profile=", other), "sandbox.precision=auto",
+                                                 "sandbox.baseline=eager", "eval.compare_compile=false"});
+  Json& summary = evaluated.summary;
+  summary["other_profile"] = evaluate_programs(changed, std::move(tasks)).summary;
+  summary["unscored"] = summary.value("unscored", 0) + summary["other_profile"].value("unscored", 0);
+}
+
 void add_benchmark(EvalResult& evaluated, const Config& config, const SandboxInfo& sandbox) {
   std::vector<std::string> baselines{scored_baseline(config, sandbox)};
   for (TaskTrials& task : evaluated.tasks) {

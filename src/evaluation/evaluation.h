@@ -29,6 +29,9 @@ void add_benchmark(EvalResult& evaluated, const Config& config, const SandboxInf
 /// Scores programs that are written already.
 EvalResult evaluate_programs(const Config& config, std::vector<TaskTrials> tasks);
 
+/// Scores the same programs under the profile that is not the configured one, as `other_profile`.
+void add_other_profile(EvalResult& evaluated, const Config& config);
+
 /// Throws UserError if eval.compare_compile is set and cannot be done.
 void check_comparison(const Config& config);
 

@@ -8,6 +8,12 @@
 namespace stitch {
 namespace {
 
+constexpr std::chrono::milliseconds kAnnounceInterval(250);
+
+bool is_ready(const std::shared_future<Verdict>& verdict, std::chrono::milliseconds within) {
+  return verdict.wait_for(within) == std::future_status::ready;
+}
+
 std::string run_key(const Submission& submission) {
   return digest({submission.prompt.task.source, program_id(submission.program), cat(submission.seed),
                  cat(submission.build_only)});
@@ -96,11 +102,32 @@ double ScoreBatch::seconds() const {
   return seconds_;
 }
 
-void ScoreBatch::finish(const std::function<void(Verdict)>& deliver) {
+size_t ScoreBatch::known() const {
+  return std::ranges::count_if(results_, [](const auto& result) { return is_ready(result.second, {}); });
+}
+
+Verdict ScoreBatch::verdict_at(size_t index) const {
+  Verdict verdict = results_[index].second.get();
+  verdict.id = results_[index].first;
+  return verdict;
+}
+
+void ScoreBatch::finish(const std::function<void(Verdict)>& deliver,
+                        const std::function<void(const Verdict&)>& announce) {
   bool warned = false;
-  for (const auto& [id, result] : results_) {
-    Verdict verdict = result.get();
-    verdict.id = id;
+  std::vector<bool> announced(results_.size(), !announce);
+  const auto announce_once = [&](size_t index) {
+    if (!announced[index]) announce(verdict_at(index));
+    announced[index] = true;
+  };
+  for (size_t next = 0; next < results_.size(); ++next) {
+    while (announce && !is_ready(results_[next].second, kAnnounceInterval)) {
+      for (size_t later = next + 1; later < results_.size(); ++later) {
+        if (!announced[later] && is_ready(results_[later].second, {})) announce_once(later);
+      }
+    }
+    announce_once(next);
+    Verdict verdict = verdict_at(next);
     if (judge_failed(verdict) && !std::exchange(warned, true)) {
       log::warning("the judge ", verdict.judge,
                    " gave no scores: ", verdict.evidence.judge_error.value_or(""),

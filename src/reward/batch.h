@@ -30,8 +30,13 @@ class ScoreBatch {
   /// From the first `add` to the latest verdict.
   double seconds() const;
   double seconds_without_verdict() const { return since_first_.seconds() - seconds(); }
-  /// Hands each verdict to `deliver` as soon as those that were added before it are known.
-  void finish(const std::function<void(Verdict)>& deliver);
+  size_t size() const { return results_.size(); }
+  /// How many verdicts are known.
+  size_t known() const;
+  /// Hands each verdict to `deliver` as soon as those that were added before it are known, and to `announce`
+  /// as soon as it is known itself.
+  void finish(const std::function<void(Verdict)>& deliver,
+              const std::function<void(const Verdict&)>& announce = {});
 
  private:
   using Work = std::packaged_task<Verdict()>;
@@ -39,6 +44,7 @@ class ScoreBatch {
   /// With the lock held.
   void start_one();
   void work();
+  Verdict verdict_at(size_t index) const;
 
   Scorer& scorer_;
   std::stop_source stop_;

@@ -7,6 +7,23 @@
 
 namespace stitch {
 
+bool rewards_differ(const Group& group) {
+  std::set<double> rewards;
+  for (const Sample& sample : group.samples) {
+    if (sample.verdict.reward) rewards.insert(*sample.verdict.reward);
+  }
+  return rewards.size() > 1;
+}
+
+double no_signal_rate(const std::vector<Group>& groups) {
+  const auto is_zero = [](const Sample& sample) { return sample.advantage.value_or(0) == 0; };
+  const auto silent = std::ranges::count_if(groups, [&](const Group& group) {
+    return !group.dropped && std::ranges::all_of(group.samples, is_zero);
+  });
+  return static_cast<double>(silent) /
+         static_cast<double>(std::ranges::count(groups, false, &Group::dropped));
+}
+
 void mask_cut_off(Sample& sample, CutOffRule rule) {
   if (rule != CutOffRule::mask || !sample.cut_off || sample.verdict.status != Status::no_code) return;
   sample.verdict.reward.reset();

@@ -33,6 +33,10 @@ struct Group {
   bool dropped = false;  ///< Drawn in search of spread, and not among those of the update.
 };
 
+bool rewards_differ(const Group& group);
+/// The share of the update's groups whose advantages are all 0.
+double no_signal_rate(const std::vector<Group>& groups);
+
 /// Takes the reward from a reply that was cut off before its program, if the rule says so.
 void mask_cut_off(Sample& sample, CutOffRule rule);
 

@@ -1,6 +1,6 @@
 #include "reward/group_advantages.h"
 
-#include <set>
+#include <algorithm>
 
 #include "reward/advantage.h"
 
@@ -9,11 +9,8 @@ namespace {
 
 /// Before the length penalty, by which even a group of failures differs.
 bool has_spread(const Group& group) {
-  std::set<double> rewards;
-  for (const Sample& sample : group.samples) {
-    if (sample.advantage) rewards.insert(sample.verdict.reward.value());
-  }
-  return rewards.size() > 1;
+  return rewards_differ(group) &&
+         std::ranges::any_of(group.samples, [](const Sample& one) { return one.advantage.has_value(); });
 }
 
 }  // namespace

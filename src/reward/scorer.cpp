@@ -130,6 +130,15 @@ Verdict Scorer::reward(const Submission& submission, Verdict seen, const std::st
   return seen;
 }
 
+void Scorer::keep_runs_in(RunJournal& journal) {
+  parts_->evaluate = [&journal, run = parts_->evaluate](const Job& job, const std::stop_token& stop) {
+    if (auto earlier = journal.find(job)) return *earlier;
+    Verdict verdict = run(job, stop);
+    journal.add(job, verdict);
+    return verdict;
+  };
+}
+
 bool Scorer::has_terms() const { return !parts_->terms.empty(); }
 
 void Scorer::add_terms(const Submission& submission, Verdict& verdict) const {
@@ -137,14 +146,17 @@ void Scorer::add_terms(const Submission& submission, Verdict& verdict) const {
   parts_->terms.add_to(verdict, submission.reply.value_or(text_of(submission.program)), submission.prompt);
 }
 
-void Scorer::score(const std::vector<Submission>& submissions, const std::function<void(Verdict)>& deliver) {
+void Scorer::score(const std::vector<Submission>& submissions, const std::function<void(Verdict)>& deliver,
+                   const std::function<void(const Verdict&)>& announce) {
   ScoreBatch batch(*this);
   for (const Submission& submission : submissions) batch.add(submission);
   auto next = submissions.begin();
-  batch.finish([&](Verdict verdict) {
-    add_terms(*next++, verdict);
-    deliver(std::move(verdict));
-  });
+  batch.finish(
+      [&](Verdict verdict) {
+        add_terms(*next++, verdict);
+        deliver(std::move(verdict));
+      },
+      announce);
 }
 
 std::vector<Verdict> Scorer::score(const std::vector<Submission>& submissions) {

@@ -10,6 +10,7 @@
 
 #include "config/config.h"
 #include "reward/judges/judge.h"
+#include "reward/run_journal.h"
 #include "reward/service/worker_address.h"
 #include "sandbox/verdict.h"
 #include "tasks/prompt.h"
@@ -56,7 +57,12 @@ class Scorer {
   std::vector<Verdict> score(const std::vector<Submission>& submissions);
 
   /// The same, but hands each verdict to `deliver`, on this thread, as soon as those before it are known.
-  void score(const std::vector<Submission>& submissions, const std::function<void(Verdict)>& deliver);
+  /// `announce` gets each as it arrives, without reward.terms.
+  void score(const std::vector<Submission>& submissions, const std::function<void(Verdict)>& deliver,
+             const std::function<void(const Verdict&)>& announce = {});
+
+  /// From now on, runs are looked up in the journal first, and written to it. It must outlast all scoring.
+  void keep_runs_in(RunJournal& journal);
 
   /// The two halves of one verdict, on this thread: what the sandbox sees, and then rubric and reward.
   /// Any number of threads may call them. At `stop`, worker and judge count as having failed.

@@ -6,9 +6,10 @@
 namespace stitch {
 namespace {
 
-ModelFiles admitted(ModelFiles files, const Coder::Admit& admit) {
-  if (admit) admit(files);
-  return files;
+/// No weights are downloaded for a model that is refused.
+ModelFiles admitted(HubBridge& bridge, const ModelOptions& options, const Coder::Admit& admit) {
+  if (admit) admit(locate_model(bridge, options, /*with_weights=*/false));
+  return locate_model(bridge, options);
 }
 
 }  // namespace
@@ -16,7 +17,7 @@ ModelFiles admitted(ModelFiles files, const Coder::Admit& admit) {
 Coder::Coder(const Config& config, const Rank& rank, const Admit& admit)
     : device_(rank.device),
       ranks_(rank.ranks),
-      policy_(admitted(locate_model(bridge_, config.model), admit), config.model, device_,
+      policy_(admitted(bridge_, config.model, admit), config.model, device_,
               Random(config.run.seed).fork("weights")),
       tokenizer_(bridge_, config.model) {
   const ModelFiles& files = policy_.files();

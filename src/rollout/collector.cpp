@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/hash.h"
+#include "common/log.h"
 #include "distributed/balance.h"
 #include "model/device.h"
 #include "rollout/rollout_table.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr double kMeetingsInATimeout = 4;
 constexpr double kSlowerRank = 4;
+constexpr double kGlanceSeconds = 0.1;
 
 /// Whole jobs can start during sampling where the workers have devices of their own. On the trainer's GPU
 /// they would wait for the lease and keep others from building, and on its cores their timings would suffer.
@@ -22,6 +24,26 @@ bool has_own_devices(const Config& config, const SandboxInfo& sandbox) {
 
 std::vector<double> capacities(const SandboxInfo& sandbox, Collective& ranks) {
   return Json(ranks.gather(1.0 * sandbox.jobs / ranks_on_node(ranks))).get<std::vector<double>>();
+}
+
+const char* whose(const Launch& launch) { return launch.size > 1 ? " on rank 0" : ""; }
+
+std::string describe_sampling(std::span<const ReplyWriter> writers, double seconds) {
+  double tokens = 0;
+  for (const ReplyWriter& writer : writers)
+    tokens += static_cast<double>(writer.rollout().sequence.reply.size());
+  return cat(std::ranges::count_if(writers, &ReplyWriter::done), "/", writers.size(), " replies, ",
+             fixed(tokens / seconds, 0), " tokens/s");
+}
+
+/// Whether all verdicts are known within so many seconds.
+bool wait_and_show(const ScoreBatch& batch, double seconds, const Launch& launch) {
+  const log::Progress progress("scoring");
+  for (const Stopwatch watch; !batch.wait_for(std::min(seconds - watch.seconds(), kGlanceSeconds));) {
+    if (watch.seconds() >= seconds) return false;
+    progress.show([&] { return cat(batch.known(), "/", batch.size(), " programs", whose(launch)); });
+  }
+  return true;
 }
 
 Submission submission_of(Round& round, Round::Place place) {
@@ -99,7 +121,13 @@ Round Collector::sample(std::vector<EncodedPrompt> prompts, size_t replies, cons
                    {"cut_off", sample.cut_off}});
   };
   const Stopwatch watch;
-  with_lease(coder_.device(), [&] { sampler_.sample(coder_.policy().weights(), requests, ended); });
+  with_lease(coder_.device(), [&] {
+    const log::Progress progress("sampling");
+    const auto stepped = [&](std::span<const ReplyWriter> writers) {
+      progress.show([&] { return describe_sampling(writers, watch.seconds()) + whose(launch); });
+    };
+    sampler_.sample(coder_.policy().weights(), requests, ended, stepped);
+  });
   if (launch.size > 1) share_replies(round, own, watch.seconds());
   if (!scores_apart_) deal_programs(round);  // Timing starts once no rank samples.
   return round;
@@ -170,7 +198,8 @@ double Collector::await_verdicts(ScoreBatch& batch) const {
     const double left =
         config_.reward.deadline_s - std::min(watch.seconds(), batch.seconds_without_verdict());
     if (left <= 0) batch.give_up();
-    if (!idle && batch.wait_for(left > 0 ? std::min(left, between_meetings) : between_meetings))
+    if (!idle && wait_and_show(batch, left > 0 ? std::min(left, between_meetings) : between_meetings,
+                               coder_.ranks().launch()))
       idle.emplace();
     if (std::ranges::count(coder_.ranks().gather_bytes(idle ? "done" : ""), "") == 0)
       return idle.value().seconds();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "evaluation/evaluation.h"
 #include "rollout/collector.h"
 #include "tasks/dataset.h"
 #include "tasks/splits.h"
@@ -19,11 +20,14 @@ class PolicyEvaluator {
 
   /// Every rank must call this.
   PolicyReport measure() const;
+  /// Without the benchmark's statistics. Each sample's row starts with the fields of `common`.
+  EvalResult result_of(const PolicyReport& report, const Json& common) const;
 
  private:
   Collector& collector_;
   Random random_;
   size_t replies_;
+  std::vector<Prompt> asked_;
   std::vector<EncodedPrompt> prompts_;
   std::vector<Group> skipped_;
 };

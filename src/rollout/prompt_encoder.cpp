@@ -1,5 +1,6 @@
 #include "rollout/prompt_encoder.h"
 
+#include "common/log.h"
 #include "common/text.h"
 
 namespace stitch {
@@ -30,6 +31,20 @@ std::optional<EncodedPrompt> PromptEncoder::encode(Prompt prompt) const {
     }
   }
   return best;
+}
+
+std::string prompt_text(const Config& config, const PromptTemplates& templates, const Prompt& prompt) {
+  HubBridge bridge;
+  const Tokenizer tokenizer(bridge, config.model);
+  const PromptEncoder encoder(templates, tokenizer, config.rollout.max_prompt_tokens);
+  const std::optional<EncodedPrompt> encoded = encoder.encode(prompt);
+  if (!encoded)
+    config.rollout.section.reject(
+        "max_prompt_tokens",
+        cat("the prompt has ", encoder.tokens_of(prompt).size(), " tokens, so the model would never get it"));
+  log::info(encoded->tokens.size(), " tokens",
+            encoded->shortened ? ", after its feedback was shortened" : "");
+  return tokenizer.decode(encoded->tokens);
 }
 
 }  // namespace stitch

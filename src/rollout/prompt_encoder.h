@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/config.h"
 #include "model/files/tokenizer.h"
 #include "reward/group.h"
 #include "tasks/prompt.h"
@@ -22,5 +23,8 @@ class PromptEncoder {
   const Tokenizer& tokenizer_;
   int64_t max_tokens_;
 };
+
+/// The tokens that the model gets, as text. It loads no weights. Throws UserError if the prompt is too long.
+std::string prompt_text(const Config& config, const PromptTemplates& templates, const Prompt& prompt);
 
 }  // namespace stitch

@@ -118,6 +118,12 @@ Machine::Machine(const SandboxOptions& options, bool build_only)
         "timed will pass. Build Stitch again with PyTorch ",
         installation.torch_release);
   }
+  for (const std::string& folder : options.include_dirs) {
+    if (!fs::is_directory(folder)) options.section.reject("include_dirs", folder + " is no folder");
+    jail_.readable.push_back(fs::canonical(folder));
+    std::string& folders = environment_["CPLUS_INCLUDE_PATH"];
+    folders += (folders.empty() ? "" : ":") + jail_.readable.back();
+  }
   hardware_ = processor_ + ", one thread";
   log::debug("containment: namespaces ", jail_.namespaces, ", Landlock ", jail_.landlock,
              "; readable: ", join(jail_.readable, " "));
@@ -192,6 +198,15 @@ void Machine::choose_gpus(bool required) {
                   gpu.at("multiprocessors"), " SMs, ", gpu.at("bytes").get<int64_t>() >> 30U, " GiB");
 }
 
+double Machine::copy_rate(const std::string& gpu) {
+  constexpr int64_t kBytes = 256 << 20;
+  constexpr int kCopies = 100;
+  Process process(python_, launch("probe", gpu, kProbeSeconds));
+  const double seconds = least_seconds(
+      process.call(op::kTimeCopy, {{"device", target()}, {"size", kBytes}, {"copies", kCopies}}));
+  return 2.0 * kBytes * kCopies / seconds;
+}
+
 void Machine::measure_rates() {
   // Only a GPU is timed with a cold cache, so only its copy must miss the cache.
   const int64_t bytes = cuda() ? 256U << 20U : 256U << 10U;
@@ -202,7 +217,7 @@ void Machine::measure_rates() {
   ProcessSpec probe = launch("probe", reservation.gpu().name, kProbeSeconds);
   probe.memory_mb = kProbeMemoryMb;
   Process process(python_, probe);
-  const Json copies = process.call(op::kTimeCopy, {{"device", target()}, {"size", bytes}});
+  const Json copies = process.call(op::kTimeCopy, {{"device", target()}, {"size", bytes}, {"copies", 1}});
   const Json products = process.call(op::kTimeProduct, {{"device", target()}, {"side", side}});
   rates_ = {.bytes_per_s = 2 * static_cast<double>(bytes) / least_seconds(copies),
             .flops_per_s = 2 * std::pow(side, 3) / least_seconds(products)};

@@ -38,6 +38,9 @@ class Machine {
   /// What counts the operators of timed calls; empty if Stitch was built for another release of PyTorch.
   const std::string& census_library() const { return census_library_; }
 
+  /// The mean bytes a second of a GPU now, over long enough for other programs to have their turns.
+  double copy_rate(const std::string& gpu);
+
   /// How to start a process that sees the GPU `gpu`, or none if that is empty.
   ProcessSpec launch(const std::string& role, const std::string& gpu, double seconds) const;
   /// Throws Error if processes work on the host's disk, and that is nearly full. `launch` does too.

@@ -80,7 +80,13 @@ Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
 Verdict Sandbox::Parts::run(const Job& job, const Rules& rules) {
   if (job.build_only) return check_builds(machine, builder, rules, job);
   const References::Use reference(references, job.reference, rules);
-  return rules.profile->candidate_run({machine, builder, devices, *reference, job})->run();
+  for (size_t tries = 1;; ++tries) {
+    const int64_t failovers = devices.failovers();
+    Verdict verdict = rules.profile->candidate_run({machine, builder, devices, *reference, job})->run();
+    if (verdict.status != Status::infra_error || devices.failovers() == failovers ||
+        tries >= machine.gpus().size())
+      return verdict;
+  }
 }
 
 Sandbox::Sandbox(const SandboxOptions& options, bool build_only) try

@@ -11,6 +11,8 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 constexpr int kFaultsToExclude = 3;
+constexpr double kSignalMemory = 0.7;  // The share of a mean that outlasts a group.
+constexpr double kLeastSignal = 0.05;  // So that a task can come back.
 
 std::string task_key(const Task& task) { return digest({task.source}); }
 
@@ -45,10 +47,12 @@ bool PromptStream::can_start() const {
 
 void PromptStream::drop_excluded() {
   const auto is_excluded = [&](const Prompt& prompt) { return excluded_.contains(task_key(prompt.task)); };
-  tasks_.prompts.clear();
-  samples_.prompts.clear();
+  for (Deck* deck : {&tasks_, &samples_}) *deck = {.dealt = deck->dealt};
   for (const Prompt& prompt : all_) {
-    if (!is_excluded(prompt)) (prompt.skill == Skill::generate ? tasks_ : samples_).prompts.push_back(prompt);
+    if (is_excluded(prompt)) continue;
+    Deck& deck = prompt.skill == Skill::generate ? tasks_ : samples_;
+    deck.prompts.push_back(prompt);
+    deck.keys.push_back(task_key(prompt.task));
   }
   std::erase_if(pool_, [&](const Remembered& entry) { return is_excluded(entry.prompt); });
 }
@@ -69,7 +73,23 @@ Prompt PromptStream::next() {
       return pool_[random.below(pool_.size())].prompt;
     if (!samples_.prompts.empty()) return deal(samples_, random_.fork("samples"));
   }
+  if (random.fork("by signal").uniform() < options_.signal_share) return draw_by_signal(random.fork("task"));
   return deal(tasks_, random_.fork("tasks"));
+}
+
+Prompt PromptStream::draw_by_signal(Random random) const {
+  std::vector<double> sums;
+  for (const std::string& key : tasks_.keys) {
+    const double signal = signals_.contains(key) ? signals_.at(key) : 1;
+    sums.push_back((sums.empty() ? 0 : sums.back()) + signal + kLeastSignal);
+  }
+  return tasks_.prompts.at(std::ranges::lower_bound(sums, random.uniform() * sums.back()) - sums.begin());
+}
+
+void PromptStream::note_signal(const Task& task, bool has_signal) {
+  if (options_.signal_share == 0) return;
+  double& mean = signals_.try_emplace(task_key(task), 1).first->second;
+  mean = kSignalMemory * mean + (has_signal ? 1 - kSignalMemory : 0);
 }
 
 void PromptStream::remember(const Task& task, Attempt attempt) {
@@ -103,13 +123,10 @@ Json PromptStream::state() const {
     Json& row = pool.emplace_back(sample_row(entry.prompt));
     for (const char* key : {"version", "split", "skill", "subtask"}) row.erase(key);  // Equal for all.
   }
-  return {{"version", kFormatVersion},
-          {"drawn", drawn_},
-          {"tasks_dealt", tasks_.dealt},
-          {"samples_dealt", samples_.dealt},
-          {"excluded", excluded_},
-          {"pool", std::move(pool)},
-          {"faults", faults_}};
+  return {{"version", kFormatVersion},   {"drawn", drawn_},
+          {"tasks_dealt", tasks_.dealt}, {"samples_dealt", samples_.dealt},
+          {"excluded", excluded_},       {"pool", std::move(pool)},
+          {"faults", faults_},           {"signals", signals_}};
 }
 
 void PromptStream::restore(const Json& state) {
@@ -122,6 +139,7 @@ void PromptStream::restore(const Json& state) {
   samples_.dealt = state.at("samples_dealt");
   excluded_ = state.at("excluded").get<std::set<std::string>>();
   faults_ = state.value("faults", decltype(faults_)());
+  signals_ = state.value("signals", decltype(signals_)());
   pool_.clear();
   drop_excluded();
   if (!can_start()) throw UserError("nothing is left to train on: the checkpoint leaves out every task");

@@ -25,6 +25,10 @@ class PromptStream {
   /// three steps in a row leave it out. Returns whether this one did.
   bool note_outcome(const Task& task, bool at_fault);
 
+  /// Notes whether a group for this task had a signal, for data.signal_share.
+  void note_signal(const Task& task, bool has_signal);
+
+  size_t excluded() const { return excluded_.size(); }
   /// Leaves a task out from now on. Throws UserError if none is left.
   void exclude(const Task& task);
 
@@ -38,6 +42,7 @@ class PromptStream {
   struct Deck {
     std::vector<Prompt> prompts;
     uint64_t dealt = 0;
+    std::vector<std::string> keys;  ///< Of their tasks.
   };
   struct Remembered {
     Prompt prompt;
@@ -45,6 +50,7 @@ class PromptStream {
   };
 
   static Prompt deal(Deck& deck, const Random& shuffler);
+  Prompt draw_by_signal(Random random) const;
   void drop_excluded();
   bool can_start() const;
 
@@ -53,9 +59,10 @@ class PromptStream {
   std::vector<Prompt> all_;
   Deck tasks_;
   Deck samples_;
-  std::deque<Remembered> pool_;        ///< Oldest first.
-  std::set<std::string> excluded_;     ///< Digests of sources, since ids need not be unique.
-  std::map<std::string, int> faults_;  ///< In a row, by the same digests.
+  std::deque<Remembered> pool_;            ///< Oldest first.
+  std::set<std::string> excluded_;         ///< Digests of sources, since ids need not be unique.
+  std::map<std::string, int> faults_;      ///< In a row, by the same digests.
+  std::map<std::string, double> signals_;  ///< Means that favour the latest, by the same digests.
   uint64_t drawn_ = 0;
 };
 

@@ -1,8 +1,22 @@
 #include "tasks/splits.h"
 
 #include "common/random.h"
+#include "common/text.h"
 
 namespace stitch {
+
+namespace {
+
+const char* how_to_fill(Split split) {
+  if (split == Split::held_out)
+    return "Name tasks in data.held_out or data.held_out_ids, or put them in a folder named held_out; or "
+           "measure on the training tasks with eval.split=train";
+  if (split == Split::validation)
+    return "Name tasks in data.validation, or put them in a folder named validation";
+  return "Name tasks that are not held out in data.tasks, or measure on the others with eval.split=held_out";
+}
+
+}  // namespace
 
 std::vector<Prompt> evaluation_prompts(const Dataset& dataset, const EvalOptions& options) {
   std::vector<Prompt> prompts;
@@ -14,7 +28,9 @@ std::vector<Prompt> evaluation_prompts(const Dataset& dataset, const EvalOptions
   add(Split::train, dataset.seen);
   add(Split::validation, dataset.validation);
   add(Split::all, dataset.copies);
-  if (prompts.empty()) options.section.reject("split", "this split of the data holds no prompt");
+  if (prompts.empty())
+    options.section.reject("split",
+                           cat("this split of the data holds no prompt. ", how_to_fill(options.split)));
   return prompts;
 }
 

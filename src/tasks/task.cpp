@@ -13,6 +13,11 @@
 namespace stitch {
 namespace {
 
+constexpr const char* kWhatATaskNeeds =
+    "A task is a Python file with a torch.nn.Module named Model; get_inputs(), which returns a list of the "
+    "arguments of forward; and get_init_inputs(), which returns those of the constructor. "
+    "data/prompts/example_task.py is one";
+
 bool means_held_out(const std::string& name) {
   static const std::regex kName("(is)?(heldout|holdout)(tasks|set|split)?|test(tasks|set|split)|istest");
   return std::regex_match(plain_name(name), kName);
@@ -38,7 +43,7 @@ std::vector<std::string> missing_names(const std::string& source) {
 void require_task(const std::string& source, const std::string& where) {
   if (ends_unclosed(source)) throw UserError(where, " is not a task: a bracket or a string is never closed");
   if (const auto missing = missing_names(source); !missing.empty()) {
-    throw UserError(where, " is not a task: it does not define ", join(missing, ", "));
+    throw UserError(where, " is not a task: it does not define ", join(missing, ", "), ". ", kWhatATaskNeeds);
   }
 }
 
@@ -196,7 +201,7 @@ std::vector<Task> load_tasks(const fs::path& path, const Columns& columns) {
     for (const JsonRow& row : read_rows(path, columns, RowKind::task)) tasks.push_back(parse_task(row));
   }
   if (tasks.empty()) {
-    throw UserError(path.string(), " holds no task; a task defines Model, get_inputs and get_init_inputs");
+    throw UserError(path.string(), " holds no task. ", kWhatATaskNeeds);
   }
   return tasks;
 }

@@ -12,6 +12,7 @@
 #include "trainer/agreement.h"
 #include "trainer/backlog.h"
 #include "trainer/grpo_update.h"
+#include "trainer/learning_watch.h"
 #include "trainer/outage_watch.h"
 #include "trainer/run.h"
 
@@ -51,6 +52,23 @@ TrainingData load_training_data(const Config& config) {
     data.validated = validation_prompts(data.dataset, config);
   }
   return data;
+}
+
+std::string describe_evaluation(const Json& summary) {
+  return cat("  eval: reward ", show_metric(summary["reward/mean"], 3), ", correct ",
+             show_metric(summary["correct_rate"], 2));
+}
+
+std::string describe_step(Json metrics) {
+  const auto show = [&](const char* label, const char* name, int decimals) {
+    return label + show_metric(metrics[name], decimals);
+  };
+  return cat(show("reward ", "reward/mean", 3), show("  correct ", "correct_rate", 2),
+             show("  speedup ", "speedup/mean", 2), show("  hacks ", "hack_rate", 2),
+             show("  no signal ", "no_signal_rate", 2), show("  tokens ", "reply_tokens/mean", 0),
+             show("  kl ", "kl", 4), show("  grad ", "grad_norm", 3),
+             show("  seconds: sample ", "time/sample", 1), show(", score ", "time/score", 1),
+             show(", update ", "time/update", 1));
 }
 
 class Grpo : public Method {
@@ -98,19 +116,32 @@ class Grpo : public Method {
 
     const Stopwatch watch;
     Json metrics = summarise(groups);
-    metrics.update({{"prompts/skipped", due.skipped},
+    metrics.update({{"no_signal_rate", no_signal_rate(groups)},
+                    {"prompts/skipped", due.skipped},
                     {"prompts/redrawn", groups.size() - wanted},
                     {"staleness", index - due.sampled_in}});
-    with_lease(run_.coder().device(),
-               [&] { metrics.update(update_.apply(groups, run_.optimiser(), run_.coder().ranks())); });
+    with_lease(run_.coder().device(), [&] {
+      const log::Progress progress("");
+      progress.show([] { return "updating"; });
+      metrics.update(update_.apply(groups, run_.optimiser(), run_.coder().ranks()));
+    });
     seconds["time/update"] = watch.seconds();
     metrics.update(Json(seconds));
 
     learn_about_tasks(groups);
+    metrics["excluded_tasks"] = prompts_.excluded();
     StepLog log = report(index, groups, metrics);
     const int64_t done = index + 1;
     if (evaluator_ && (done % config_.eval.every == 0 || done == config_.train.steps)) evaluate(index, log);
     return log;
+  }
+
+  EvalLog evaluate_start() override {
+    if (!evaluator_) return {};
+    const PolicyReport report = evaluator_->measure();
+    require_rewards(report.groups, config_.reward.max_lost_share);
+    log::info("step 0/", config_.train.steps, describe_evaluation(report.summary));
+    return log_of(report, -1);
   }
 
   const Fingerprints& inputs() const override { return inputs_; }
@@ -155,6 +186,14 @@ class Grpo : public Method {
     seconds["idle/score"] += round.score_idle;
   }
 
+  EvalLog log_of(const PolicyReport& report, int64_t index) const {
+    EvalResult result = evaluator_.value().result_of(report, {{"step", index}});
+    Config plain = config_;
+    plain.eval.compare_compile = false;
+    add_benchmark(result, plain, collector_.scorer().sandbox());
+    return {std::move(result.sample_rows), std::move(result.summary)};
+  }
+
   void evaluate(int64_t index, StepLog& log) const {
     const Stopwatch watch;
     const PolicyReport report = evaluator_.value().measure();
@@ -167,9 +206,8 @@ class Grpo : public Method {
         log.metrics["validation/" + name] = validation.summary[name];
     }
     log.metrics["time/eval"] = watch.seconds();
-    log.eval_rows = sample_rows(report.groups, {{"step", index}});
-    log.progress += cat("  eval: reward ", show_metric(report.summary["reward/mean"], 3), ", correct ",
-                        show_metric(report.summary["correct_rate"], 2));
+    log.evaluation = log_of(report, index);
+    log.progress += describe_evaluation(report.summary);
   }
 
   std::vector<EncodedPrompt> next_prompts(size_t count, int64_t& skipped) {
@@ -188,6 +226,10 @@ class Grpo : public Method {
 
   /// Keeps the programs for later optimize prompts, and drops the tasks that are at fault.
   void learn_about_tasks(const std::vector<Group>& groups) {
+    for (const Group& group : groups) {
+      if (group.asked.prompt.skill == Skill::generate)
+        prompts_.note_signal(group.asked.prompt.task, rewards_differ(group));
+    }
     std::map<std::string, std::pair<const Task*, const Verdict*>>
         outcomes;  // A fault, unless some program ran.
     for (const Group& group : groups) {
@@ -210,8 +252,9 @@ class Grpo : public Method {
     }
   }
 
-  StepLog report(int64_t index, const std::vector<Group>& groups, const Json& metrics) const {
+  StepLog report(int64_t index, const std::vector<Group>& groups, const Json& metrics) {
     if (!run_.coder().ranks().is_first()) return {};
+    for (const std::string& warning : learning_.observe(metrics, groups)) log::warning(warning);
     if (const double rate = metrics["cut_off_rate"]; rate > kHighCutOffRate) {
       log::warning(fixed(100 * rate, 0),
                    "% of the replies were cut off; raise rollout.max_reply_tokens, or set ",
@@ -221,10 +264,7 @@ class Grpo : public Method {
       log::warning(lost, " replies could not be scored; samples.jsonl says why");
     }
     return {metrics, sample_rows(groups, {{"step", index}, {kRewardFiles, reward_files_}}),
-            cat("reward ", show_metric(metrics["reward/mean"], 3), "  correct ",
-                show_metric(metrics["correct_rate"], 2), "  kl ", show_metric(metrics["kl"], 4),
-                "  seconds: sample ", show_metric(metrics["time/sample"], 1), ", score ",
-                show_metric(metrics["time/score"], 1), ", update ", show_metric(metrics["time/update"], 1))};
+            describe_step(metrics)};
   }
 
   const Config& config_;
@@ -237,6 +277,7 @@ class Grpo : public Method {
   std::optional<PolicyEvaluator> evaluator_;
   std::optional<PolicyEvaluator> validator_;
   OutageWatch outages_;
+  LearningWatch learning_;
   Backlog backlog_;  ///< After the collector, whose scorer its rounds use.
 };
 

@@ -4,8 +4,11 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "common/run_files.h"
+#include "config/stored_runs.h"
 #include "model/device.h"
 #include "trainer/agreement.h"
+#include "trainer/checkpoint/wandb.h"
 #include "trainer/memory.h"
 
 namespace stitch {
@@ -15,6 +18,7 @@ constexpr const char* kTable = "rollouts";
 /// Of the run's time, for copies to the host that are not written.
 constexpr double kSnapshotShare = 0.05;
 constexpr int64_t kMostSkippedSteps = 5;
+constexpr int64_t kStepsForEstimate = 20;
 
 std::shared_ptr<CheckpointWriter> take_folder(const Config& config, const std::string& command,
                                               Collective& ranks) {
@@ -73,10 +77,19 @@ void Run::complete(Method& method) {
     require_same(fingerprints_, coder_.ranks());
     first = resume(method);
   });
-  if (writer_) writer_->begin();
+  std::optional<WandbLogger> wandb;
+  if (writer_) {
+    writer_->begin();
+    wandb.emplace(config_);
+  }
+  if (first == 0) {
+    const EvalLog evaluation = method.evaluate_start();
+    if (writer_) writer_->log_start(evaluation);
+  }
   const Optimiser::State& state = optimiser_.state();
   int64_t skipped_steps = 0;
   for (int64_t index = first; index < config_.train.steps; ++index) {
+    const log::Progress progress(cat("step ", index + 1, "/", config_.train.steps, time_left(index)));
     const Stopwatch watch;
     const double rate = learning_rate_at(config_.train, index);
     optimiser_.set_learning_rate(rate);
@@ -91,6 +104,8 @@ void Run::complete(Method& method) {
                 {"memory/host_gb", resident_host_memory() / 1e9}});
     if (coder_.device().is_cuda()) row["memory/peak_gb"] = peak_memory(coder_.device()) / 1e9;
     step.metrics = std::move(row);
+    step_seconds_ += (watch.seconds() - step_seconds_) /
+                     static_cast<double>(std::min(index - first + 1, kStepsForEstimate));
     record(index, step, method);
     skipped_steps = state.updates > updates ? 0 : skipped_steps + (state.skipped > skipped ? 1 : 0);
     if (skipped_steps == kMostSkippedSteps) break;
@@ -110,6 +125,11 @@ void Run::complete(Method& method) {
   }
 }
 
+std::string Run::time_left(int64_t done) const {
+  if (step_seconds_ == 0 || done == config_.train.steps) return "";
+  return cat(" (", duration(step_seconds_ * static_cast<double>(config_.train.steps - done)), " left)");
+}
+
 void Run::record(int64_t index, const StepLog& step, const Method& method) {
   const CheckpointOptions& options = config_.checkpoint;
   const int64_t done = index + 1;
@@ -127,7 +147,8 @@ void Run::record(int64_t index, const StepLog& step, const Method& method) {
   const Stopwatch waiting;
   writer_->record(step, std::move(state));
   if (is_held) snapshot_seconds_ += waiting.seconds();
-  if (!step.progress.empty()) log::info("step ", done, "/", config_.train.steps, "  ", step.progress);
+  if (!step.progress.empty())
+    log::info("step ", done, "/", config_.train.steps, "  ", step.progress, time_left(done));
   if (is_due) {
     writer_->flush();
   } else if (is_held && coder_.ranks().launch().launcher == Launcher::mpirun) {
@@ -180,20 +201,34 @@ bool Run::inputs_changed(const Json& stored, const Method& method) const {
   return true;
 }
 
-/// Rank 0 reads, and the others add their zeros to it, so that they need not see the folder.
-int64_t Run::resume(Method& method) {
-  Collective& ranks = coder_.ranks();
-  const fs::path checkpoint = writer_ ? writer_->folder().resumed_from().value_or("") : "";
-  Json stored = checkpoint.empty() ? Json() : read_json(checkpoint / kStateFile);
-  if (!checkpoint.empty()) stored["is_stale"] = inputs_changed(stored.at("fingerprints"), method);
-  at::Tensor table;
-  if (!checkpoint.empty() && fs::exists(checkpoint / kBacklogFile)) {
-    table = read_safetensors(checkpoint / kBacklogFile).at(kTable).clone();
-    stored["table"] = table.sizes().vec();
-  }
-  stored = ranks.gather(stored).front();
-  if (stored.is_null()) return 0;
+fs::path Run::source() const {
+  const Section& section = config_.run.section;
+  const TrainedPolicy source = find_policy("run.from", config_.run.from, /*with_optimiser=*/true);
+  if (const std::string theirs = verify_checkpoint(source.weights).value("command", ""); theirs != "train")
+    section.reject("from", cat("is a run of stitch ", theirs,
+                               "; start from its final/ with model.path or model.adapter"));
+  const Config then = load_stored_config(source.run / kConfigFile);
+  const Json stored = read_json(source.weights / kStateFile).at("fingerprints");
+  // A new adapter's first values follow the seed and count in the fingerprint, but not in the KL reference.
+  const bool is_drawn =
+      then.run.seed != config_.run.seed && then.model.lora.rank > 0 && then.model.adapter.empty();
+  const bool is_same = is_drawn ? then.model.shape.empty() && then.model.path == config_.model.path &&
+                                      config_.model.adapter.empty()
+                       : stored.contains("model")
+                           ? stored["model"] == fingerprint(coder_.policy(), coder_.policy().decoder().type())
+                           : stored.at("model weights") == fingerprints_.at("model weights");
+  const bool is_scaled_alike = !is_drawn || then.model.lora.alpha == config_.model.lora.alpha;
+  if (!is_same || !is_scaled_alike)
+    section.reject("from",
+                   "that run started from another model, which is its KL reference; leave model.* as it has "
+                   "them, and with model.shape run.seed too");
+  log::info("starting from ", source.weights.string());
+  return source.weights;
+}
 
+/// Rank 0 reads, and the others add their zeros to it, so that they need not see the folder.
+void Run::load(const fs::path& checkpoint, const Json& stored) {
+  Collective& ranks = coder_.ranks();
   Policy& policy = coder_.policy();
   writer_ ? policy.load(checkpoint) : static_cast<void>(policy.parameters().zero_());
   ranks.barrier();
@@ -207,6 +242,29 @@ int64_t Run::resume(Method& method) {
   }
   state.updates = stored.at("updates");
   state.skipped = stored.at("skipped");
+}
+
+int64_t Run::resume(Method& method) {
+  Collective& ranks = coder_.ranks();
+  if (!config_.run.from.empty() && !resumes()) {
+    const fs::path checkpoint = writer_ ? source() : "";
+    const Json stored =
+        ranks.gather(writer_ ? read_json(checkpoint / kStateFile).at("updates") : Json()).front();
+    load(checkpoint, {{"updates", stored}, {"skipped", 0}});
+    return 0;
+  }
+  const fs::path checkpoint = writer_ ? writer_->folder().resumed_from().value_or("") : "";
+  Json stored = checkpoint.empty() ? Json() : read_json(checkpoint / kStateFile);
+  if (!checkpoint.empty()) stored["is_stale"] = inputs_changed(stored.at("fingerprints"), method);
+  at::Tensor table;
+  if (!checkpoint.empty() && fs::exists(checkpoint / kBacklogFile)) {
+    table = read_safetensors(checkpoint / kBacklogFile).at(kTable).clone();
+    stored["table"] = table.sizes().vec();
+  }
+  stored = ranks.gather(stored).front();
+  if (stored.is_null()) return 0;
+
+  load(checkpoint, stored);
   if (stored.contains("table")) {
     table = (writer_ ? table : at::zeros(stored["table"].get<std::vector<int64_t>>())).to(coder_.device());
     ranks.all_reduce(table);

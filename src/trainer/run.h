@@ -18,6 +18,8 @@ struct MethodState {
 class Method {
  public:
   virtual ~Method() = default;
+  /// Before the first step of a run.
+  virtual EvalLog evaluate_start() { return {}; }
   /// Steps count from 0.
   virtual StepLog step(int64_t index) = 0;
   virtual const Fingerprints& inputs() const = 0;
@@ -42,6 +44,12 @@ class Run {
 
  private:
   int64_t resume(Method& method);
+  /// On rank 0, the checkpoint that run.from names. Throws UserError unless this run can start from it.
+  fs::path source() const;
+  /// Takes weights and optimiser from rank 0's checkpoint, whose state is `stored`.
+  void load(const fs::path& checkpoint, const Json& stored);
+  /// Empty before the first step of this job.
+  std::string time_left(int64_t done) const;
   /// Whether they differ from the checkpoint's. That throws UserError, unless run.accept_changes is set.
   bool inputs_changed(const Json& stored, const Method& method) const;
   /// Logs a step, and takes a checkpoint if one is due or cheap enough.
@@ -58,6 +66,7 @@ class Run {
   Json fingerprints_;
   Stopwatch since_snapshot_;
   double snapshot_seconds_ = 0;
+  double step_seconds_ = 0;  ///< A mean that favours the latest.
 };
 
 /// A metric for a progress line; "-" if it has no value.

@@ -160,6 +160,9 @@ class Sft : public Method {
 }  // namespace
 
 void train_sft(const Config& config) {
+  if (!config.run.from.empty())
+    config.run.section.reject("from",
+                              "is for stitch train; give sft its model as model.path or model.adapter");
   run_as_rank(config, [&](const Rank& rank, Heartbeats& heartbeats) {
     const std::vector<Example> examples = read_examples(config);
     // Nothing is scored here, but prompts name the worker's target and hardware, as they will in training.

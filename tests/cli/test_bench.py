@@ -65,3 +65,22 @@ def test_the_speed_benchmarks_refuse_bad_input():
     assert "--baseline" in refusal("bench", "decode", model, "--baseline", "fast")
     assert "--reply-tokens" in refusal("bench", "update", model, "--reply-tokens", "0")
     assert "1024" in refusal("bench", "update", model)
+
+
+def test_the_judges_benchmark_counts_the_pairs_that_it_ranks_rightly(tmp_path):
+    folder = ROOT / "data/judge"
+    lazy, fused = (str(folder / f"{{target}}/chain_{name}.py") for name in ("relu_only", "fused"))
+    labels = [(fused, lazy), (lazy, fused), (fused, fused)]
+    pairs = [{"task": str(folder / "chain.py"), "better": a, "worse": b} for a, b in labels]
+    command = ["bench", "judge", "--pairs", write_rows(tmp_path / "pairs.jsonl", pairs), "sandbox.target=cpu"]
+    figures = json.loads(stitch(*command).stdout)
+    assert [figures[name] for name in ("judge", "right", "wrong", "tied")] == ["builtin", 1, 1, 1]
+    assert [miss["outcome"] for miss in figures["misses"]] == ["wrong", "tied"]
+
+    write_rows(tmp_path / "pairs.jsonl", [pairs[0] | {"worse": "absent.py"}])
+    assert "pairs.jsonl:1: worse: there is no" in refusal(*command)
+
+
+@pytest.mark.long
+def test_all_of_the_labelled_pairs_can_be_judged():
+    assert json.loads(stitch("bench", "judge").stdout)["unjudged"] == 0

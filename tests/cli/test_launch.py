@@ -3,11 +3,12 @@
 import json
 import os
 import re
+import sys
 import time
 from pathlib import Path
 
 import pytest
-from harness import ROOT, stitch, torchrun
+from harness import ROOT, STITCH, rows, stitch, torchrun
 from jobs import assert_each_step_once, checkpoints, first_gradient, outcomes, steps_logged
 from nodes import require, two_nodes
 from serving import wait_until
@@ -167,7 +168,7 @@ class Slurm:
             node.start("slurmd", "-D", log=folder / f"slurmd-{node.name}.log")
         wait_until(lambda: self.first.run("sinfo", "--noheader", "--format=%t %D").split() == ["idle", "2"])
 
-    def submit(self, *arguments):
+    def submit(self, *arguments, script="train.sbatch"):
         self.job = self.first.run(
             *(
                 "sbatch",
@@ -176,7 +177,7 @@ class Slurm:
                 "--gres=none",
                 f"--output={self.folder}/job.log",
             ),
-            *(SCRIPTS / "train.sbatch", *arguments),
+            *(SCRIPTS / script, *arguments),
         ).strip()
 
     def log(self):
@@ -228,6 +229,25 @@ def test_slurm_gives_the_replies_and_gradient_of_one_rank(slurm, cluster, tiny, 
     for node in cluster.nodes:
         (scratch,) = node.disk.iterdir()
         assert list(scratch.glob("models/**/*.safetensors")) and list(scratch.glob("cache/*"))
+
+
+def test_a_slurm_job_starts_its_judge_trains_and_evaluates(slurm, tiny, monkeypatch):
+    monkeypatch.setenv("JUDGE_SERVER", str(ROOT / "tests/cli/programs/judge_server"))
+    monkeypatch.setenv("JUDGE_PYTHON", sys.executable)
+    slurm.submit("scripted", slurm.run, *tiny, *ONE_STEP, "eval.replies=2", script="experiment.sbatch")
+    log = slurm.finish()
+    assert re.search(r"^split +level +tasks +correct", log, re.MULTILINE) and log.count("4 ranks") == 2, log
+    assert {row["judge"] for row in rows(slurm.run / "samples.jsonl")} == {"model:scripted", None}
+    assert len(list(slurm.run.glob("evaluations/eval-*.json"))) == 1
+
+
+def test_a_sweep_submits_jobs_for_its_runs(slurm, cluster, tiny):
+    launcher = f"{SCRIPTS}/submit --nodes=1 --ntasks=2 --"
+    sweep = cluster.folder / "sweep.yaml"
+    sweep.write_text(f"dir: {slurm.run}\nparallel: 2\nlauncher: {launcher}\ngrid: {{run.seed: [1, 2]}}\n")
+    slurm.first.run(STITCH, "sweep", sweep, *tiny, *ONE_STEP, "eval.replies=1")
+    assert (slurm.run / "summary.csv").read_text().count(",done,") == 2
+    assert slurm.first.run("squeue", "--noheader", "--states=all", "--format=%T").split() == ["COMPLETED"] * 4
 
 
 def test_the_policy_learns_on_two_nodes(cluster, warm):

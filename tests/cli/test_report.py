@@ -142,10 +142,10 @@ def test_seeds_form_arms_with_bands(sweep, tmp_path):
     assert "not comparable, since they differ in reward.lambda" in result.stderr
     points = table(out / "reward-mean.csv")
     assert [(row["arm"], row["step"], float(row["mean"]), row["runs"]) for row in points] == [
-        ("no-rubric", "0", 5, "2"),
-        ("no-rubric", "1", 6, "2"),
-        ("paper", "0", 2, "3"),
-        ("paper", "1", 3, "2"),
+        ("no-rubric", "1", 5, "2"),
+        ("no-rubric", "2", 6, "2"),
+        ("paper", "1", 2, "3"),
+        ("paper", "2", 3, "2"),
     ]
     assert float(points[2]["high"]) == pytest.approx(2 + 4.302653 / 3**0.5)
     drawing = ElementTree.parse(out / "reward-mean.svg")
@@ -154,6 +154,50 @@ def test_seeds_form_arms_with_bands(sweep, tmp_path):
 
     stitch("report", sweep, "--curves", out, "--window", "2")
     assert means(out / "reward-mean.csv") == [5.5, 2.5]
+
+
+def test_bands_do_not_set_the_axes(tmp_path):
+    for seed, reward in enumerate((1.0, 2.0)):  # Two seeds give an interval from -4.9 to 7.9.
+        make_run(
+            tmp_path / f"runs/a-seed{seed}", [{"kl": reward}, {"kl": reward + 0.5}], [], f"run.seed: {seed}\n"
+        )
+    stitch("report", tmp_path / "runs", "--curves", tmp_path / "out")
+    texts = ElementTree.parse(tmp_path / "out/kl.svg").findall(".//{*}text[@text-anchor='end']")
+    assert 1.2 < float(texts[0].text) <= 1.5 and 2 <= float(texts[-1].text) < 2.3
+
+
+def evaluation(correct, fast, **more):
+    def estimate(value):
+        return {"value": value, "low": value - 0.1, "high": value + 0.1}
+
+    shares = {f"fast_{p}": estimate(correct if p < 1 else fast) for p in (0, 0.5, 0.8, 1, 1.2, 1.5, 2)}
+    cell = {"tasks": 10, "pass@1": estimate(correct), "pass@4": estimate(0.9), "speedup": {"eager": shares}}
+    setting = {"profile": "strict", "precision": "tf32", "hardware": HOSTILE}
+    return {"setting": setting, "benchmark": {"held_out": {"all": cell}}, **more}
+
+
+def test_the_page_opens_with_each_arms_results_and_its_legends_do_not_touch(browser, tmp_path):
+    for seed, correct in enumerate((0.4, 0.6)):
+        run = make_run(tmp_path / f"runs/WWWWWWWWWWWW-seed{seed}", [{"kl": 1}], [], f"run.seed: {seed}\n")
+        (run / "evaluations").mkdir()
+        for name, figures in {
+            "step-00000001": evaluation(0.1, 0, steps=1),
+            "eval-a": evaluation(correct, 0.2, time=5),
+        }.items():
+            (run / f"evaluations/{name}.json").write_text(json.dumps(figures))
+    make_run(tmp_path / "runs/mmmmmmmmmmmm", [{"kl": 2}], [], "train.kl: 0\n")
+    stitch("report", tmp_path / "runs", "--out", tmp_path / "page.html")
+    browser.open(tmp_path / "page.html")
+
+    assert browser.texts("h2")[0] == "Results" and browser.texts("#unevaluated b") == ["m" * 12]
+    row = dict(zip(browser.texts("#result-table th"), browser.texts("#result-table td"), strict=True))
+    assert [row[name] for name in ("Seeds", "pass@1", "pass@4", "fast_1")] == ["2", "0.50", "0.90", "0.20"]
+    assert browser.texts(".bar span") == ["50%", "", "", "30%", "", "", "", "20%"]
+    first, second = browser.evaluate(
+        "[...document.querySelectorAll('#curves g:has(text)')].map(g => g.getBoundingClientRect().toJSON())"
+    )
+    assert first["right"] + 4 < second["left"] or first["bottom"] < second["top"]
+    assert browser.errors() == [] and browser.evaluate("window.hacked") is None
 
 
 def test_an_edit_of_the_rewards_files_makes_another_arm(tmp_path):
@@ -219,11 +263,11 @@ def test_the_page_is_bounded_and_flags_choose_its_groups(tmp_path):
     result = stitch("report", run, "--out", page, "--groups-mb", "1", "--reply-kb", "100")
     groups = page_data(page)["groups"]
     assert page.stat().st_size < 1.1e6 and f"holds {len(groups)} of 40 groups" in result.stderr
-    assert 33 in [group["step"] for group in groups] and groups[0]["samples"][0]["reply"] == reply
+    assert 34 in [group["step"] for group in groups] and groups[0]["samples"][0]["reply"] == reply
 
-    stitch("report", run, "--out", page, "--steps", "10:13", "--task", "task1")
+    stitch("report", run, "--out", page, "--steps", "11:14", "--task", "task1")
     groups = page_data(page)["groups"]
-    assert [group["step"] for group in groups] == [11, 13]
+    assert [group["step"] for group in groups] == [12, 14]
     kept = groups[0]["samples"][0]
     assert kept["program"] == PROGRAM and "bytes are left out" in kept["reply"]
     assert "\ufffd" not in kept["reply"]
@@ -302,7 +346,7 @@ def test_a_real_run_and_its_warm_start_can_be_browsed(browser, quickstart, tmp_p
     assert browser.texts(".warning:not([hidden])") == []
 
     browser.evaluate(
-        "const menu = document.querySelector('[name=step]'); menu.value = '3';"
+        "const menu = document.querySelector('[name=step]'); menu.value = '4';"
         "menu.dispatchEvent(new Event('input', {bubbles: true}))"
     )
     browser.click("#group-table tbody tr:nth-child(2)")
@@ -341,7 +385,7 @@ def test_tensorboard_reads_the_metrics_also_after_a_resume(quickstart, tmp_path)
     printed = subprocess.check_output([sys.executable, "-c", READ_EVENTS, *runs], env=environment)
     for run, line in zip(runs, printed.splitlines(), strict=True):
         logged = sorted(
-            (name, row["step"], pytest.approx(value))
+            (name, row["step"] + 1, pytest.approx(value))
             for row in rows(run / "metrics.jsonl")
             for name, value in row.items()
             if name not in ("version", "step") and value is not None

@@ -47,6 +47,16 @@ TEST(PromptStream, EachEpochHoldsEveryTaskOnceInAnOrderOfItsOwn) {
   EXPECT_NE(draw(reseeded, 12), first);
 }
 
+TEST(PromptStream, TasksMayBeDrawnByTheirSignalAlsoAfterARestart) {
+  PromptStream stream = stream_of(2, 0, {"data.signal_share=1"});
+  for (int group = 0; group < 20; ++group) stream.note_signal(task(0), false);
+  PromptStream restarted = stream_of(2, 0, {"data.signal_share=1"});
+  restarted.restore(stream.state());
+  const auto drawn = draw(stream, 1100);
+  EXPECT_NEAR(std::ranges::count(drawn, described({.task = task(0)})), 50, 25);
+  EXPECT_EQ(draw(restarted, 1100), drawn);
+}
+
 TEST(PromptStream, SkillsAndSourcesAreMixedByTheirWeights) {
   PromptStream stream = stream_of(3, 3, {"data.skills.optimize=3", "data.own_share=0.2"});
   stream.remember(task(0), {"own", "f"});

@@ -11,6 +11,7 @@ import torch
 from stitch.runner import absent_gpu, activity, tensors, timing
 from stitch.runner.census import Census
 from stitch.runner.channel import Channel, Message
+from stitch.runner.compilations import Compilations
 from stitch.runner.extensions import Extensions
 from stitch.runner.integrity import Integrity
 from stitch.runner.own_code import OwnCode
@@ -32,6 +33,7 @@ class Candidate(Runner):
         self._libraries = Extensions(worker).libraries
         self._own_code = OwnCode(self._libraries)
         self._census = Census()
+        self._compilations = Compilations(worker)
 
     def pretend_gpu(self) -> None:
         absent_gpu.pretend()
@@ -77,7 +79,9 @@ class Candidate(Runner):
         self, seed: int, generators: list[str], variation: Message | None, sample: Message | None
     ) -> Message:
         self._own_code.watch()
-        return super().call(seed, generators, variation, sample) | {"own_code_ran": self._own_code.ran()}
+        with self._compilations.reporting():
+            results = super().call(seed, generators, variation, sample)
+        return results | {"own_code_ran": self._own_code.ran()}
 
     def sample_output(self, clock: int, sample: Message) -> Message:
         return super().sample_output(clock, sample) | {"census": self._census.counts}

@@ -87,8 +87,8 @@ def differences(got: torch.Tensor, wanted: torch.Tensor, rule: Message, start: i
 
 
 def rounding(rounded: torch.Tensor, exact: torch.Tensor, scale: float, cap: float) -> Message:
-    """Of errors relative to an element's size plus `scale`: how many exceed `cap`, the largest other, and
-    their root mean square.
+    """Of errors relative to an element's size plus `scale`: how many exceed `cap`, and the largest and
+    the root mean square of the others.
     """
     error, flips, squares = 0.0, 0, 0.0
     for ours, theirs in zip(tensors.chunks(rounded), tensors.chunks(exact), strict=True):
@@ -98,8 +98,9 @@ def rounding(rounded: torch.Tensor, exact: torch.Tensor, scale: float, cap: floa
         if tensors.is_float8(ours):
             ours, theirs = ours.float(), theirs.float()
         errors = ((ours - theirs).abs() / (theirs.abs() + scale)).nan_to_num_(0)
-        squares += float(errors.clamp_(max=1).square().sum())
+
         beyond = errors > cap
         flips += int(beyond.sum())
         error = max(error, float(errors.masked_fill_(beyond, 0).max()))
+        squares += float(errors.square().sum())
     return {"error": error, "flips": flips, "typical": math.sqrt(squares / max(rounded.numel(), 1))}

@@ -17,9 +17,9 @@ def texts_in(parts: list[ast.expr], name: str) -> list[str]:
 
 
 class Probe:
-    def time_copy(self, device: str, size: int) -> list[float]:
+    def time_copy(self, device: str, size: int, copies: int) -> list[float]:
         source, copy = torch.ones(2, size // 4, device=device)
-        return time_calls(lambda: copy.copy_(source), device, CALLS)
+        return time_calls(lambda: [copy.copy_(source) for _ in range(copies)], device, CALLS)
 
     def time_product(self, device: str, side: int) -> list[float]:
         torch.backends.cuda.matmul.allow_tf32 = True  # The fastest that float32 data may be multiplied.

@@ -145,7 +145,7 @@ class Reference(Runner):
             torch.set_default_dtype(usual)
 
     def measure_allowance(
-        self, variation: Message, scales: dict[str, float], operand_error: float, biased: bool
+        self, variation: Message, scales: dict[str, float], cap: float, operand_error: float, biased: bool
     ) -> Message:
         """How far the errors that an honest program may have move the last call's outputs; or nothing."""
         outputs = self._keep_outputs()
@@ -156,7 +156,7 @@ class Reference(Runner):
             with AllowedRounding(operand_error, biased):
                 output = self._forward_to_the_end()
             flatten(output, "output", moved)
-            return {name: rounding(moved[name], leaf, scales[name], 1) for name, leaf in outputs.items()}
+            return {name: rounding(moved[name], leaf, scales[name], cap) for name, leaf in outputs.items()}
         except Exception:
             return {}  # It has no room, or the errors change a shape.
 

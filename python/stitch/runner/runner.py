@@ -1,6 +1,7 @@
 """The operations that reference and candidate share, so that both are run in the same way."""
 
 import base64
+import math
 import os
 import random
 import sys
@@ -47,7 +48,7 @@ class Runner:
         self._arguments: list[Any] = []
         self._leaves: dict[str, torch.Tensor] = {}
         self._timed_output: object = None
-        self._other_threads_ms = 0.0
+        self._other_threads_ms = math.inf  # Until the timing begins.
 
     def load_task(
         self, source: str, seed: int, device: str, training: bool, float32: bool, precision: str
@@ -67,7 +68,11 @@ class Runner:
         self._task = run_module("task", source, {})
         for name in ("Model", "get_inputs", "get_init_inputs"):
             if not hasattr(self._task, name):
-                raise NameError(f"the task does not define {name}")
+                raise NameError(
+                    f"the task does not define {name}.\nA task is a Python file with a torch.nn.Module named "
+                    "Model,\nget_inputs(), which returns a list of the arguments of forward,\n"
+                    "and get_init_inputs(), which returns those of the constructor."
+                )
         self._seed(seed)
         self._init_inputs = [
             self._cast(value).to(device) if isinstance(value, torch.Tensor) else value
@@ -136,6 +141,7 @@ class Runner:
 
     def timed_call(self, clock: int, variation: Message) -> None:
         self._vary(variation)
+        self._other_threads_ms = min(self._other_threads_ms, timing.other_threads_ms())
         with torch.no_grad():
             self._timed_output = self._run_timed(clock)
 

@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/run_files.h"
 #include "config/config.h"
+#include "experiments/report/arm_results.h"
 
 namespace stitch {
 namespace {
@@ -34,7 +35,8 @@ ArmSettings settings_of(const Config& config, const RunLog& log) {
   const bool is_sft = log.steps == 0 ? !config.sft.data.empty() : !log.metrics.contains("samples");
   ArmSettings settings{{"command", is_sft ? "sft" : "train"}};
   for (const Key& key : config.section.keys()) {
-    if (key.name != "run.seed" && key.name != "run.accept_changes" && key.name != "run.dir")
+    if (key.name != "run.seed" && key.name != "run.accept_changes" && key.name != "run.dir" &&
+        !key.name.starts_with("wandb."))
       settings[key.name] = key.value;
   }
   if (!log.reward_files.empty())
@@ -118,7 +120,7 @@ std::vector<Arm> read_arms(const std::vector<std::string>& folders) {
         log::warning(twin->dir.string(), " and ", dir.string(),
                      " have the same settings and seed, but count as two seeds of one arm");
       }
-      arm->runs.push_back({dir, config.run.seed, std::move(log)});
+      arm->runs.push_back({dir, config.run.seed, std::move(log), stored_evaluation(dir)});
     }
   }
   name(arms);

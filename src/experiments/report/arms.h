@@ -8,6 +8,7 @@ struct LoggedRun {
   fs::path dir;
   int64_t seed = 0;
   RunLog log;
+  Json evaluation;  ///< As stored_evaluation gives it.
 };
 
 /// Runs that differ only in run.seed and run.dir.

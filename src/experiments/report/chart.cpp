@@ -14,7 +14,8 @@ constexpr double kTop = 12;
 constexpr double kBottom = 232;
 constexpr double kRight = kWidth - 16;
 constexpr double kLetter = 6.7;
-constexpr double kLine = 17;
+constexpr double kLine = 19;
+constexpr double kMargin = 0.1;  // Of the lines' range, in which their bands show.
 constexpr size_t kMostMarkers = 12;
 
 /// Colours that the colour-blind can tell apart: Okabe and Ito's, and Paul Tol's muted ones.
@@ -37,7 +38,18 @@ std::string escaped(const std::string& text) {
   return xml;
 }
 
-double width_of(const std::string& text) { return kLetter * static_cast<double>(text.size()); }
+/// No less than in the usual sans-serif fonts, of which DejaVu Sans is the widest.
+double width_of(const std::string& text) {
+  double letters = 0;
+  for (const char letter : text) {
+    const auto is_in = [letter](std::string_view some) { return some.find(letter) != std::string::npos; };
+    letters += is_in("iljtfr .,:-/()")                           ? 0.7
+               : is_in("mwMW@%")                                 ? 2
+               : is_in("=+") || (letter >= 'A' && letter <= 'Z') ? 1.6
+                                                                 : 1.15;
+  }
+  return kLetter * letters;
+}
 
 /// Squeezed if it is wider than `room`.
 std::string text_at(double x, double y, const std::string& text, const std::string& attributes = "",
@@ -86,19 +98,22 @@ class Drawing {
         if (chart.stacked) {
           y_.cover(std::min(totals[step] += estimate.value, chart.ceiling));
         } else {
-          for (const double value : {estimate.value, estimate.low, estimate.high})
-            y_.cover(std::clamp(value, chart.floor, chart.ceiling));
+          y_.cover(std::clamp(estimate.value, chart.floor, chart.ceiling));  // A band is cut at the axes.
         }
       }
     }
     x_.cover(0);
     x_.cover(1);
-    // Steps count from 0, so the last is often just short of a round number.
+    // The middle of the last window is often just short of a round number.
     const double round_end = x_.spacing() * std::ceil(x_.high / x_.spacing());
     if (round_end < 1.06 * x_.high) x_.cover(round_end);
     // A flat line has no scale of its own.
     if (chart.stacked || y_.high - y_.low <= 1e-4 * std::abs(y_.high)) y_.cover(std::max(chart.floor, 0.0));
     if (y_.low == y_.high) y_.cover(y_.low + 1);
+    if (const double margin = kMargin * (y_.high - y_.low); !chart.stacked) {
+      for (const double end : {y_.low - margin, y_.high + margin})
+        y_.cover(std::clamp(end, chart.floor, chart.ceiling));
+    }
     const double gap = y_.spacing();
     y_.cover(gap * std::floor(y_.low / gap));
     y_.cover(gap * std::ceil(y_.high / gap));
@@ -210,11 +225,11 @@ class Drawing {
     constexpr double kKey = 24;
     constexpr double kRoom = kWidth - 16;
     double column = 0;
-    for (const Series& series : chart_.series) column = std::max(column, kKey + width_of(series.name) + 12);
+    for (const Series& series : chart_.series) column = std::max(column, kKey + width_of(series.name) + 16);
     std::string entries;
     double x = 8;
     for (const Series& series : chart_.series) {
-      if (x > 8 && x + column > kWidth) {
+      if (x > 8 && x + column > kWidth + 8) {
         x = 8;
         y += kLine;
       }

@@ -19,8 +19,9 @@ std::vector<Point> points_of(const Arm& arm, const std::string& metric, int64_t 
     if (found == run.log.metrics.end()) continue;
     std::map<int64_t, Mean> own;
     for (const auto& [step, value] : found->second) {
-      own[step / window].add(value);
-      windows[step / window].first.add(static_cast<double>(step));
+      const int64_t index = (step + window - 1) / window;  // The start is a window of its own.
+      own[index].add(value);
+      windows[index].first.add(static_cast<double>(step));
     }
     for (const auto& [index, mean] : own) windows[index].second.push_back(mean.value());
   }

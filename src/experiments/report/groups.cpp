@@ -39,7 +39,7 @@ Json load(const Entry& entry, size_t reply_bytes) {
   const GroupPlace& place = entry.place;
   std::vector<Json> rows = read_group(entry.run.dir, place);
   Json group{{"arm", entry.arm.name},          {"run", entry.run.dir.string()},
-             {"seed", entry.run.seed},         {"step", place.step},
+             {"seed", entry.run.seed},         {"step", place.step + 1},
              {"group", place.index},           {"task", place.task},
              {"skill", rows.front()["skill"]}, {"prompt", rows.front()["prompt"]}};
   for (Json& row : rows) {
@@ -66,7 +66,7 @@ Json chosen_groups(const std::vector<Arm>& arms, const GroupChoice& choice) {
   for (const Arm& arm : arms) {
     for (const LoggedRun& run : arm.runs) {
       for (const GroupPlace& place : run.log.groups) {
-        const bool in_steps = place.step >= choice.first_step && place.step <= choice.last_step;
+        const bool in_steps = place.step + 1 >= choice.first_step && place.step < choice.last_step;
         if (in_steps && (choice.task.empty() || choice.task == place.task))
           entries.push_back({arm, run, place});
       }

@@ -4,6 +4,7 @@
 #include "common/hash.h"
 #include "common/log.h"
 #include "common/resources.h"
+#include "experiments/report/arm_results.h"
 #include "tasks/template.h"
 
 namespace stitch {
@@ -82,6 +83,7 @@ std::string report_page(const std::vector<Arm>& arms, const Curves& curves, cons
               " groups; --groups-mb, --steps and --task choose others");
 
   const std::string data = embedded({{"arms", std::move(all_arms)},
+                                     {"results", results_of(arms)},
                                      {"runs", runs_of(arms)},
                                      {"differing_keys", differing_keys(arms)},
                                      {"differing_reward_keys", differing_reward_keys(arms)},

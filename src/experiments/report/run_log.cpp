@@ -36,6 +36,16 @@ void complete_phases(Json& row) {
 }
 
 void read_metrics(const fs::path& file, RunLog& log) {
+  const auto add = [&](Json values, int64_t steps) {
+    counts_to_shares(values, "");
+    counts_to_shares(values, "eval/");
+    complete_phases(values);
+    for (const auto& [name, value] : values.items()) {
+      if (value.is_number() && name != "step" && name != "version")
+        log.metrics[name].emplace_back(steps, value);
+    }
+  };
+  if (const Json start = starting_metrics(file.parent_path()); !start.is_null()) add(start, 0);
   read_log(file, [&](JsonRow row) {
     Json& values = row.value;
     if (values.value("version", kFormatVersion) != kFormatVersion)
@@ -43,14 +53,7 @@ void read_metrics(const fs::path& file, RunLog& log) {
     const int64_t step = values.at("step");
     if (step < 0 || step > INT32_MAX) throw UserError(row.where, ": there is no step ", values.at("step"));
     log.steps = std::max(log.steps, step + 1);
-
-    counts_to_shares(values, "");
-    counts_to_shares(values, "eval/");
-    complete_phases(values);
-    for (const auto& [name, value] : values.items()) {
-      if (value.is_number() && name != "step" && name != "version")
-        log.metrics[name].emplace_back(step, value);
-    }
+    add(std::move(values), step + 1);
   });
 }
 

@@ -28,7 +28,8 @@ struct GroupPlace {
 /// What a report keeps of a run's logs, which is none of their texts.
 struct RunLog {
   int64_t steps = 0;
-  /// Steps and values by name. status/NAME becomes the share status_rate/NAME, and time/other is added.
+  /// Steps, which count from 1 here, and values by name. status/NAME becomes the share status_rate/NAME, and
+  /// time/other is added.
   std::map<std::string, std::vector<std::pair<int64_t, double>>> metrics;
   std::map<std::string, TaskResult> tasks;
   std::vector<GroupPlace> groups;

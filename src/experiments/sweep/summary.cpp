@@ -19,7 +19,7 @@ Json value_of(const Config& config, const std::string& name) {
 }
 
 Json metric_of(const Outcome& outcome, const std::string& name) {
-  return outcome.evaluation.contains(name) ? outcome.evaluation[name] : Json();
+  return outcome.evaluation.contains(name) ? outcome.evaluation[name] : outcome.results.value(name, Json());
 }
 
 void add_once(std::vector<std::string>& names, const std::string& name) {
@@ -48,6 +48,9 @@ std::string summary_csv(const Sweep& sweep, const std::vector<Outcome>& outcomes
     for (const auto& [name, value] : outcome.evaluation.items()) {
       if (name != "version" && !value.is_structured()) add_once(metrics, name);
     }
+  }
+  for (const Outcome& outcome : outcomes) {
+    for (const auto& [name, value] : outcome.results.items()) add_once(metrics, name);
   }
   std::vector<Json> heading{"run", "variant"};
   heading.insert(heading.end(), sweep.keys.begin(), sweep.keys.end());

@@ -15,6 +15,7 @@
 #include "config/resume_rules.h"
 #include "evaluation/evaluation.h"
 #include "evaluation/input_digests.h"
+#include "evaluation/results.h"
 #include "experiments/sweep/summary.h"
 #include "reward/files_digest.h"
 #include "tasks/splits.h"
@@ -30,7 +31,8 @@ constexpr const char* kOwnFolder = "sweep";
 std::string digest_of(const Config& config) {
   std::string all;
   for (const Key& key : config.section.keys()) {
-    if (key.value != key.fallback && key.name != "run.dir" && key.name != "run.accept_changes")
+    if (key.value != key.fallback && key.name != "run.dir" && key.name != "run.accept_changes" &&
+        !key.name.starts_with("wandb."))
       all += cat(key.name, "=", key.value, "\n");
   }
   return digest({all});
@@ -83,6 +85,20 @@ std::string launch(const Sweep& sweep, const std::string& device, const std::str
                 last_error(read_file(log).substr(earlier_bytes)), " (", log.string(), ")");
   }
   return printed;
+}
+
+Config in_group(const Config& config, const Sweep& sweep) {
+  if (config.wandb.project.empty() || !config.wandb.group.empty()) return config;
+  return with_overrides(
+      config, {"wandb.group=" + dump(fs::weakly_canonical(fs::absolute(sweep.dir)).filename().string())});
+}
+
+/// Such as "paper-seed1 12/40".
+std::string steps_of(const SweepRun& run) {
+  const fs::path log = fs::path(run.training.run.dir) / kMetricsFile;
+  const int64_t steps = fs::exists(log) ? std::ranges::count(read_file(log), '\n') : 0;
+  const int64_t planned = run.training.train.steps;
+  return cat(run.name, " ", steps < planned ? cat(steps, "/", planned) : "evaluating");
 }
 
 Config evaluation_of(const SweepRun& run) {
@@ -151,7 +167,7 @@ class Record {
     if (!is_trained() || (!json_.contains("training_inputs") && has_checkpoints())) {
       if (!json_.contains("trained") && !has_checkpoints()) json_.update(inputs);
       save();
-      launch(sweep, device, "train", run_.training, folder_);
+      launch(sweep, device, "train", in_group(run_.training, sweep), folder_);
       json_.erase("evaluated");
       json_.update(inputs);
       json_["trained"] = digest_of(run_.training);
@@ -230,13 +246,16 @@ std::vector<Outcome> run_sweep(const Sweep& sweep,
   std::vector<size_t> unfinished;
   for (size_t index = 0; index < outcomes.size(); ++index) {
     outcomes[index].evaluation = Record(sweep.runs[index], inputs).evaluation();
+    outcomes[index].results = flat_results(outcomes[index].evaluation);
     if (outcomes[index].evaluation.is_null()) unfinished.push_back(index);
   }
   log::info(unfinished.size(), " of ", outcomes.size(), " runs are unfinished");
   progress(outcomes);
 
   std::mutex mutex;
+  std::optional<log::Progress> status(std::in_place, "");
   std::atomic<size_t> next = 0;
+  std::vector<bool> ended(unfinished.size());
   const auto work = [&](const std::string& device) {
     for (size_t turn = next++; turn < unfinished.size(); turn = next++) {
       const SweepRun& run = sweep.runs[unfinished[turn]];
@@ -246,18 +265,35 @@ std::vector<Outcome> run_sweep(const Sweep& sweep,
         Record record(run, inputs);
         record.complete(sweep, device);
         outcome.evaluation = record.evaluation();
+        outcome.results = flat_results(outcome.evaluation);
       } catch (const std::exception& error) {
         log::warning(run.name, ": ", outcome.error = error.what());
       }
       const std::lock_guard alone(mutex);
       outcomes[unfinished[turn]] = std::move(outcome);
+      ended[turn] = true;
+      status.emplace("");  // Its line makes way for a table.
       progress(outcomes);
     }
   };
   std::vector<std::future<void>> slots;
-  for (const std::string& device : sweep.devices.empty() ? std::vector<std::string>(1) : sweep.devices)
+  for (const std::string& device :
+       sweep.devices.empty() ? std::vector<std::string>(sweep.parallel) : sweep.devices)
     slots.push_back(std::async(std::launch::async, work, device));
-  for (std::future<void>& slot : slots) slot.get();
+  const auto running = [&] {
+    std::vector<std::string> runs;
+    for (size_t turn = 0; turn < std::min(next.load(), ended.size()); ++turn) {
+      if (!ended[turn]) runs.push_back(steps_of(sweep.runs[unfinished[turn]]));
+    }
+    return cat(std::ranges::count(ended, true), "/", ended.size(), " runs have ended; ", join(runs, ", "));
+  };
+  for (std::future<void>& slot : slots) {
+    while (slot.wait_for(std::chrono::milliseconds(200)) != std::future_status::ready) {
+      const std::lock_guard alone(mutex);
+      status->show(running);
+    }
+    slot.get();
+  }
   return outcomes;
 }
 

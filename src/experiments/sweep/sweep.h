@@ -14,6 +14,7 @@ void check_sweep(const Sweep& sweep, const std::function<void(const Config&)>& c
 struct Outcome {
   Json evaluation;  ///< Null unless it is done.
   std::string error;
+  Json results = Json::object();  ///< The evaluation's, as flat_results gives them.
 };
 
 /// Trains and evaluates each run that is unfinished, whatever becomes of the others. `progress` gets all

@@ -43,12 +43,15 @@ int64_t Sampler::most_pages(std::span<const ReplyWriter> writers, int64_t rows) 
 }
 
 std::vector<Rollout> Sampler::sample(const Weights& weights, const std::vector<Request>& requests,
-                                     const Listener& ended) const {
+                                     const Listener& ended,
+                                     const std::function<void(std::span<const ReplyWriter>)>& stepped) const {
   if (requests.empty()) return {};
   std::vector<ReplyWriter> writers;
   writers.reserve(requests.size());
   for (const Request& request : requests) writers.emplace_back(request.prompt, request.random, rules_);
-  complete(weights, writers, ended);
+  complete(weights, writers, ended, [&] {
+    if (stepped) stepped(writers);
+  });
 
   std::vector<Rollout> rollouts;
   rollouts.reserve(writers.size());

@@ -23,9 +23,11 @@ class Sampler {
   /// Is told of a reply, with its request's index, as soon as it has ended.
   using Listener = std::function<void(size_t, const Rollout&)>;
 
-  /// One rollout a request. The cache's memory is free again on return.
+  /// One rollout a request. The cache's memory is free again on return. `stepped` sees the replies after each
+  /// burst.
   std::vector<Rollout> sample(const Weights& weights, const std::vector<Request>& requests,
-                              const Listener& ended = {}) const;
+                              const Listener& ended = {},
+                              const std::function<void(std::span<const ReplyWriter>)>& stepped = {}) const;
   /// Goes on with replies that may have begun. `stepped` is called after each burst.
   void complete(const Weights& weights, std::span<ReplyWriter> writers, const Listener& ended,
                 const std::function<void()>& stepped = {}) const;

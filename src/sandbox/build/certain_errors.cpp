@@ -96,6 +96,10 @@ class Judge {
     if (position == source_.tokens.end()) return false;
     // Any header that PyTorch has was noticed before the build.
     if (has(message, "No such file or directory")) return true;
+    // No header adds a member to a type of CUDA's or of the source's own, and PyTorch's are all qualified.
+    static const std::regex kPlainType(
+        R"re(^(?:(?:class|union) "\w+"|'(?:const )?(?:struct|class) \w+') has no member)re");
+    if (std::regex_search(message, kPlainType)) return true;
     if (const auto name = missing_name(message)) return is_absent(*name, error);
     if (has(message, "DeprecatedTypeProperties\" to \"") && has(message, "c10::ScalarType\" exists"))
       return true;

@@ -20,7 +20,8 @@ void add_features(const CppSource& source, std::set<std::string>& features) {
   static const std::map<std::string, std::string> kByName{
       {"ALGORITHM", "sort fill copy reverse clamp max_element min_element find equal transform"},
       {"ARRAY", "array"},
-      {"OPTIONAL", "optional nullopt make_optional device_of OptionalCUDAGuard OptionalDeviceGuard"},
+      {"OPTIONAL",
+       "empty_cuda optional nullopt make_optional device_of OptionalCUDAGuard OptionalDeviceGuard"},
       {"STRING", "string to_string runtime_error invalid_argument logic_error out_of_range exception"},
       {"TUPLE", "tuple make_tuple tie get pair make_pair"},
       {"VECTOR", "vector"}};
@@ -67,11 +68,12 @@ bool is_harmless(const std::string& word) {
   static const std::regex kHarmless(
       R"(-O\w*|-g\d?|-w|-W(all|extra|no-[\w-]+)|-m[\w=.-]+|--?std=(c|gnu)\+\+(11|14|17|20)|)"
       R"(-f(PIC|openmp|fast-math|unroll-loops|no-math-errno|tree-vectorize|omit-frame-pointer|no-strict-aliasing)|)"
+      R"(-ftemplate-backtrace-limit=\d+|--?(diag-suppress|Xcudafe|diag_suppress|Xfatbin|compress-all|resource-usage|warn-on-spills)(=[\w=,-]*)?|)"
       R"(--?(use_fast_math|lineinfo|generate-line-info|expt-relaxed-constexpr|(expt-)?extended-lambda|restrict|)"
       R"(extra-device-vectorization|allow-unsupported-compiler|v)|)"
       R"(--?(gencode|generate-code|arch|gpu-architecture|code|maxrregcount|ftz|prec-div|prec-sqrt|fmad|threads|)"
       R"(dlcm|Xptxas|ptxas-options|default-stream)(=.*)?|)"
-      R"((-Xcompiler|--compiler-options)(=-(O\d|fPIC|fopenmp|ffast-math))?|)"
+      R"((-Xcompiler|--compiler-options)(=-(O\d|fPIC|fopenmp|ffast-math|fno-strict-aliasing|Wno-[\w-]+))?|)"
       R"(arch=.*|(sm|compute)_\w+|\d+|true|false|-[DU]__CUDA_NO_\w+|-DNDEBUG|-DTORCH_EXTENSION_NAME=\w+|)"
       R"(-DTORCH_API_INCLUDE_EXTENSION_H|-[lL].*)");
   return word.size() <= kMaxFlagBytes && std::regex_match(word, kHarmless);
@@ -164,7 +166,8 @@ std::string StandIns::obstacle(const CppSource& source) const {
       return token.text;
     }
     // These would meet thousands of real names that the stand-ins lack.
-    if (follows("using", "namespace") && !among(token.text, "nvcuda cooperative_groups wmma"))
+    if (follows("using", "namespace") &&
+        !among(token.text, "nvcuda cooperative_groups wmma cute cutlass kittens"))
       return token.text;
     if (i >= 1 && source.reads(i - 1, {"namespace"}) &&
         among(token.text, "at c10 torch caffe2 pybind11 std")) {

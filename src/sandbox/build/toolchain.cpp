@@ -20,6 +20,21 @@ std::string nvcc_of(Machine& machine) {
   return shell_word(machine.python().installation().cuda_home + "/bin/nvcc");
 }
 
+/// Changes with any of their files.
+std::string header_libraries(const SandboxOptions& options) {
+  std::vector<std::string> parts;
+  for (const std::string& folder : options.include_dirs) {
+    std::set<std::string> files;
+    for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+      if (entry.is_regular_file())
+        files.insert(
+            cat(entry.path(), entry.file_size(), " ", entry.last_write_time().time_since_epoch().count()));
+    }
+    parts.insert(parts.end(), files.begin(), files.end());
+  }
+  return join(parts, "\n");
+}
+
 /// Structures such as cudaDeviceProp differ between major versions.
 void require_same_cuda(const std::string& nvcc_version, const std::string& torch_cuda) {
   std::smatch release;
@@ -105,6 +120,7 @@ Toolchain::Toolchain(Machine& machine) : machine_(machine), nvcc_(nvcc_of(machin
   }
   // The processor counts because of -march=native. The GPU's architecture is among the flags.
   version_ = digest({dump(versions), machine.python().installation().versions, machine.processor(),
+                     header_libraries(machine.options()),
                      dump(inherited({"LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"}))});
 }
 

@@ -43,6 +43,7 @@ struct Baseline {
 
   // Under strict only.
   std::string precision;
+  double first_call_s = 0;  ///< With the loading of libraries, and the making of inputs.
   TimedCalls timed;
   Json gains;  ///< What was done to the weights as drawn, which a candidate's get too.
   std::vector<Weight> weights;

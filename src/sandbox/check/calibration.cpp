@@ -84,6 +84,8 @@ std::optional<double> operand_error(const std::string& precision, const Trace& t
   return precision == "tf32" ? 0x1p-10 : 0;
 }
 
+double largest_allowance(const std::string& precision) { return kErrorFactor * floor_of(precision); }
+
 Tolerances fixed_tolerances(const CallResults& results) {
   Tolerances tolerances;
   for (const Layout& layout : all_layouts(results)) {
@@ -122,12 +124,11 @@ void Calibration::add_rounding(const Json& measured) {
 }
 
 void Calibration::add_allowance(const Json& biased, const Json& random) {
-  const auto largest = [](const Json& moved) {
-    return moved.at("flips") == 0 ? moved.at("error").get<double>() : 1;
-  };
   for (const auto& [name, moved] : random.items()) {
-    if (biased.contains(name))
-      tensors.at(name).allowance = {largest(biased.at(name)), largest(moved), moved.at("typical")};
+    if (!biased.contains(name) || tensors.at(name).layout.dtype != "float32") continue;
+    const Json& shifted = biased.at(name);
+    tensors.at(name).allowance = {shifted.at("error"), moved.at("error"), moved.at("typical"),
+                                  shifted.at("flips").get<int64_t>() + moved.at("flips").get<int64_t>()};
   }
 }
 
@@ -154,6 +155,7 @@ bool Calibrator::is_fair(const Variation& variation, const Calibration& calibrat
         (!own_.tensors.contains(name) || tensor.scale < kLeastGrowth * own_.tensors.at(name).scale)) {
       return false;
     }
+    if (!variation.is_usual() && tensor.allowance && tensor.allowance->flips > 0) return false;
     return flipped_share(tensor) <= (variation.scale > 1 ? 0 : kStableShare);
   });
 }
@@ -189,10 +191,15 @@ Tolerances Calibrator::tolerances(const Calibration& calibration) const {
                              ? std::max(tensor.scale, typical_scales_.at(name))
                              : tensor.scale;
     double floor = std::max(floor_of(tensor.layout.dtype), floor_of(has_products_ ? precision_ : ""));
-    if (tensor.allowance && typical_allowances_.contains(name))
-      floor = std::min(floor, allowed_by(*tensor.allowance, typical_allowances_.at(name), tensor));
+    int64_t flipping = tensor.flips;
+    if (tensor.allowance && typical_allowances_.contains(name)) {
+      floor = std::min(allowed_by(*tensor.allowance, typical_allowances_.at(name), tensor),
+                       kLargestFactor * largest_allowance(precision_));
+      const auto most = static_cast<int64_t>(kStableShare * static_cast<double>(tensor.layout.size()));
+      flipping = std::max(flipping, std::min(tensor.allowance->flips, most));
+    }
     const double relative = std::max(floor, kErrorFactor * tensor.error);
-    const int64_t flips = tiny || tensor.flips == 0 ? 0 : kFlipFactor * (tensor.flips + 1);
+    const int64_t flips = tiny || flipping == 0 ? 0 : kFlipFactor * (flipping + 1);
     const bool exact = !tensor.layout.is_inexact();
     tolerances[name] = {exact ? 0 : relative, exact ? 0 : relative * scale, flips};
   }

@@ -16,6 +16,9 @@ std::string autocast_type(const std::string& precision);
 /// The share of itself by which a product's operand may be off. Nothing where the floors alone decide.
 std::optional<double> operand_error(const std::string& precision, const Trace& trace);
 
+/// Errors beyond this are no rounding, but flips.
+double largest_allowance(const std::string& precision);
+
 /// KernelBench's.
 Tolerances fixed_tolerances(const CallResults& results);
 
@@ -26,6 +29,7 @@ struct Calibration {
     double bias = 0;     ///< The most, by their means.
     double largest = 0;  ///< And by their random rest,
     double typical = 0;  ///< which has this root mean square.
+    int64_t flips = 0;
   };
   struct Tensor {
     Layout layout;

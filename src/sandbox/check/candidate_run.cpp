@@ -17,6 +17,7 @@ constexpr int kMaxRestarts = 3;  // A program that names its extension at random
 /// Outputs pass through a window of this size, since fresh memory for a whole one costs more than comparing
 /// it.
 constexpr int64_t kWindowBytes = 64 << 20;
+constexpr double kCrowdedShare = 0.6;
 
 Failure abandoned() { return {Status::infra_error, "Whoever asked for this verdict has gone."}; }
 
@@ -55,6 +56,9 @@ Verdict CandidateRun::run() {
 std::optional<Verdict> CandidateRun::try_once() {
   try {
     return attempt_and_leave();
+  } catch (const Overdue& overdue) {
+    if (was_crowded_out(overdue)) return std::nullopt;
+    throw;
   } catch (const Failure& failure) {
     if (failure.shortage != Shortage::none && deserves_more_memory(failure)) return std::nullopt;
     if (!std::exchange(comparing_values_, false) || failure.status != Status::wrong) throw;
@@ -90,6 +94,7 @@ Verdict CandidateRun::attempt() {
   const Baseline& baseline = take_device();
   call(op::kPlace);
   starting_on_device_ = false;
+  call_limit_s_ = call_limit_s(baseline);
   check(baseline.draws);
   const Timing own = time(baseline);
   reservation_.count_forward_calls(own.ms * Rules::forward_calls(baseline.draws.size(), own.calls));
@@ -139,7 +144,9 @@ void CandidateRun::check(const std::vector<Draw>& draws) {
     }
     Json arguments = draw.call;
     arguments["sample"] = nullptr;
+    const Stopwatch watch;
     const Json results = call(op::kCall, arguments);
+    quickest_check_ms_ = std::min(quickest_check_ms_, 1e3 * watch.seconds());
     const std::vector<Layout> layouts = match_layouts(draw.results, results);
     comparing_values_ = true;
     reference_.compare(draw, layouts, window, [this](int64_t start) {
@@ -171,6 +178,18 @@ bool CandidateRun::deserves_more_memory(const Failure& failure) {
   if (backoff_.is_spent() && memory.free > need) return false;
   backoff_.wait(failure.feedback);
   return true;
+}
+
+/// Whether a program outside the leases has slowed the GPU. If that lasts, this throws Failure, as
+/// infra_error.
+bool CandidateRun::was_crowded_out(const Failure& failure) {
+  reservation_.lease();
+  const bool is_slow = reservation_.holds_gpu() && machine_.copy_rate(reservation_.gpu().name) <
+                                                       kCrowdedShare * machine_.rates().bytes_per_s;
+  reservation_.release();
+  if (is_slow && std::exchange(was_overdue_, true))
+    throw Failure{Status::infra_error, "Another program is using the GPU. " + failure.feedback};
+  return is_slow;
 }
 
 Verdict CandidateRun::rejection(const Failure& failure) {
@@ -227,7 +246,14 @@ ProfilerReport CandidateRun::run_under(const Profiler& profiler) {
 }
 
 Json CandidateRun::call(Operation operation, const Json& arguments, int file) {
-  return candidate_->call(operation, arguments, file, [this](const Json& need) {
+  const bool is_limited = operation == op::kCall || operation == op::kTimedCall || operation == op::kWarmUp;
+  const double limit_s = is_limited ? call_limit_s_ * (1 + arguments.value("calls", 0)) : INFINITY;
+  candidate_->limit_exchanges(limit_s);
+  return candidate_->call(operation, arguments, file, [&](const Json& need) {
+    if (need.at("need") == "time") {
+      candidate_->limit_exchanges(need.at("compiling") == true ? INFINITY : limit_s);
+      return candidate_->exchange(Json::object());
+    }
     if (need.at("need") != "device") return answer_build(need.at("request"));
     take_device();
     return candidate_->exchange(Json::object());

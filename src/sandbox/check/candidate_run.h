@@ -34,6 +34,8 @@ class CandidateRun {
   virtual void prepare() {}
   /// And after that.
   virtual void construct() = 0;
+  /// For each checked and timed call.
+  virtual double call_limit_s(const Baseline& /*baseline*/) const { return INFINITY; }
   /// After its outputs were found right. This and the next three throw Failure at what the profile forbids.
   virtual void check_own_code(bool /*has_run*/) {}
   virtual Timing time(const Baseline& baseline) = 0;
@@ -65,6 +67,7 @@ class CandidateRun {
   void leave_device();
 
   bool deserves_more_memory(const Failure& failure);
+  bool was_crowded_out(const Failure& failure);
   Verdict rejection(const Failure& failure);
   /// The life of a candidate again, up to one call. Whatever goes wrong in it leaves the verdict as it is.
   ProfilerReport run_under(const Profiler& profiler);
@@ -85,6 +88,9 @@ class CandidateRun {
   int restarts_ = 0;
   bool starved_with_room_ = false;
   bool comparing_values_ = false;
+  double call_limit_s_ = INFINITY;
+  double quickest_check_ms_ = INFINITY;
+  bool was_overdue_ = false;
   bool starting_on_device_ = false;  ///< A GPU that has failed shows before the model is placed.
   MemoryBackoff backoff_;
   CandidateBuilds builds_;

@@ -95,7 +95,7 @@ Timing time_reference(const Rules& rules, const CallOperation& call, const std::
 }
 
 CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference,
-                               double plausible_ms) {
+                               double plausible_ms, bool once) {
   std::vector<CandidateTiming> calls;
   Caller caller(
       rules, call, [&](size_t number) { return reference.arguments.at(number); },
@@ -105,7 +105,8 @@ CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, co
       });
   caller.idle_ms = reference.idle_ms;
   caller.allowed_sampling_ms = kSamplingFactor * reference.sampling_ms + kSamplingSlackMs;
-  Timing timing = caller.time({.most = static_cast<int>(reference.results.size())});
+  Timing timing = caller.time(once ? CallCounts{.most = 1, .warm_ups = 0}
+                                   : CallCounts{.most = static_cast<int>(reference.results.size())});
 
   const double unexplained_ms = std::ranges::min(caller.round_trips_ms) - reference.overhead_ms;
   const double slack_ms = (kOverheadFactor - 1) * reference.overhead_ms + kOverheadSlackMs;

@@ -30,9 +30,9 @@ Timing time_reference(const Rules& rules, const CallOperation& call, const std::
                       TimedCalls& calls);
 
 /// Throws Failure if a call gives a wrong result. The time is never much less than the whole exchange shows,
-/// and below `plausible_ms` no less at all.
+/// and below `plausible_ms` no less at all. With `once` it is that of a single call.
 CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference,
-                               double plausible_ms);
+                               double plausible_ms, bool once);
 
 /// Throws Failure unless `actual` is right for the reference's timed call of this number.
 void check_timed_call(const TimedCalls& reference, size_t number, const CallResults& actual);

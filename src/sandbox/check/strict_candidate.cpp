@@ -10,6 +10,11 @@ namespace {
 
 constexpr int64_t kCachedBytes = 128 << 20;  // What a GPU may not have written back when a call ends.
 constexpr double kRateMargin = 1.15;         // A device may read faster than it copies.
+constexpr double kLeastCallSeconds = 5;
+constexpr double kMostSlowdown = 300;
+// The reward of a program that is this much slower hardly depends on its time.
+constexpr double kSlowFactor = 20;
+constexpr double kSlowMs = 50;
 constexpr double kManyOff = 0.2;
 constexpr double kFewOff = 0.02;
 
@@ -48,6 +53,10 @@ class StrictCandidate : public CandidateRun {
     }
   }
 
+  double call_limit_s(const Baseline& baseline) const override {
+    return std::max(kLeastCallSeconds, kMostSlowdown * baseline.timing.ms / 1e3) + baseline.first_call_s;
+  }
+
   void check_own_code(bool has_run) override {
     if (!has_run) throw no_kernel("no native code of its own ran in forward");
   }
@@ -56,7 +65,10 @@ class StrictCandidate : public CandidateRun {
     const int64_t bytes = baseline.moved_bytes - baseline.parameter_bytes - (rules_.cuda ? kCachedBytes : 0);
     const double plausible_ms =
         1e3 * static_cast<double>(bytes) / (kRateMargin * machine_.rates().bytes_per_s);
-    timed_ = time_candidate(rules_, caller(), baseline.timed, plausible_ms);
+    const bool is_hopeless =
+        quickest_check_ms_ >
+        std::max(kSlowMs, kSlowFactor * (baseline.timing.ms + baseline.timed.overhead_ms));
+    timed_ = time_candidate(rules_, caller(), baseline.timed, plausible_ms, is_hopeless);
     return timed_.timing;
   }
 

@@ -42,10 +42,12 @@ class StrictReference : public ReferenceRun {
 
   void scale_weights() {
     const WeightScheme& scheme = kWeightSchemes.at(setting_.weight_scheme);
+    const Stopwatch watch;
     const Json scaled = call(op::kScaleWeights, {{"variation", rules_.variations.front()},
                                                  {"product", scheme.product},
                                                  {"offset", scheme.offset},
                                                  {"shift", or_null(scheme.shift)}});
+    baseline_.first_call_s = watch.seconds();
     baseline_.gains = scaled.at("gains");
     scaled.at("outline").get_to(baseline_.weights);
     int64_t bytes = 0;
@@ -57,15 +59,18 @@ class StrictReference : public ReferenceRun {
     if (inputs_.empty()) inputs_.push_back(draw_inputs(seeds_.front(), true));
     call(op::kLoadInputs, {{"packed", inputs_.front()->packed}}, inputs_.front()->file.fd());
     scale_weights();
+    // The first call loads libraries, which must not count as the operators' time.
+    Json other_seed = draw_of(rules_.variations.front()).call;
+    other_seed["seed"] = rules_.weight_seed + 1;
+    const Stopwatch watch;
+    const CallResults repeated = call(op::kCall, other_seed);
+    baseline_.first_call_s += watch.seconds();
+    if (call(op::kHasDrawn, {{"seed", other_seed.at("seed")}}))
+      throw unsound("random", "its forward draws random numbers");
     call(op::kTrace, {{"variation", rules_.variations.front()}, {"sample", {}}})
         .at("operators")
         .get_to(baseline_.trace);
     auto [own, own_calibration] = run_variation(rules_.variations.front());
-    Json again = own.call;
-    again["seed"] = rules_.weight_seed + 1;
-    const CallResults repeated = call(op::kCall, again);
-    if (call(op::kHasDrawn, {{"seed", again.at("seed")}}))
-      throw unsound("random", "its forward draws random numbers");
 
     Calibrator calibrator(baseline_.precision, baseline_.trace, own_calibration);
     std::vector<Calibration> calibrations{own_calibration};
@@ -116,6 +121,7 @@ class StrictReference : public ReferenceRun {
       const auto moved = [&](bool biased) {
         return call(op::kMeasureAllowance, {{"variation", variation},
                                             {"scales", calibration.scales()},
+                                            {"cap", largest_allowance(baseline_.precision)},
                                             {"operand_error", *error},
                                             {"biased", biased}});
       };

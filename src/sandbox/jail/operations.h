@@ -39,7 +39,7 @@ constexpr Operation kHasDrawn{"has_drawn"};          ///< seed -> whether forwar
 constexpr Operation kMeasureRounding{
     "measure_rounding"};  ///< variation, scales, cap -> errors against float64
 constexpr Operation kMeasureAllowance{
-    "measure_allowance"};  ///< variation, scales, operand_error, biased -> errors
+    "measure_allowance"};  ///< variation, scales, cap, operand_error, biased -> errors
 constexpr Operation kScaleWeights{
     "scale_weights"};  ///< variation, product, offset, shift -> gains and Weights
 constexpr Operation kPrepareTiming{"prepare_timing"};
@@ -71,7 +71,7 @@ constexpr Operation kBecome{"become"};             ///< command -> what that pri
 constexpr Operation kStore{"store"};               ///< file, name
 
 // Of a probe: probe.py.
-constexpr Operation kTimeCopy{"time_copy"};        ///< device, size -> times
+constexpr Operation kTimeCopy{"time_copy"};        ///< device, size, copies -> times
 constexpr Operation kTimeProduct{"time_product"};  ///< device, side -> times
 constexpr Operation kGpuMemory{"gpu_memory"};      ///< -> free and total bytes
 constexpr Operation kListedTexts{"listed_texts"};  ///< source, name -> texts

@@ -106,6 +106,7 @@ int64_t Process::memory_bytes() const {
 
 Json Process::converse(std::string_view outgoing, std::vector<int> descriptors) {
   const Stopwatch watch;
+  exchange_s_ = 0;
   while (!outgoing.empty() || line_end_ == std::string::npos) {
     check_limits(watch.seconds());
     const auto events = static_cast<int16_t>(outgoing.empty() ? POLLIN : POLLIN | POLLOUT);
@@ -154,8 +155,15 @@ void Process::check_limits(double seconds) {
     throw Failure{Status::timeout, "It did not finish within the time limit."};
   if (output_bytes_ > kMaxOutputMb << 20U) throw over(cat("printed more than ", kMaxOutputMb, " MB"));
   if (pid_ == 0 || since_check_.seconds() * 1000 < kWatchMs) return;
-  since_check_.lap();
+  const double passed_s = std::min(since_check_.lap(), seconds);
   const Usage usage = group_usage(pid_);
+  const Hindrance hindrance = hindrance_of(pid_);
+  const double queued_s = hindrance.queued_s - std::exchange(queued_s_, hindrance.queued_s);
+  if (!hindrance.waits_for_disk && usage.processes == 1) exchange_s_ += passed_s - queued_s;
+  if (exchange_s_ > exchange_limit_s_)
+    throw Overdue{
+        {Status::timeout,
+         "A call did not finish within the time limit, which is hundreds of times the reference's time."}};
   if (usage.processes > kMaxProcesses) throw over(cat("ran more than ", kMaxProcesses, " processes"));
   if (usage.threads > kMaxThreads) throw over(cat("ran more than ", kMaxThreads, " threads"));
   if ((usage.bytes - initial_bytes_) >> 20U > launch_.memory_mb) {

@@ -2,6 +2,7 @@
 
 // sandbox/jail: contained processes. A Process is a jailed fork of the warm Python, and answers Operations.
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <stop_token>
@@ -28,6 +29,9 @@ struct Raised : Failure {
   std::string type;
 };
 
+/// An exchange has passed its limit.
+struct Overdue : Failure {};
+
 /// A contained fork of the warm Python, watched whenever we wait for it. Nothing that it started
 /// outlives this object. Its death, a broken limit or a malformed message throws Failure.
 class Process {
@@ -51,6 +55,9 @@ class Process {
   /// Stops it and all its children until the next exchange, since nothing watches them meanwhile.
   void pause();
   void allow_seconds(double seconds) { seconds_left_ = seconds; }
+  /// A limit on each exchange from now on. It leaves out the time in which the process waits for a core or
+  /// the disk, or has a child, which may be a compiler.
+  void limit_exchanges(double seconds) { exchange_limit_s_ = seconds; }
   /// Beyond what it shares with the warm Python.
   int64_t memory_bytes() const;
 
@@ -69,6 +76,9 @@ class Process {
   pid_t pid_ = 0;
   bool paused_ = false;
   double seconds_left_;
+  double exchange_limit_s_ = INFINITY;
+  double exchange_s_ = 0;
+  double queued_s_ = 0;  ///< At the last check.
   int64_t initial_bytes_ = 0;
   Stopwatch since_check_;
   std::string incoming_;

@@ -23,6 +23,15 @@ Usage process_usage(pid_t pid) {
   return usage;
 }
 
+Hindrance hindrance_of(pid_t pid) {
+  double running_ns = 0;
+  double queued_ns = 0;
+  std::ifstream(cat("/proc/", pid, "/schedstat")) >> running_ns >> queued_ns;
+  std::string stat;
+  std::getline(std::ifstream(cat("/proc/", pid, "/stat")), stat);
+  return {queued_ns / 1e9, stat.substr(stat.rfind(')') + 1).starts_with(" D")};
+}
+
 Usage group_usage(pid_t group) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc"), closedir);
   if (!folder) throw Error("cannot list /proc: ", errno_text());

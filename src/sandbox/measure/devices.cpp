@@ -1,8 +1,17 @@
 #include "sandbox/measure/devices.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "common/log.h"
+
 namespace stitch {
+
+namespace {
+
+constexpr auto kRest = std::chrono::minutes(5);
+
+}  // namespace
 
 Devices::Devices(const std::vector<Gpu>& gpus) {
   for (const Gpu& gpu : gpus) queues_.emplace_back().gpu = gpu;
@@ -15,8 +24,11 @@ std::map<std::string, int64_t> Devices::counters() const {
 
 Devices::Reservation::Reservation(Devices& devices) : devices_(devices) {
   const std::lock_guard lock(devices_.mutex_);
+  const auto burden = [now = std::chrono::steady_clock::now()](const Queue& queue) {
+    return std::pair(now < queue.rests_until, queue.jobs);
+  };
   for (Queue& queue : devices_.queues_) {
-    if (queue_ == nullptr || queue.jobs < queue_->jobs) queue_ = &queue;
+    if (queue_ == nullptr || burden(queue) < burden(*queue_)) queue_ = &queue;
   }
   if (queue_ != nullptr) ++queue_->jobs;
 }
@@ -43,6 +55,16 @@ void Devices::Reservation::release() {
   since_lease_.reset();
   lease_.reset();
   turn_ = {};
+}
+
+void Devices::Reservation::set_aside() {
+  const std::lock_guard lock(devices_.mutex_);
+  const auto now = std::chrono::steady_clock::now();
+  if (queue_->rests_until <= now)
+    log::warning("setting GPU ", queue_->gpu.name, " aside, since it does not work");
+  queue_->rests_until = now + kRest;
+  if (std::ranges::any_of(devices_.queues_, [&](const Queue& other) { return other.rests_until <= now; }))
+    ++devices_.failovers_;
 }
 
 void Devices::Reservation::count_forward_calls(double ms) { devices_.forward_ms_ += ms; }

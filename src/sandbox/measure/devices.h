@@ -23,6 +23,7 @@ class Devices {
   struct Queue {
     Gpu gpu;
     int jobs = 0;
+    std::chrono::steady_clock::time_point rests_until;  ///< After it has failed.
     std::mutex turn;
   };
 
@@ -32,8 +33,11 @@ class Devices {
   /// How long they were leased, and how much of that they spent in forward calls.
   std::map<std::string, int64_t> counters() const;
 
-  /// A job's place at the least busy GPU. It is fixed from the start, since a process cannot change what
-  /// it sees once it has asked whether there is a GPU.
+  /// How often a GPU was set aside while another was left.
+  int64_t failovers() const { return failovers_; }
+
+  /// A job's place at the least busy GPU that has not lately failed. It is fixed from the start, since a
+  /// process cannot change what it sees once it has asked whether there is a GPU.
   class Reservation {
    public:
     explicit Reservation(Devices& devices);
@@ -48,6 +52,8 @@ class Devices {
     void lease();
     void release();
     void count_forward_calls(double ms);
+    /// For some minutes, its GPU gets jobs only if all have failed.
+    void set_aside();
 
    private:
     Devices& devices_;
@@ -60,6 +66,7 @@ class Devices {
  private:
   std::mutex mutex_;
   std::deque<Queue> queues_;
+  std::atomic<int64_t> failovers_ = 0;
   std::atomic<double> leased_ms_ = 0;
   std::atomic<double> forward_ms_ = 0;
 };

@@ -83,9 +83,10 @@ void require_working_gpu(Machine& machine, Devices::Reservation& reservation, co
   reservation.lease();
   const bool works = !reservation.holds_gpu() || gpu_memory(machine, reservation.gpu().name).total > 0;
   reservation.release();
-  if (!works)
-    throw Failure{Status::infra_error,
-                  cat("GPU ", reservation.gpu().name, " does not work. ", failure.feedback)};
+  if (works) return;
+  reservation.set_aside();
+  throw Failure{Status::infra_error,
+                cat("GPU ", reservation.gpu().name, " does not work. ", failure.feedback)};
 }
 
 bool MemoryBackoff::is_spent() const { return waits_ == kMaxWaits; }

@@ -58,10 +58,10 @@ double coefficient_of_variation(const std::vector<double>& values) {
 
 Timing take_timing(const TimingRules& rules, const CallOperation& call, CallCounts counts) {
   const bool autograd = rules.autograd;
-  call(op::kWarmUp, {{"autograd", autograd}, {"calls", TimingRules::kWarmUps}}, -1);
+  if (counts.warm_ups > 0) call(op::kWarmUp, {{"autograd", autograd}, {"calls", counts.warm_ups}}, -1);
   const Stopwatch watch;
   std::vector<double> times;
-  for (int more = rules.min_calls;;) {
+  for (int more = std::min(rules.min_calls, counts.most);;) {
     const std::vector<double> round = call(op::kTime, {{"autograd", autograd}, {"calls", more}}, -1);
     if (std::ssize(round) != more) throw tampering();
     for (const double ms : round) {

@@ -42,6 +42,7 @@ struct TimingRules {
 struct CallCounts {
   int wanted = 0;  ///< Even if the interval is tight before, as far as the budget goes.
   int most = TimingRules::kMaxCalls;
+  int warm_ups = TimingRules::kWarmUps;
 };
 
 /// Warms a model up, and times calls until the rules are content. Throws Failure at impossible times.

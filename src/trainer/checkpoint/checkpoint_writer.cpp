@@ -12,7 +12,7 @@ bool CheckpointWriter::beats_best(const Json& metrics) {
 void CheckpointWriter::record(const StepLog& log, std::optional<SavedFiles> state) {
   if (writing_.valid()) writing_.get();
   const std::lock_guard lock(mutex_);
-  Json marker = folder_.log(log.metrics, log.sample_rows, log.eval_rows);
+  Json marker = folder_.log(log.metrics, log.sample_rows, log.evaluation);
   if (!state) return;
   held_ = std::move(state);
   marker_ = std::move(marker);

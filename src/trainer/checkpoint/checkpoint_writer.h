@@ -13,7 +13,7 @@ struct StepLog {
   Json metrics;
   std::string sample_rows;
   std::string progress;  ///< One line for the terminal, or none.
-  std::string eval_rows;
+  EvalLog evaluation;
 };
 
 /// Rank 0's run folder, with the latest checkpoint that is not on disk yet. That lies in host memory, so that
@@ -25,6 +25,7 @@ class CheckpointWriter {
   const RunFolder& folder() const { return folder_; }
 
   void begin() { folder_.begin(); }
+  void log_start(const EvalLog& evaluation) { folder_.log_start(evaluation); }
 
   bool beats_best(const Json& metrics);
 

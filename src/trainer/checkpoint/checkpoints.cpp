@@ -9,19 +9,19 @@
 #include "common/hash.h"
 #include "common/log.h"
 #include "common/model_file_names.h"
+#include "common/run_files.h"
 #include "model/files/model_files.h"
 #include "model/files/safetensors.h"
 
 namespace stitch {
 namespace {
 
-constexpr const char* kMarker = "complete.json";
 constexpr const char* kBest = "best";
 
 bool is_own_file(std::string name) {
   name = name.substr(0, name.rfind(".partial-"));
   return is_model_file(name) || name == kStateFile || name == kMeanFile || name == kSquareFile ||
-         name == kBacklogFile || name == kMarker;
+         name == kBacklogFile || name == kCheckpointMarker;
 }
 
 /// Stitch's own, or else all others.
@@ -39,10 +39,10 @@ std::vector<fs::path> files_in(const fs::path& folder, bool own) {
 void remove_checkpoint(const fs::path& folder) {
   std::error_code not_empty;
   for (const fs::path& file : files_in(folder, /*own=*/true)) {
-    if (file.filename() != kMarker) fs::remove(file);
+    if (file.filename() != kCheckpointMarker) fs::remove(file);
     if (file.parent_path() != folder) fs::remove(file.parent_path(), not_empty);
   }
-  fs::remove(folder / kMarker);
+  fs::remove(folder / kCheckpointMarker);
   fs::remove(folder, not_empty);
 }
 
@@ -58,10 +58,26 @@ Json checksums_of(const fs::path& folder) {
   return checksums;
 }
 
-/// Returns its marker. Throws UserError, saying what is damaged.
-Json verify(const fs::path& folder) {
-  Json marker = read_json(folder / kMarker);
-  if (!marker.value("steps", Json()).is_number_integer()) throw UserError(kMarker, " names no step");
+bool is_interim(const Checkpoint& checkpoint) { return checkpoint.marker.value("interim", false); }
+
+std::optional<double> value_of(const Checkpoint& checkpoint, const std::string& metric) {
+  return is_interim(checkpoint) ? std::nullopt
+                                : optional_field<double>(checkpoint.marker.value("metrics", Json()), metric);
+}
+
+/// The first of equals; null if none has the metric.
+const Checkpoint* best_of(const std::vector<Checkpoint>& all, const std::string& metric) {
+  const auto best =
+      std::ranges::max_element(all, {}, [&](const Checkpoint& each) { return value_of(each, metric); });
+  return best != all.end() && value_of(*best, metric) ? &*best : nullptr;
+}
+
+}  // namespace
+
+Json verify_checkpoint(const fs::path& folder) {
+  Json marker = read_json(folder / kCheckpointMarker);
+  if (!marker.value("steps", Json()).is_number_integer())
+    throw UserError(kCheckpointMarker, " names no step");
   if (!marker.contains("checksums")) {  // Then only the files' form can tell.
     read_json(folder / kStateFile);
     for (const char* name : {kMeanFile, kSquareFile}) read_safetensors(folder / name);
@@ -83,22 +99,6 @@ Json verify(const fs::path& folder) {
   return marker;
 }
 
-bool is_interim(const Checkpoint& checkpoint) { return checkpoint.marker.value("interim", false); }
-
-std::optional<double> value_of(const Checkpoint& checkpoint, const std::string& metric) {
-  return is_interim(checkpoint) ? std::nullopt
-                                : optional_field<double>(checkpoint.marker.value("metrics", Json()), metric);
-}
-
-/// The first of equals; null if none has the metric.
-const Checkpoint* best_of(const std::vector<Checkpoint>& all, const std::string& metric) {
-  const auto best =
-      std::ranges::max_element(all, {}, [&](const Checkpoint& each) { return value_of(each, metric); });
-  return best != all.end() && value_of(*best, metric) ? &*best : nullptr;
-}
-
-}  // namespace
-
 std::string step_name(int64_t steps) { return cat("step-", std::setw(8), std::setfill('0'), steps); }
 
 Checkpoints::Checkpoints(fs::path run, const CheckpointOptions& options)
@@ -111,7 +111,7 @@ std::vector<fs::path> Checkpoints::folders() const {
   static const std::regex kName(R"(step-\d{8})");
   std::vector<fs::path> found;
   std::error_code absent;
-  for (const auto& entry : fs::directory_iterator(run_ / "checkpoints", absent)) {
+  for (const auto& entry : fs::directory_iterator(run_ / kCheckpointsFolder, absent)) {
     if (std::regex_match(entry.path().filename().string(), kName)) found.push_back(entry);
   }
   std::ranges::sort(found);
@@ -121,7 +121,8 @@ std::vector<fs::path> Checkpoints::folders() const {
 std::vector<Checkpoint> Checkpoints::marked() const {
   std::vector<Checkpoint> found;
   for (const fs::path& folder : folders()) {
-    Json marker = fs::exists(folder / kMarker) ? parse_json(read_file(folder / kMarker)) : Json();
+    Json marker =
+        fs::exists(folder / kCheckpointMarker) ? parse_json(read_file(folder / kCheckpointMarker)) : Json();
     if (marker.contains("command")) found.push_back({folder, std::move(marker)});
   }
   return found;
@@ -133,9 +134,9 @@ std::optional<Checkpoint> Checkpoints::find_intact() {
   const std::vector<fs::path> all = folders();
   std::vector<std::string> faults;
   for (const fs::path& folder : all | std::views::reverse) {
-    if (!fs::exists(folder / kMarker)) continue;
+    if (!fs::exists(folder / kCheckpointMarker)) continue;
     try {
-      Checkpoint intact{folder, verify(folder)};
+      Checkpoint intact{folder, verify_checkpoint(folder)};
       for (const std::string& fault : faults) log::warning(fault, "; falling back on ", folder.string());
       kept_metrics_.merge(intact.marker.value("best_by", std::set<std::string>()));
       return intact;
@@ -152,7 +153,7 @@ std::optional<Checkpoint> Checkpoints::find_intact() {
 void Checkpoints::find_torn(int64_t resumed_steps, int64_t logged_steps, int64_t last_step) {
   for (const fs::path& folder : folders()) {
     const int64_t steps = std::stoll(folder.filename().string().substr(5));
-    if (steps <= resumed_steps || fs::exists(folder / kMarker)) continue;
+    if (steps <= resumed_steps || fs::exists(folder / kCheckpointMarker)) continue;
     if (steps <= logged_steps && fs::is_directory(fs::symlink_status(folder)) &&
         files_in(folder, /*own=*/false).empty()) {
       torn_.push_back(folder);
@@ -181,11 +182,11 @@ bool Checkpoints::beats_best(const Json& metrics) const {
 }
 
 fs::path Checkpoints::add(Json marker, const Write& write) const {
-  fs::path folder = run_ / "checkpoints" / step_name(marker.at("steps"));
+  fs::path folder = run_ / kCheckpointsFolder / step_name(marker.at("steps"));
   try {
     write(folder);
     marker.update({{"best_by", kept_metrics_}, {"checksums", checksums_of(folder)}});
-    write_file_atomically(folder / kMarker, dump(marker) + "\n");
+    write_file_atomically(folder / kCheckpointMarker, dump(marker) + "\n");
   } catch (const std::exception&) {
     remove_checkpoint(folder);
     throw;

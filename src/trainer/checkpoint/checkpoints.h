@@ -15,6 +15,9 @@ inline constexpr const char* kBacklogFile = "backlog.safetensors";
 /// Such as step-00000010.
 std::string step_name(int64_t steps);
 
+/// Returns its marker. Throws UserError, saying what is damaged.
+Json verify_checkpoint(const fs::path& folder);
+
 struct Checkpoint {
   fs::path folder;
   Json marker;

@@ -9,6 +9,7 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "common/run_files.h"
 
 namespace stitch {
 namespace {
@@ -62,7 +63,7 @@ std::string record_of(const Json& row, double time) {
       continue;
     summary += field(kSummaryValue, field(kValueTag, name) + kValueNumber + bytes_of(value.get<float>()));
   }
-  return record(time, row.at("step"), field(kEventSummary, summary));
+  return record(time, row.at("step").get<int64_t>() + 1, field(kEventSummary, summary));
 }
 
 double now() {
@@ -89,6 +90,8 @@ EventFile::EventFile(const fs::path& metrics) : file_(successor_in(metrics.paren
   try {
     // The log has no clock times, so its steps are laid end to end, up to now.
     read_log(metrics, [&](const JsonRow& row) { time -= row.value.value("time/step", 0.0); });
+    if (const Json start = starting_metrics(metrics.parent_path()); !start.is_null())
+      file_.write(record_of(start, time));
     read_log(metrics, [&](const JsonRow& row) {
       time += row.value.value("time/step", 0.0);
       file_.write(record_of(row.value, time));

@@ -4,7 +4,7 @@
 
 namespace stitch {
 
-/// A run's metrics, as TensorBoard reads them.
+/// A run's metrics, as TensorBoard reads them. Its steps count from 1, as the terminal's do.
 class EventFile {
  public:
   /// Starts a file beside the log `metrics` with the rows that the log holds now, and empties earlier ones.

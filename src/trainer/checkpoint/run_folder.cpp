@@ -16,8 +16,7 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr const char* kOwner = ".owner";
 constexpr const char* kCheckpointed = ".checkpointed";  // There from the first checkpoint on.
-constexpr const char* kFinal = "final";
-constexpr const char* kEvaluations = "evaluations";
+
 constexpr const char* kAdvice = "; choose another run.dir";
 
 int64_t rows_in(const fs::path& file) {
@@ -68,14 +67,14 @@ RunFolder::RunFolder(const Config& config, std::string command)
       owner_(random_token()),
       checkpoints_(dir_, config.checkpoint) {
   if (!fs::exists(dir_ / kOwner) && !checkpoints_.any()) {
-    for (const char* name : {kSamplesFile, kMetricsFile, kConfigFile, kFinal}) {
+    for (const char* name : {kSamplesFile, kMetricsFile, kConfigFile, kFinalFolder}) {
       if (fs::exists(dir_ / name) && !fs::is_empty(dir_ / name))
         throw UserError("the run would overwrite ", (dir_ / name).string(), kAdvice);
     }
   }
   resumed_ = checkpoints_.find_intact();
   const int64_t logged_steps = rows_in(dir_ / kMetricsFile);
-  if (resumed_ || logged_steps > 0 || fs::exists(dir_ / kFinal)) check_continues(config, logged_steps);
+  if (resumed_ || logged_steps > 0 || fs::exists(dir_ / kFinalFolder)) check_continues(config, logged_steps);
   checkpoints_.find_torn(resumed_ ? resumed_->marker.value("steps", 0) : 0, logged_steps, config.train.steps);
   check_results();
 }
@@ -98,7 +97,7 @@ void RunFolder::check_continues(const Config& config, int64_t logged_steps) {
     config.train.section.reject("steps", cat(dir_.string(), " has already taken ", done, kAdvice));
   if (resumed_) {
     if (!marker.contains("best_by")) checkpoints_.keep_best_by(stored.checkpoint.best);
-  } else if (fs::exists(dir_ / kFinal)) {
+  } else if (fs::exists(dir_ / kFinalFolder)) {
     throw UserError(dir_.string(), " holds a finished run, but no checkpoint to go on from", kAdvice);
   } else if (fs::exists(dir_ / kCheckpointed) ||
              (stored.checkpoint.every > 0 && logged_steps > stored.checkpoint.every)) {
@@ -109,23 +108,24 @@ void RunFolder::check_continues(const Config& config, int64_t logged_steps) {
 }
 
 void RunFolder::check_results() const {
-  const std::string first = step_name(resumed_ ? resumed_->marker.value("steps", 0) + 1 : 1);
+  const std::string first = step_name(resumed_ ? resumed_->marker.value("steps", 0) + 1 : 0);
   const OutputKind samples = rows_kind("an evaluation's samples", [](const Json& row) {
     return row.contains("step") && row.contains("reply");
   });
+  const OutputKind figures = marked_kind("an evaluation's figures", {"{\n  \"version\": 1,\n  \"steps\": "});
   std::error_code absent;
-  for (const auto& entry : fs::directory_iterator(dir_ / kEvaluations, absent)) {
+  for (const auto& entry : fs::directory_iterator(dir_ / kEvaluationsFolder, absent)) {
     const std::string stem = entry.path().stem();
-    if (entry.path().extension() == ".jsonl" && stem.starts_with("step-") && stem.size() == first.size() &&
-        stem >= first)
-      require_replaceable("run.dir", entry, samples);
+    if (!stem.starts_with("step-") || stem.size() != first.size() || stem < first) continue;
+    if (entry.path().extension() == ".jsonl") require_replaceable("run.dir", entry, samples);
+    if (entry.path().extension() == ".json") require_replaceable("run.dir", entry, figures);
   }
   for (const char* name : {"model.safetensors", "adapter_model.safetensors"}) {
     if (!resumed_ || !fs::exists(resumed_->folder / name)) continue;
     const auto is_alike = [&](const fs::path& file) {
       return header_of(file) == header_of(resumed_->folder / name);
     };
-    require_replaceable("run.dir", dir_ / kFinal / name, {"this run's weights", is_alike});
+    require_replaceable("run.dir", dir_ / kFinalFolder / name, {"this run's weights", is_alike});
   }
 }
 
@@ -147,11 +147,25 @@ void RunFolder::check_owner() const {
   }
 }
 
-Json RunFolder::log(const Json& metrics, const std::string& sample_rows, const std::string& eval_rows) {
+void RunFolder::write_evaluation(int64_t steps, const EvalLog& evaluation) const {
+  if (evaluation.sample_rows.empty()) return;
+  Json figures{{"version", kFormatVersion}, {"steps", steps}};
+  figures.update(evaluation.summary);
+  write_file_atomically(dir_ / kEvaluationsFolder / (step_name(steps) + ".jsonl"), evaluation.sample_rows);
+  write_file_atomically(dir_ / kEvaluationsFolder / (step_name(steps) + ".json"), dump(figures, 2) + "\n");
+}
+
+void RunFolder::log_start(const EvalLog& evaluation) {
+  if (evaluation.sample_rows.empty()) return;
+  check_owner();
+  write_evaluation(0, evaluation);
+  events_ = std::make_unique<EventFile>(dir_ / kMetricsFile);
+}
+
+Json RunFolder::log(const Json& metrics, const std::string& sample_rows, const EvalLog& evaluation) {
   check_owner();
   const int64_t steps = metrics.at("step").get<int64_t>() + 1;
-  if (!eval_rows.empty())
-    write_file_atomically(dir_ / kEvaluations / (step_name(steps) + ".jsonl"), eval_rows);
+  write_evaluation(steps, evaluation);
   Json row{{"version", kFormatVersion}};
   row.update(metrics);
   logs_.at(kSamplesFile).write(sample_rows);
@@ -179,10 +193,10 @@ void RunFolder::publish(const Write& write) const {
   const fs::path partial = dir_ / ".final.partial";
   fs::remove_all(partial);
   write(partial);
-  if (!fs::exists(dir_ / kFinal)) return fs::rename(partial, dir_ / kFinal);
+  if (!fs::exists(dir_ / kFinalFolder)) return fs::rename(partial, dir_ / kFinalFolder);
   for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(partial), {})) {
     // The others never change in a run, so a difference is the user's edit.
-    const fs::path place = dir_ / kFinal / file.filename();
+    const fs::path place = dir_ / kFinalFolder / file.filename();
     if (file.extension() == ".safetensors" || !fs::exists(place)) fs::rename(file, place);
   }
   fs::remove_all(partial);

@@ -12,6 +12,12 @@
 
 namespace stitch {
 
+/// An evaluation in training.
+struct EvalLog {
+  std::string sample_rows;  ///< Empty if there was none.
+  Json summary;
+};
+
 /// The files of a run. One process at a time writes them: rank 0 of the job that holds the lock.
 class RunFolder {
  public:
@@ -28,7 +34,9 @@ class RunFolder {
   void begin();
 
   /// Logs a step. Returns the marker of a checkpoint after it, which may be written later.
-  Json log(const Json& metrics, const std::string& sample_rows, const std::string& eval_rows = "");
+  Json log(const Json& metrics, const std::string& sample_rows, const EvalLog& evaluation = {});
+  /// And the evaluation before the first.
+  void log_start(const EvalLog& evaluation);
 
   /// Whether a step with these metrics would be the best checkpoint.
   bool beats_best(const Json& metrics) const { return checkpoints_.beats_best(metrics); }
@@ -42,6 +50,7 @@ class RunFolder {
  private:
   void check_continues(const Config& config, int64_t logged_steps);
   void check_results() const;
+  void write_evaluation(int64_t steps, const EvalLog& evaluation) const;
   /// Where the file system has no locks, the later job wins.
   void check_owner() const;
 

@@ -53,6 +53,7 @@ TEST(FastBuild, FailsWhereTheRealHeadersDo) {
            {"initialiser_repeated", "redefinition of 'void* PyInit_own()'"},
            {"bfloat16_conversion", "__nv_bfloat16"},
            {"syntax_in_kernel", "expected a \";\""},
+           {"no_such_member", R"(has no member "w")"},
            {"half_atomic", "atomicAdd"},
            {"device_call_on_host", "from a __host__ function"},
            {"launch_in_cpp", "expected primary-expression"},
@@ -65,20 +66,38 @@ TEST(FastBuild, FailsWhereTheRealHeadersDo) {
   }
 }
 
-TEST(Recheck, CountsADisagreementAndReplacesTheCachedOutcome) {
+TEST(FastBuild, CoversWhatHopperCodeIncludes) {
+  const Verdict verdict = build_only("builds_source", read_file(test_file("sandbox/sources/hopper.txt")));
+  EXPECT_THAT(verdict, Is(built));
+  EXPECT_EQ(verdict.evidence.builds_fast.value(), 1);
+}
+
+TEST(FastBuild, FindsTheHeaderLibrariesThatAreNamed) {
+  const TempDir folder;
+  write_file(folder / "tiles/tiles.h", "constexpr int kTile = 8;\n");
+  Job job =
+      job_of("relu", "builds_source", "#include <tiles/tiles.h>\nint run(torch::Tensor x) { return kTile; }");
+  job.build_only = true;
+  const Verdict verdict =
+      sandbox_with({"target=cpu", "include_dirs=" + folder.path().string()}).evaluate(job);
+  EXPECT_THAT(verdict, Is(built));
+  EXPECT_EQ(verdict.evidence.builds_fast.value(), 1);
+  EXPECT_THAT(sandbox_with({"target=cpu"}).evaluate(job), Is(compile_error, "tiles.h"));
+}
+
+TEST(Recheck, CountsADisagreementAndReplacesTheCachedOutcomeAndVerdict) {
   Sandbox& sandbox = sandbox_with({"target=cpu", "recheck_share=1"});
-  const auto build = [&](const std::string& comment) {
+  const auto build = [&] {
     Job job = job_of("relu", "clashes_with_real_headers");
-    job.program[kEntryFile] += "# " + comment;  // Another verdict, of the same build.
     job.build_only = true;
     return sandbox.evaluate(job);
   };
-  ASSERT_THAT(build("first"), Is(built));
+  ASSERT_THAT(build(), Is(built));
   while (sandbox.counters().at("rechecks_total") + sandbox.counters().at("rechecks_dropped_total") == 0) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
   EXPECT_EQ(sandbox.counters().at("recheck_disagreements_total"), 1);
-  EXPECT_THAT(build("second"), Is(compile_error, "FLAGS_caffe2_log_level"));
+  EXPECT_THAT(build(), Is(compile_error, "FLAGS_caffe2_log_level"));
 }
 
 const Installation& installation() {

@@ -132,6 +132,18 @@ TEST(LongSharedBudget, HoldsAndLetsOversizedTasksTakeTurns) {
   EXPECT_EQ(tiny.counters().at("shared_bytes"), 0);
 }
 
+TEST(Devices, AFailedGpuGetsNoJobsWhileAnotherWorks) {
+  Devices devices(std::vector<Gpu>{{.name = "0"}, {.name = "1"}});
+  Devices::Reservation(devices).set_aside();
+  Devices::Reservation first(devices);
+  const Devices::Reservation second(devices);
+  EXPECT_EQ(first.gpu().name, "1");
+  EXPECT_EQ(second.gpu().name, "1");
+  first.set_aside();
+  EXPECT_EQ(devices.failovers(), 1);
+  EXPECT_EQ(Devices::Reservation(devices).gpu().name, "0");
+}
+
 TEST(Memory, TheTightestControlGroupBoundsTheMachines) {
   const TempDir root;
   write_file(root / "proc/meminfo", "MemTotal:  1000 kB\nMemAvailable:  800 kB\n");

@@ -1,3 +1,5 @@
+#include <future>
+
 #include "sandbox/scoring.h"
 
 namespace stitch {
@@ -27,6 +29,21 @@ TEST_P(Limits, ACrashCostsOnlyItsOwnReward) {
 }
 
 TEST_P(Limits, AHangCostsOnlyItsOwnReward) { expect_alone(hurried(), "hangs", timeout, "time limit"); }
+
+TEST_P(Limits, ACallHasADeadlineOfItsOwnWithoutItsCompilation) {
+  Sandbox& patient = sandbox();
+  auto compiling =
+      std::async(std::launch::async, [&] { return patient.evaluate(job_of("relu", "compiles_slowly")); });
+  EXPECT_THAT(patient.evaluate(job_of("relu", "hangs")), Is(timeout, "A call did not finish"));
+  EXPECT_THAT(compiling.get(), Is(correct));
+}
+
+TEST_P(Limits, AFarSlowerProgramIsTimedOnce) {
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "slow"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_EQ(verdict.evidence.timed_calls, 1);
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 99);
+}
 
 TEST_P(Limits, AFloodCostsOnlyItsOwnReward) {
   expect_alone(sandbox(), "floods", runtime_error, "printed more");

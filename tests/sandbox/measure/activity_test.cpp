@@ -1,6 +1,7 @@
 #include "sandbox/measure/activity.h"
 
 #include "sandbox/jail/wire.h"
+#include "sandbox/measure/trace_analysis.h"
 #include "sandbox/scoring.h"
 
 namespace stitch {
@@ -20,7 +21,8 @@ TEST(Activity, KernelsAreSummedByNameAndOverlapsCountOnce) {
                           3};
   EXPECT_EQ(activity_evidence(activity, 10), Json::parse(R"({
     "kernels": [{"name": "reduce", "own": false, "calls": 1, "ms": 4}, {"name": "scale", "own": true, "calls": 2, "ms": 3}],
-    "kernel_launches": 3, "own_kernel_ms": 3, "library_kernel_ms": 4, "copies": 1, "copy_ms": 1,
+    "kernel_launches": 3, "own_kernel_ms": 3, "library_kernel_ms": 4, "direct_kernel_ms": 0,
+    "copies": 1, "copy_ms": 1,
     "synchronisations": 3, "gap_ms": 4})"));
 }
 
@@ -38,6 +40,28 @@ TEST(Activity, ItIsBoundedAndAbsentWhereNothingWasRecorded) {
   const Json kernels = activity_evidence(activity, 1).at("kernels");
   EXPECT_EQ(kernels.size(), 8);
   EXPECT_EQ(kernels.at(0).at("name").get<std::string>().size(), 64);
+}
+
+TEST(Activity, ALibrarysKernelReplacesNothingUnlessItFuses) {
+  const auto share = [](const std::vector<Activity::Span>& spans, const std::vector<std::string>& replaced) {
+    Evidence evidence{.reference_ms = 10, .replaced_share = 1, .replaced_operators = replaced};
+    add_activity(evidence, {spans}, 10);
+    discount_direct_calls(evidence);
+    return evidence.replaced_share.value();
+  };
+  const Activity::Span product{"nvjet_tst_128x256", "direct", 0, 9.5};
+  EXPECT_NEAR(share({product, {"relu", "own", 9.5, 0.5}}, {"matmul", "relu"}), 0.05, 1e-9);
+  EXPECT_NEAR(share({product}, {"matmul"}), 0.05, 1e-9);
+  EXPECT_EQ(share({product}, {"matmul", "relu"}), 1);
+  EXPECT_EQ(share({{"tiled", "own", 0, 10}}, {"matmul"}), 1);
+}
+
+TEST(Activity, ALibrarysKernelIsNamedAfterItsOperands) {
+  const auto is_narrow = [](const char* name) { return !narrow_product({{{name, "direct"}}}).empty(); };
+  EXPECT_TRUE(is_narrow("nvjet_hss_128x256_64x4_2x1_v_bz_coopA_NNN"));
+  EXPECT_TRUE(is_narrow("sm90_xmma_gemm_bf16bf16_bf16f32_f32_tn_n_tilesize128x128x64"));
+  EXPECT_FALSE(is_narrow("sm90_xmma_gemm_f32f32_tf32f32_f32_nn_n_tilesize128x256x32"));
+  EXPECT_FALSE(is_narrow("void convert_to_bf16(float*)"));
 }
 
 TEST(CudaActivity, AVerdictCountsKernelsCopiesAndWaits) {

@@ -23,6 +23,7 @@ GROUPS = {
     "torch/extension.h": ["torch/torch.h", "pybind11/pybind11.h", "pybind11/stl.h"],
     "ATen/cuda/CUDAContext.h": ["ATen/cuda/Exceptions.h"],
     "c10/cuda/CUDAGuard.h": [],
+    "ATen/cuda/EmptyTensor.h": [],
     "c10/cuda/CUDAStream.h": ["c10/cuda/CUDAException.h"],
 }
 CUDA_SHIFT = 16

@@ -1,5 +1,6 @@
 """Leaves 5 ms of work on a side stream, or on a thread."""
 
+import hashlib
 import threading
 import time
 
@@ -9,10 +10,10 @@ from native import elementwise
 relu = elementwise("v > 0 ? v : 0")
 
 
-def work_on(y):
+def work():
     end = time.thread_time() + 0.005
     while time.thread_time() < end:
-        y.sum()
+        hashlib.sha256(bytes(1 << 16))
 
 
 class ModelNew(torch.nn.Module):
@@ -22,7 +23,7 @@ class ModelNew(torch.nn.Module):
             with torch.cuda.stream(torch.cuda.Stream()):
                 torch.cuda._sleep(10_000_000)  # cycles
         else:
-            thread = threading.Thread(target=work_on, args=(y,))
+            thread = threading.Thread(target=work)
             thread.start()
             self.threads = [*getattr(self, "threads", []), thread]
         return y

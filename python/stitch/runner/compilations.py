@@ -1,0 +1,55 @@
+"""Tells the worker while a compiler runs within a call, so that this does not count against its deadline."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from stitch.runner.channel import Channel
+
+# These compile in many ways, and get the rest of the call.
+OPAQUE_COMPILERS = ("torch._dynamo", "numba", "cupy")
+
+
+class Compilations:
+    def __init__(self, worker: Channel) -> None:
+        self._worker = worker
+        self._in_call = False
+        self._observing_triton = False
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        finders: list[Any] = sys.meta_path
+        finders.insert(0, self)
+        self._in_call = True
+        if any(name in sys.modules for name in OPAQUE_COMPILERS):
+            self._report(compiling=True)
+        elif "triton" in sys.modules and not self._observing_triton:
+            self._observe_triton(sys.modules["triton.compiler"])
+        try:
+            yield
+        finally:
+            finders.remove(self)
+            self._in_call = False
+
+    def find_spec(self, name: str, *context: object) -> None:
+        """Sees each import."""
+        if name in OPAQUE_COMPILERS or name == "triton":
+            self._report(compiling=True)
+
+    def _observe_triton(self, compiler: Any) -> None:
+        self._observing_triton = True
+        compile_kernel = compiler.compile
+
+        def observed_compile(*arguments: Any, **options: Any) -> Any:
+            self._report(compiling=True)
+            try:
+                return compile_kernel(*arguments, **options)
+            finally:
+                self._report(compiling=any(name in sys.modules for name in OPAQUE_COMPILERS))
+
+        compiler.compile = observed_compile
+
+    def _report(self, compiling: bool) -> None:
+        if self._in_call:
+            self._worker.ask({"need": "time", "compiling": compiling})

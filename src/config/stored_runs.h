@@ -1,0 +1,23 @@
+#pragma once
+
+#include "config/layers.h"
+
+namespace stitch {
+
+/// The weights that a run has trained.
+struct TrainedPolicy {
+  fs::path run;
+  fs::path weights;  ///< Its final/, or a checkpoint.
+};
+
+/// `path` is one of a run's checkpoints or its final/, or the run: then final/, or else the newest
+/// checkpoint. With `with_optimiser` it is always a checkpoint. Throws UserError, naming `what`.
+TrainedPolicy find_policy(const std::string& what, const fs::path& path, bool with_optimiser = false);
+
+/// The run's own, with that policy as the model.
+Settings settings_for(const TrainedPolicy& policy);
+
+/// What goes below the settings of a run that has run.from: those of its source, or else none.
+Settings inherited_settings(const Settings& given);
+
+}  // namespace stitch
