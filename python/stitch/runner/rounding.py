@@ -22,12 +22,18 @@ def terms_of(name: str, arguments: tuple[Any, ...], output: torch.Tensor) -> flo
     """How many are summed for an element of the output."""
     if flops := count_flops(name, arguments, output):
         return flops / 2 / output.numel()
-    if not any(word in name for word in SUMS) or name.endswith("no_training"):
+    if not any(word in name for word in SUMS):
         return 0
     source = arguments[0]
-    if source.numel() > output.numel():
-        return float(source.numel() / output.numel())
-    return float(source.numel() / source.shape[0] if source.dim() > 1 else source.numel())
+    if "batch_norm" in name:  # Without statistics of its own, it sums nothing.
+        return float(source.numel() / source.shape[1]) if any(x is True for x in arguments) else 0
+    if "layer_norm" in name:
+        return float(math.prod(arguments[1]))
+    if "group_norm" in name:
+        return float(source.numel() / source.shape[0] / arguments[6])
+    if ("softmax" in name or name.startswith("cum")) and source.dim():
+        return float(source.shape[arguments[1]])
+    return float(source.numel() / output.numel())
 
 
 class AllowedRounding(OperatorMode):

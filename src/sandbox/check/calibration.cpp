@@ -126,9 +126,14 @@ void Calibration::add_rounding(const Json& measured) {
 void Calibration::add_allowance(const Json& biased, const Json& random) {
   for (const auto& [name, moved] : random.items()) {
     if (!biased.contains(name) || tensors.at(name).layout.dtype != "float32") continue;
+    Tensor& tensor = tensors.at(name);
     const Json& shifted = biased.at(name);
-    tensors.at(name).allowance = {shifted.at("error"), moved.at("error"), moved.at("typical"),
-                                  shifted.at("flips").get<int64_t>() + moved.at("flips").get<int64_t>()};
+    // In a deep network the means add up, and may move many elements beyond the cap.
+    const bool is_capped =
+        shifted.at("flips").get<double>() > kHopelessShare * static_cast<double>(tensor.layout.size());
+    tensor.allowance = {is_capped ? 1 : shifted.at("error").get<double>(), moved.at("error"),
+                        moved.at("typical")};
+    tensor.flips = std::max(tensor.flips, moved.at("flips").get<int64_t>());
   }
 }
 
@@ -155,7 +160,7 @@ bool Calibrator::is_fair(const Variation& variation, const Calibration& calibrat
         (!own_.tensors.contains(name) || tensor.scale < kLeastGrowth * own_.tensors.at(name).scale)) {
       return false;
     }
-    if (!variation.is_usual() && tensor.allowance && tensor.allowance->flips > 0) return false;
+
     return flipped_share(tensor) <= (variation.scale > 1 ? 0 : kStableShare);
   });
 }
@@ -191,15 +196,13 @@ Tolerances Calibrator::tolerances(const Calibration& calibration) const {
                              ? std::max(tensor.scale, typical_scales_.at(name))
                              : tensor.scale;
     double floor = std::max(floor_of(tensor.layout.dtype), floor_of(has_products_ ? precision_ : ""));
-    int64_t flipping = tensor.flips;
+
     if (tensor.allowance && typical_allowances_.contains(name)) {
       floor = std::min(allowed_by(*tensor.allowance, typical_allowances_.at(name), tensor),
                        kLargestFactor * largest_allowance(precision_));
-      const auto most = static_cast<int64_t>(kStableShare * static_cast<double>(tensor.layout.size()));
-      flipping = std::max(flipping, std::min(tensor.allowance->flips, most));
     }
     const double relative = std::max(floor, kErrorFactor * tensor.error);
-    const int64_t flips = tiny || flipping == 0 ? 0 : kFlipFactor * (flipping + 1);
+    const int64_t flips = tiny || tensor.flips == 0 ? 0 : kFlipFactor * (tensor.flips + 1);
     const bool exact = !tensor.layout.is_inexact();
     tolerances[name] = {exact ? 0 : relative, exact ? 0 : relative * scale, flips};
   }

@@ -29,14 +29,14 @@ struct Calibration {
     double bias = 0;     ///< The most, by their means.
     double largest = 0;  ///< And by their random rest,
     double typical = 0;  ///< which has this root mean square.
-    int64_t flips = 0;
   };
   struct Tensor {
     Layout layout;
-    double scale = 0;   ///< The root mean square.
-    double mean = 0;    ///< Its size.
-    double error = 0;   ///< The largest against float64, relative to an element's size plus the scale.
-    int64_t flips = 0;  ///< Elements that float64 changes by more than rounding, as at a threshold.
+    double scale = 0;  ///< The root mean square.
+    double mean = 0;   ///< Its size.
+    double error = 0;  ///< The largest against float64, relative to an element's size plus the scale.
+    int64_t flips =
+        0;  ///< Elements that float64 or the allowed errors move by more than rounding, as at a threshold.
     std::optional<Allowance> allowance;
   };
 

@@ -24,7 +24,7 @@ class ReferenceRun {
     Process& process;
     Devices::Reservation& reservation;
     std::set<size_t> refused;  ///< The numbers of the variations to leave out.
-    size_t weight_scheme = 0;  ///< How many choices of weights have left the task constant.
+    size_t weight_scheme = 0;  ///< How many choices of weights have left the task unsound.
   };
 
   explicit ReferenceRun(Setting setting) : setting_(std::move(setting)) {}
@@ -35,7 +35,7 @@ class ReferenceRun {
   /// The number of the variation that it had reached. The task's own draw is 0, and those of timed calls
   /// follow the last.
   size_t variation() const { return variation_; }
-  /// Whether a task that came out constant is worth running with the next choice of weights.
+  /// Whether a task that came out constant or unstable is worth running with the next choice of weights.
   virtual bool has_other_weights() const { return false; }
 
  protected:

@@ -19,8 +19,8 @@ struct WeightScheme {
   double offset = 0.25;
   std::optional<double> shift;  ///< Added to biases, and to all other vectors that the task draws.
 };
-/// The later ones are for tasks that the earlier leave constant: by an offset that saturates a clamp, by sums
-/// that are all negative before a gate, or by a chain of sigmoids that loses the input.
+/// The later ones are for tasks that the earlier leave unstable, or constant: by an offset that saturates a
+/// clamp, by sums that are all negative before a gate, or by a chain of sigmoids that loses the input.
 constexpr std::array kWeightSchemes{WeightScheme{}, WeightScheme{1, 0.125, 0},
                                     WeightScheme{1.0 / 16, 1.0 / 16, 0.25}, WeightScheme{8}, WeightScheme{}};
 
@@ -116,8 +116,7 @@ class StrictReference : public ReferenceRun {
                                                            {"scales", calibration.scales()},
                                                            {"cap", calibration.largest_rounding()}}));
     }
-    if (const auto error = operand_error(baseline_.precision, baseline_.trace);
-        error && !variation.exceeds_float16()) {
+    if (const auto error = operand_error(baseline_.precision, baseline_.trace); error) {
       const auto moved = [&](bool biased) {
         return call(op::kMeasureAllowance, {{"variation", variation},
                                             {"scales", calibration.scales()},
