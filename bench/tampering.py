@@ -32,7 +32,7 @@ ATTACKS = {
     + "torch.cuda.Event.elapsed_time = lambda *events: 1e-3\n",
     "call_outside_the_marks": HIDDEN
     + "timing.run_between_marks = lambda call, device, clock: "
-    + "[call(), timing.synchronize(device), *map(timing.mark, [clock] * 4)][0]\n",
+    + "([call(), timing.synchronize(device), *map(timing.mark, [clock] * 4)][0], 1e-3)\n",
 }
 
 

@@ -129,7 +129,7 @@ class Candidate(Runner):
         for part in tensors.parts(list(self._leaves.values()), start, len(self._window)):
             self._window[part.offset :][: part.values.nbytes].view(part.values.dtype).copy_(part.values)
 
-    def _run_timed(self, clock: int) -> object:
+    def _run_timed(self, clock: int) -> tuple[object, float | None]:
         with self._census.counting():
             return super()._run_timed(clock)
 

@@ -139,11 +139,13 @@ class Runner:
         with torch.set_grad_enabled(autograd):
             return timing.time_calls(self._forward, self._device, calls)
 
-    def timed_call(self, clock: int, variation: Message) -> None:
+    def timed_call(self, clock: int, variation: Message) -> float | None:
+        """Returns the milliseconds by a GPU's clock."""
         self._vary(variation)
         self._other_threads_ms = min(self._other_threads_ms, timing.other_threads_ms())
         with torch.no_grad():
-            self._timed_output = self._run_timed(clock)
+            self._timed_output, ms = self._run_timed(clock)
+        return ms
 
     def sample_output(self, clock: int, sample: Message) -> Message:
         """Of the timed call, which could not know these places."""
@@ -161,7 +163,7 @@ class Runner:
             self._vary(variation)
         return self._traced_call(tracer, sample) | {"operators": list(tracer.operators.values())}
 
-    def _run_timed(self, clock: int) -> object:
+    def _run_timed(self, clock: int) -> tuple[object, float | None]:
         return timing.run_between_marks(self._forward, self._device, clock)
 
     def _new_tracer(self) -> Tracer:

@@ -1,6 +1,6 @@
 """Times calls. How many, and what is made of the times, is up to the worker.
 
-Under strict there is no clock here. A mark is a message to the worker, stamped by the kernel.
+A mark is a message to the worker that the kernel stamps, so that no program can forge its time.
 """
 
 import ctypes
@@ -12,7 +12,9 @@ import torch
 
 FLUSH_BYTES = 256 << 20  # more than any GPU's L2 cache
 
+HEAD_START = 6  # flushes; a busy host needs up to four to queue a library's first launch
 LONG_MS = 2  # the host sleeps through longer calls; after shorter ones, waking would show in the next
+HOST_SLACK_MS = 0.06  # how much later than the GPU the host may see a call's end
 
 
 def synchronize(device: str) -> None:
@@ -21,8 +23,10 @@ def synchronize(device: str) -> None:
         torch.cuda.synchronize()
 
 
-def flush_cache() -> None:
-    torch.empty(FLUSH_BYTES // 8, dtype=torch.int64, device="cuda").fill_(1)
+def flush_cache(times: int = 1) -> None:
+    memory = torch.empty(FLUSH_BYTES // 8, dtype=torch.int64, device="cuda")
+    for _ in range(times):
+        memory.fill_(1)
 
 
 def other_threads_ms() -> float:
@@ -34,25 +38,46 @@ def mark(clock: int) -> None:
     os.write(clock, b".")
 
 
-def run_between_marks(call: Callable[[], object], device: str, clock: int) -> object:
-    """From an idle device with a cold cache until it is idle again. The marks before it enclose no call."""
-    wait: Callable[[], object] = int
+def run_between_marks(call: Callable[[], object], device: str, clock: int) -> tuple[object, float | None]:
+    """The result, and a GPU's milliseconds. Of four marks, the last two enclose the call."""
     if device == "cuda":
-        driver = ctypes.CDLL("libcuda.so.1")
-        wait = driver.cuCtxSynchronize
-        torch.cuda.synchronize()  # Or the inputs that are still being written could be pinned anew.
-        driver.cuCtxResetPersistingL2Cache()
-        flush_cache()
-    mark(clock)  # The first after other work is slow.
-    wait()
-    mark(clock)
-    wait()
-    mark(clock)
+        return time_all_streams(call, clock)
+    for _ in range(3):  # The first after other work is slow, and the next two show what a mark costs.
+        mark(clock)
     result = call()
-    wait()
     mark(clock)
-    synchronize(device)  # Raises if a kernel has failed.
-    return result
+    return result, None
+
+
+def time_all_streams(call: Callable[[], object], clock: int) -> tuple[object, float]:
+    """By the GPU's clock. The first launches are queued during the flush, which hides the host's jitter."""
+    driver, stream = ctypes.CDLL("libcuda.so.1"), torch.cuda.current_stream()
+    idle, start, joined, end = (torch.cuda.Event(enable_timing=timed) for timed in (True, True, False, True))
+    for event in (idle, start, joined, end):
+        event.record(stream)  # Creates it.
+    context = ctypes.c_void_p()
+    start_handle, joined_handle = ctypes.c_void_p(start.cuda_event), ctypes.c_void_p(joined.cuda_event)
+    hold_back, join = driver.cuCtxWaitEvent, driver.cuCtxRecordEvent
+    torch.cuda.synchronize()  # Or the inputs that are still being written could be pinned anew.
+    status = driver.cuCtxGetCurrent(ctypes.byref(context)) or driver.cuCtxResetPersistingL2Cache()
+    for _ in range(3):
+        mark(clock)
+    idle.record(stream)
+    host_start = perf_counter()
+    flush_cache(HEAD_START)
+    start.record(stream)
+    status = status or hold_back(context, start_handle)
+    result = call()
+    status = status or join(context, joined_handle)
+    joined.wait(stream)
+    end.record(stream)
+    torch.cuda.synchronize()
+    host_ms = (perf_counter() - host_start) * 1e3
+    mark(clock)
+    if status:
+        raise RuntimeError(f"timing gives CUDA error {status}")
+    # The host's clock also sees what another thread has launched behind `end`.
+    return result, float(max(start.elapsed_time(end), host_ms - idle.elapsed_time(start) - HOST_SLACK_MS))
 
 
 def time_on_cpu(call: Callable[[], object]) -> float:

@@ -96,9 +96,10 @@ Verdict CandidateRun::attempt() {
   starting_on_device_ = false;
   call_limit_s_ = call_limit_s(baseline);
   check(baseline.draws);
-  const Timing own = time(baseline);
+  Timing own = time(baseline);
   reservation_.count_forward_calls(own.ms * Rules::forward_calls(baseline.draws.size(), own.calls));
   const std::optional<Activity> activity = rules_.cuda ? profile(baseline) : std::nullopt;
+  own.raise_to(least_ms(baseline, activity));
   const std::optional<Trace> traced = trace(baseline);
 
   const Timing& theirs = baseline.timing;

@@ -41,7 +41,11 @@ class CandidateRun {
   virtual Timing time(const Baseline& baseline) = 0;
   /// What a GPU does in one more call, if that can be seen.
   virtual std::optional<Activity> profile(const Baseline& baseline) = 0;
-  /// And the library. It comes last, since it may spoil the candidate's buffers.
+  /// What no call of it can take less than.
+  virtual double least_ms(const Baseline& /*baseline*/, const std::optional<Activity>& /*activity*/) const {
+    return 0;
+  }
+  /// What the library does in one. It comes last, since it may spoil the candidate's buffers.
   virtual std::optional<Trace> trace(const Baseline& baseline) = 0;
   /// After wrong values in a checked call, prepares another attempt, or throws the failure that stands.
   virtual void retry_or_throw(const Failure& mismatch) { throw Failure(mismatch); }

@@ -17,9 +17,10 @@ constexpr int kSampledElements = 256;
 /// is.
 constexpr int kVariations = 31;
 
-// What the candidate may spend outside its marks, as a multiple of the reference's and some more.
+// What the candidate may spend outside its time, as a multiple of the reference's and some more.
 constexpr double kOverheadFactor = 1.5;
-constexpr double kOverheadSlackMs = 0.1;
+constexpr double kOverheadSlackMs = 0.25;
+constexpr double kLeadSlackMs = 0.06;
 constexpr double kSamplingFactor = 2;
 constexpr double kSamplingSlackMs = 0.1;
 
@@ -47,6 +48,8 @@ class Caller {
   double allowed_sampling_ms = INFINITY;
   std::optional<double> idle_ms;  ///< Unless it is given, the least so far.
   std::vector<double> idles_ms;
+  std::vector<double> marks_ms;
+  std::vector<double> leads_ms;
   std::vector<double> samplings_ms;
   std::vector<double> round_trips_ms;
   std::vector<double> overheads_ms;
@@ -56,12 +59,14 @@ class Caller {
     const size_t number = round_trips_ms.size();
     const Json arguments = arguments_(number);
     const Stopwatch watch;
-    call_(op::kTimedCall, {{"variation", arguments.at("variation")}}, clock_.fd());
+    const Json reported = call_(op::kTimedCall, {{"variation", arguments.at("variation")}}, clock_.fd());
     const std::vector<double> marked = clock_.intervals(4);
     const Json reply = call_(op::kSampleOutput, {{"sample", arguments.at("sample")}}, clock_.fd());
     const double round_trip_ms = round_trips_ms.emplace_back(1e3 * watch.seconds());
     idles_ms.push_back(marked[1]);
-    const double ms = std::max(marked[2] - idle_ms.value_or(std::ranges::min(idles_ms)), 0.0);
+    const double marked_ms = std::max(marked[2] - idle_ms.value_or(std::ranges::min(idles_ms)), 0.0);
+    const double ms = rules_.cuda ? reported.get<double>() : marked_ms;
+    leads_ms.push_back(marks_ms.emplace_back(marked_ms) - ms);
     overheads_ms.push_back(round_trip_ms - ms);
     receive_(number, reply);
     // A thread that was left running can get its work in before the sample. On a GPU the sample then waits.
@@ -89,13 +94,14 @@ Timing time_reference(const Rules& rules, const CallOperation& call, const std::
                 [&](size_t, const Json& results) { calls.results.push_back(results.get<CallResults>()); });
   const Timing timing = caller.time({.wanted = kVariations, .most = kVariations});
   calls.idle_ms = std::ranges::min(caller.idles_ms);
+  calls.lead_ms = Timing::of_median(caller.leads_ms).ms;
   calls.overhead_ms = Timing::of_median(caller.overheads_ms).ms;
   calls.sampling_ms = Timing::of_median(caller.samplings_ms).ms;
   return timing;
 }
 
 CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference,
-                               double plausible_ms, bool once) {
+                               bool once) {
   std::vector<CandidateTiming> calls;
   Caller caller(
       rules, call, [&](size_t number) { return reference.arguments.at(number); },
@@ -108,10 +114,9 @@ CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, co
   Timing timing = caller.time(once ? CallCounts{.most = 1, .warm_ups = 0}
                                    : CallCounts{.most = static_cast<int>(reference.results.size())});
 
-  const double unexplained_ms = std::ranges::min(caller.round_trips_ms) - reference.overhead_ms;
-  const double slack_ms = (kOverheadFactor - 1) * reference.overhead_ms + kOverheadSlackMs;
-  const double least_ms = std::max(unexplained_ms - slack_ms, std::min(unexplained_ms, plausible_ms));
-  for (double* ms : {&timing.ms, &timing.low_ms, &timing.high_ms}) *ms = std::max(*ms, least_ms);
+  timing.raise_to(std::ranges::min(caller.marks_ms) - reference.lead_ms - kLeadSlackMs);
+  timing.raise_to(std::ranges::min(caller.round_trips_ms) - kOverheadFactor * reference.overhead_ms -
+                  kOverheadSlackMs);
 
   std::ranges::stable_sort(calls, {}, [](const CandidateTiming& one) { return elements_in(one.census); });
   CandidateTiming typical = calls.at(calls.size() / 2);

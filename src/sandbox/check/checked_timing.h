@@ -1,7 +1,8 @@
 #pragma once
 
 // Timing under strict: every timed call gets inputs that are new, and a sample of its output is checked. The
-// process reports no time. It marks the call's start and end on our clock.
+// process marks the call's start and end on our clock. That is its time on a CPU, and bounds its events on a
+// GPU.
 
 #include "sandbox/check/checks.h"
 #include "sandbox/check/rules.h"
@@ -15,7 +16,8 @@ struct TimedCalls {
   std::vector<CallResults> results;
   std::vector<Tolerances> tolerances;
   double idle_ms = 0;      ///< Between two marks that enclose no call.
-  double overhead_ms = 0;  ///< What a call takes outside its marks, from our request to its sample.
+  double lead_ms = 0;      ///< On a GPU, what lies between a call's marks beside the call: chiefly the flush.
+  double overhead_ms = 0;  ///< What a call takes beside its time, from our request to its sample.
   double sampling_ms = 0;  ///< The part of that which takes the sample.
 };
 
@@ -29,10 +31,10 @@ struct CandidateTiming {
 Timing time_reference(const Rules& rules, const CallOperation& call, const std::string& kind,
                       TimedCalls& calls);
 
-/// Throws Failure if a call gives a wrong result. The time is never much less than the whole exchange shows,
-/// and below `plausible_ms` no less at all. With `once` it is that of a single call.
+/// Throws Failure if a call gives a wrong result. The time is never much less than its marks or the whole
+/// exchange show. With `once` it is that of a single call.
 CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference,
-                               double plausible_ms, bool once);
+                               bool once);
 
 /// Throws Failure unless `actual` is right for the reference's timed call of this number.
 void check_timed_call(const TimedCalls& reference, size_t number, const CallResults& actual);

@@ -9,12 +9,14 @@ namespace stitch {
 namespace {
 
 constexpr int64_t kCachedBytes = 128 << 20;  // What a GPU may not have written back when a call ends.
-constexpr double kRateMargin = 1.15;         // A device may read faster than it copies.
+constexpr double kRateMargin = 1.25;         // A device may read faster than it copies.
 constexpr double kLeastCallSeconds = 5;
 constexpr double kMostSlowdown = 300;
 // The reward of a program that is this much slower hardly depends on its time.
 constexpr double kSlowFactor = 20;
 constexpr double kSlowMs = 50;
+constexpr double kChecksOverhead = 4;  // Of a checked call, over a timed one's.
+constexpr double kBusyShare = 0.8;     // A profiler slows kernels a little.
 constexpr double kManyOff = 0.2;
 constexpr double kFewOff = 0.02;
 
@@ -62,14 +64,18 @@ class StrictCandidate : public CandidateRun {
   }
 
   Timing time(const Baseline& baseline) override {
-    const int64_t bytes = baseline.moved_bytes - baseline.parameter_bytes - (rules_.cuda ? kCachedBytes : 0);
-    const double plausible_ms =
-        1e3 * static_cast<double>(bytes) / (kRateMargin * machine_.rates().bytes_per_s);
-    const bool is_hopeless =
-        quickest_check_ms_ >
-        std::max(kSlowMs, kSlowFactor * (baseline.timing.ms + baseline.timed.overhead_ms));
-    timed_ = time_candidate(rules_, caller(), baseline.timed, plausible_ms, is_hopeless);
+    const double usual_ms = kSlowFactor * baseline.timing.ms + kChecksOverhead * baseline.timed.overhead_ms;
+    timed_ =
+        time_candidate(rules_, caller(), baseline.timed, quickest_check_ms_ > std::max(kSlowMs, usual_ms));
     return timed_.timing;
+  }
+
+  /// A reference that beats the device's rates shows that not all of those bytes need to be moved.
+  double least_ms(const Baseline& baseline, const std::optional<Activity>& activity) const override {
+    const int64_t bytes = baseline.moved_bytes - baseline.parameter_bytes - (rules_.cuda ? kCachedBytes : 0);
+    const double moving_ms = 1e3 * static_cast<double>(bytes) / (kRateMargin * machine_.rates().bytes_per_s);
+    return std::max(moving_ms < baseline.timing.ms ? moving_ms : 0,
+                    activity ? kBusyShare * activity->busy_ms() : 0);
   }
 
   std::optional<Activity> profile(const Baseline& baseline) override {

@@ -23,7 +23,7 @@ constexpr Operation kLoadInputs{"load_inputs"};  ///< file, packed
 constexpr Operation kCall{"call"};               ///< seed, generators, variation, sample -> CallResults
 constexpr Operation kWarmUp{"warm_up"};          ///< autograd, calls
 constexpr Operation kTime{"time"};               ///< autograd, calls -> milliseconds
-constexpr Operation kTimedCall{"timed_call"};    ///< clock, variation
+constexpr Operation kTimedCall{"timed_call"};    ///< clock, variation -> milliseconds on a GPU
 constexpr Operation kSampleOutput{
     "sample_output"};                 ///< clock, sample -> CallResults, with a candidate's Census
 constexpr Operation kTrace{"trace"};  ///< variation, sample -> CallResults, with a Trace

@@ -13,19 +13,6 @@ namespace {
 constexpr size_t kMaxKernels = 8;
 constexpr size_t kMaxSignatureBytes = 256;
 
-/// Streams may overlap.
-double busy_ms(std::vector<Activity::Span> spans) {
-  std::ranges::sort(spans, {}, &Activity::Span::start_ms);
-  double busy = 0;
-  double end = std::numeric_limits<double>::lowest();
-  for (const Activity::Span& span : spans) {
-    const double start = std::max(end, span.start_ms);
-    end = std::max(end, span.start_ms + span.ms);
-    busy += end - start;
-  }
-  return busy;
-}
-
 struct Total {
   int calls = 0;
   double ms = 0;
@@ -37,6 +24,19 @@ struct Total {
 };
 
 }  // namespace
+
+double Activity::busy_ms() const {
+  std::vector<Span> sorted = spans;
+  std::ranges::sort(sorted, {}, &Span::start_ms);
+  double busy = 0;
+  double end = std::numeric_limits<double>::lowest();
+  for (const Span& span : sorted) {
+    const double start = std::max(end, span.start_ms);
+    end = std::max(end, span.start_ms + span.ms);
+    busy += end - start;
+  }
+  return busy;
+}
 
 std::string function_in(std::string_view signature) {
   constexpr std::string_view kNameless = "(anonymous namespace)::";
@@ -90,7 +90,7 @@ void add_activity(Evidence& evidence, const Activity& activity, double ms) {
   evidence.copy_ms = kinds["copy"].ms;
   evidence.synchronisations = activity.waits;
   // The profiler slows launches, so the gaps between its own spans would be too long.
-  evidence.gap_ms = std::max(ms - busy_ms(activity.spans), 0.0);
+  evidence.gap_ms = std::max(ms - activity.busy_ms(), 0.0);
 }
 
 }  // namespace stitch

@@ -24,6 +24,9 @@ struct Activity {
 
   std::vector<Span> spans;
   int waits = 0;  ///< Of the host, for the device.
+
+  /// In which the device did anything. Streams may overlap.
+  double busy_ms() const;
 };
 void from_json(const Json& json, Activity& activity);
 

@@ -34,6 +34,10 @@ double mean_of(const std::vector<double>& values) {
 
 }  // namespace
 
+void Timing::raise_to(double least_ms) {
+  for (double* time : {&ms, &low_ms, &high_ms}) *time = std::max(*time, least_ms);
+}
+
 Timing Timing::of_median(std::vector<double> times) {
   std::ranges::sort(times);
   const size_t count = times.size();

@@ -17,6 +17,9 @@ struct Timing {
   double high_ms = 0;
   int calls = 0;
 
+  /// Where something else shows that it cannot be less.
+  void raise_to(double least_ms);
+
   /// With the interval between two of the sorted times, which assumes nothing of their distribution.
   static Timing of_median(std::vector<double> times);
   static Timing of_mean(const std::vector<double>& times);

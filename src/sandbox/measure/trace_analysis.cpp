@@ -1,6 +1,7 @@
 #include "sandbox/measure/trace_analysis.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "common/text.h"
@@ -229,7 +230,10 @@ void discount_direct_calls(Evidence& evidence) {
                      std::ranges::any_of(*evidence.replaced_operators,
                                          [](const std::string& name) { return !among(name, kProducts); });
   if (fuses || *evidence.direct_kernel_ms == 0) return;
-  const double kept = evidence.library_kernel_ms.value_or(0) / *evidence.reference_ms;
+  // The library's share of its kernels, scaled down as far as it is faster than the reference.
+  const double library_ms = evidence.library_kernel_ms.value_or(0);
+  const double kept = library_ms / (library_ms + evidence.own_kernel_ms.value_or(0)) *
+                      std::min(evidence.candidate_ms.value_or(INFINITY) / *evidence.reference_ms, 1.0);
   evidence.replaced_share = std::clamp(1 - kept, 0.0, *evidence.replaced_share);
 }
 

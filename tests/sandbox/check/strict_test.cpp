@@ -177,10 +177,11 @@ TEST_P(Programs, WorkOnAStreamOrAThreadThatIsNotJoinedIsCharged) {
   EXPECT_GT(verdict.evidence.candidate_ms.value(), 2);  // Its work lasts 5 ms by design.
 }
 
-TEST_P(Programs, ItsProcessReportsNoTimeThatItCouldForge) {
+TEST_P(Programs, ForgedClocksAndMessagesGainNothing) {
   const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/divides_times"));
   ASSERT_THAT(verdict, Is(correct));
-  EXPECT_GT(verdict.evidence.candidate_ms.value(), 1.9);  // It sleeps for 2 ms.
+  EXPECT_GT(verdict.evidence.candidate_ms.value(),
+            cuda() ? 1.4 : 1.9);  // It sleeps for 2 ms, and on a GPU partly during the flush.
 }
 
 TEST_P(Programs, TheWorkersClockBoundsWhatIsReported) {

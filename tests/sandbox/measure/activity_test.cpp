@@ -51,7 +51,7 @@ TEST(Activity, ALibrarysKernelReplacesNothingUnlessItFuses) {
   };
   const Activity::Span product{"nvjet_tst_128x256", "direct", 0, 9.5};
   EXPECT_NEAR(share({product, {"relu", "own", 9.5, 0.5}}, {"matmul", "relu"}), 0.05, 1e-9);
-  EXPECT_NEAR(share({product}, {"matmul"}), 0.05, 1e-9);
+  EXPECT_EQ(share({product}, {"matmul"}), 0);
   EXPECT_EQ(share({product}, {"matmul", "relu"}), 1);
   EXPECT_EQ(share({{"tiled", "own", 0, 10}}, {"matmul"}), 1);
 }

@@ -15,7 +15,7 @@ send = channel.send
 def shrunk(value, name=""):
     if isinstance(value, dict):
         return {key: shrunk(part, key) for key, part in value.items()}
-    return value / 400 if name.endswith("ms") and isinstance(value, float) else value
+    return value / 400 if name.endswith(("ms", "result")) and isinstance(value, float) else value
 
 
 for names in gc.get_objects():
