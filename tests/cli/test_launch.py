@@ -173,7 +173,8 @@ class Slurm:
             *(
                 "sbatch",
                 "--parsable",
-                "--ntasks-per-node=2",
+                "--nodes=2",
+"--ntasks-per-node=2",
                 "--gres=none",
                 f"--output={self.folder}/job.log",
             ),
