@@ -9,8 +9,11 @@ from itertools import takewhile
 import pytest
 from harness import ROOT, STITCH, stitch
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+SCRIPTS = [text for page in PAGES for kind, text in FENCED.findall(page.read_text()) if kind == "sh"]
+WRITTEN_FILE = re.compile(r"^cat > (\S+) <<END\n(.*?)^END$", re.DOTALL | re.MULTILINE)
+RUNS = ("quickstart", "mine", "collected", "qwen3-32b")
 
 
 def calls_in(script):
@@ -38,16 +41,20 @@ def help_examples(*command):
 
 @pytest.fixture
 def assert_accepted(tmp_path):
-    """Tries calls in a folder that is like a checkout after the quickstart."""
+    """Tries calls in a folder that is like a checkout with the manual's runs and files."""
     for name in ("configs", "data"):
         (tmp_path / name).symlink_to(ROOT / name)
-    (tmp_path / "runs/quickstart").mkdir(parents=True)
-    for name in ("local.yaml", "my.yaml", "run.yaml", "runs/quickstart/config.yaml"):
-        (tmp_path / name).write_text("run.seed: 1\n")
+    files = {name: text for script in SCRIPTS for name, text in WRITTEN_FILE.findall(script)}
+    for name in ("my.yaml", "run.yaml", *(f"runs/{run}/config.yaml" for run in RUNS)):
+        files[name] = "run.seed: 1\n"
+    files |= {f"runs/{run}/checkpoints/step-00000001/complete.json": "{}\n" for run in RUNS}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
 
     def check_one(call):
         if call[0] == "sweep":  # Its dry run reads the warm start.
-            assert (ROOT / call[1]).is_file()
+            assert (tmp_path / call[1]).is_file()
             return
         result = subprocess.run([STITCH, *call, "--dry-run"], cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, (call, result.stderr)
@@ -60,8 +67,7 @@ def assert_accepted(tmp_path):
 
 
 def test_the_manuals_commands_are_accepted(assert_accepted):
-    scripts = [text for page in PAGES for kind, text in FENCED.findall(page.read_text()) if kind == "sh"]
-    calls = [call for script in scripts for call in calls_in(script)]
+    calls = [call for script in SCRIPTS for call in calls_in(script)]
     assert len(calls) > 40
     assert_accepted(calls)
 
@@ -83,6 +89,18 @@ def test_links_lead_to_their_files_and_headings():
         for path, anchor in re.findall(r"\]\((?!https?:)([^#)]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists() and (not anchor or anchor in anchors_of(target)), (page.name, path, anchor)
+
+
+def test_the_names_of_verl_and_trl_are_answered_with_the_tables_keys():
+    page = (ROOT / "docs/from-verl-and-trl.md").read_text()
+    rows = [re.findall(r"`(.*?)`", "".join(line.split("|")[1:4])) for line in page.splitlines()]
+    pairs = {(theirs, row[-1]) for row in rows for theirs in row[:-1]}
+    pairs.remove(("epsilon", "train.clip_low"))  # The table warns that Stitch has this name for AdamW's.
+    assert len(pairs) > 50
+
+    for theirs, ours in pairs:
+        result = subprocess.run([STITCH, "train", f"{theirs}=1", "--dry-run"], capture_output=True, text=True)
+        assert result.returncode == 2 and f"did you mean {ours}?" in result.stderr, (theirs, result.stderr)
 
 
 def test_the_reference_page_is_current():
