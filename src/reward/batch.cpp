@@ -9,6 +9,7 @@ namespace stitch {
 namespace {
 
 constexpr std::chrono::milliseconds kAnnounceInterval(250);
+constexpr int kJobsInALane = 32;  // Or a batch of one task would use one worker.
 
 bool is_ready(const std::shared_future<Verdict>& verdict, std::chrono::milliseconds within) {
   return verdict.wait_for(within) == std::future_status::ready;
@@ -45,7 +46,14 @@ void ScoreBatch::build(Submission submission) {
   start_one();
 }
 
+uint64_t ScoreBatch::lane_for(const Submission& submission) {
+  auto& [lane, jobs] = lanes_[digest({submission.prompt.task.source, cat(submission.seed)})];
+  if (jobs++ % kJobsInALane == 0) lane = next_lane_++;
+  return lane;
+}
+
 void ScoreBatch::add(Submission submission) {
+  if (!submission.lane) submission.lane = lane_for(submission);
   const auto shared = std::make_shared<const Submission>(std::move(submission));
   const std::string key = run_key(*shared);
   const auto [run, is_new_run] = runs_.try_emplace(key);

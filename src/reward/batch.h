@@ -45,9 +45,13 @@ class ScoreBatch {
   void start_one();
   void work();
   Verdict verdict_at(size_t index) const;
+  uint64_t lane_for(const Submission& submission);
 
   Scorer& scorer_;
   std::stop_source stop_;
+  /// A task's lane, and how many jobs have taken it.
+  std::map<std::string, std::pair<uint64_t, int>> lanes_;
+  uint64_t next_lane_ = 0;
   std::set<std::string> built_;
   std::map<std::string, std::shared_future<Verdict>> runs_;
   std::map<std::string, std::shared_future<Verdict>> verdicts_;

@@ -107,8 +107,14 @@ Verdict Scorer::run(const Submission& submission, const std::stop_token& stop) {
             .status = Status::no_code,
             .feedback = "The reply holds no complete program: a closed code block that defines ModelNew."};
   }
-  Verdict verdict = parts_->evaluate({submission.id, submission.prompt.task.source, submission.program,
-                                      submission.seed, submission.build_only, submission.profilers},
+  Verdict verdict = parts_->evaluate({submission.id,
+                                      submission.prompt.task.source,
+                                      submission.program,
+                                      submission.seed,
+                                      submission.build_only,
+                                      submission.profilers,
+                                      {},
+                                      submission.lane},
                                      stop);
   verdict.evidence.program_id = program_id(submission.program);
   return verdict;

@@ -26,6 +26,7 @@ struct Submission {
   bool build_only = false;
   std::optional<std::string> reply;  ///< For reward.terms; without one, they get the program.
   bool profilers = false;
+  std::optional<uint64_t> lane;  ///< As in a Job. A batch gives each task one, where there is none.
 };
 
 /// Equal for programs that are identical.

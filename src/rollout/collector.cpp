@@ -48,8 +48,11 @@ bool wait_and_show(const ScoreBatch& batch, double seconds, const Launch& launch
 
 Submission submission_of(Round& round, Round::Place place) {
   const std::optional<std::string>& program = round.at(place).program;
-  return {cat(round.key.label, "-", place.group, "-", place.index), round.groups[place.group].asked.prompt,
-          program ? files_in(*program) : Program{}, round.key.seed};
+  return {.id = cat(round.key.label, "-", place.group, "-", place.index),
+          .prompt = round.groups[place.group].asked.prompt,
+          .program = program ? files_in(*program) : Program{},
+          .seed = round.key.seed,
+          .lane = place.group};
 }
 
 void submit(Round& round, Round::Place place) {

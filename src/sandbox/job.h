@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -22,6 +23,8 @@ struct Job {
   bool build_only = false;  ///< Stop once its extensions are built. That needs no GPU.
   bool profilers = false;   ///< If it is correct, also run it under nsys and ncu.
   std::stop_token stop;     ///< Nobody wants the verdict any more.
+  /// Jobs of one lane go to one worker, and so share its baseline. Successive lanes spread evenly.
+  std::optional<uint64_t> lane;
 };
 
 /// What a sandbox scores on, for prompts and for checks before a run.

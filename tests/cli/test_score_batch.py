@@ -30,3 +30,16 @@ def test_progress_follows_the_verdicts_and_an_interrupted_batch_resumes(tmp_path
         assert asked == ["a"] and [row["id"] for row in rows(tmp_path / "out.jsonl")] == list("abc")
         stitch(*command)
         assert sorted(asked) == list("aabc")
+
+
+def test_a_tasks_programs_go_to_one_worker_and_the_tasks_to_all(tmp_path):
+    programs = [{"id": f"{t}{p}", "reference": t, "candidate": str(p)} for t in "abcdef" for p in range(5)]
+    batch = write_rows(tmp_path / "in.jsonl", programs)
+    tasks = [set(), set()]
+
+    def worker(number):
+        return scripted(lambda job: tasks[number].add(job["reference"]) or right(job), jobs=2)
+
+    with worker(0) as first, worker(1) as second:
+        stitch("score", "--input", batch, "--output", tmp_path / "out", f"reward.workers=[{first}, {second}]")
+    assert not tasks[0] & tasks[1] and min(map(len, tasks)) >= 2

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "common/error.h"
 #include "common/log.h"
@@ -102,11 +103,31 @@ int64_t WorkerPool::listen_to(Worker& worker) {
   return worker.silences;
 }
 
-WorkerPool::Worker* WorkerPool::acquire(uint64_t ticket, std::unique_lock<std::mutex>& lock,
-                                        const std::stop_token& stop) {
+const WorkerPool::Worker* WorkerPool::worker_of(std::optional<uint64_t> lane) const {
+  if (!lane) return nullptr;
+  int total = 0;
+  for (const Worker& worker : workers_) total += worker.jobs;
+  // Multiples of the golden ratio fall evenly, however few there are.
+  double place = std::fmod(static_cast<double>(*lane) * std::numbers::phi, 1) * total;
+  for (const Worker& worker : workers_) {
+    if ((place -= worker.jobs) < 0) return worker.down_since ? nullptr : &worker;
+  }
+  return nullptr;
+}
+
+WorkerPool::Worker* WorkerPool::acquire(uint64_t ticket, std::optional<uint64_t> lane,
+                                        std::unique_lock<std::mutex>& lock, const std::stop_token& stop) {
   // Among equally free workers, each gets its turn.
   const auto merit = [](const Worker& worker) {
     return std::pair(worker.jobs - worker.running, -worker.sent);
+  };
+  const auto is_ours = [&](const Worker& worker) {
+    const auto may_take = [&](std::optional<uint64_t> of) {
+      const Worker* wanted = worker_of(of);
+      return wanted == nullptr || wanted == &worker;
+    };
+    return may_take(lane) && std::none_of(waiting_.begin(), waiting_.lower_bound(ticket),
+                                          [&](const auto& earlier) { return may_take(earlier.second); });
   };
   for (bool checked_one = false; !stop.stop_requested();) {
     const Clock::time_point now = Clock::now();
@@ -122,7 +143,8 @@ WorkerPool::Worker* WorkerPool::acquire(uint64_t ticket, std::unique_lock<std::m
         wake = std::min(wake, worker.rests_until);
       } else if (worker.down_since) {
         if (!worker.being_checked) due = &worker;
-      } else if (worker.running < worker.jobs && (freest == nullptr || merit(worker) > merit(*freest))) {
+      } else if (worker.running < worker.jobs && is_ours(worker) &&
+                 (freest == nullptr || merit(worker) > merit(*freest))) {
         freest = &worker;
       }
     }
@@ -131,12 +153,12 @@ WorkerPool::Worker* WorkerPool::acquire(uint64_t ticket, std::unique_lock<std::m
       changed_.notify_all();
       check_health(*due, lock);
       checked_one = true;
-    } else if (!hope || (freest != nullptr && (waiting_.empty() || ticket < *waiting_.begin()))) {
+    } else if (!hope || freest != nullptr) {
       changed_.notify_all();  // The next in line may find a place too.
       is_out_ = !hope;
       return freest;
     } else {
-      waiting_.insert(ticket);
+      waiting_.emplace(ticket, lane);
       changed_.wait_until(lock, wake);
       waiting_.erase(ticket);
     }
@@ -159,7 +181,7 @@ Verdict WorkerPool::run(const Job& job, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const uint64_t ticket = tickets_++;
   for (size_t failures = 0;;) {
-    Worker* worker = acquire(ticket, lock, stop);
+    Worker* worker = acquire(ticket, failures == 0 && !turned_away ? job.lane : std::nullopt, lock, stop);
     if (worker == nullptr) {
       return {.id = job.id,
               .status = Status::infra_error,

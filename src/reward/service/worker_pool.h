@@ -2,9 +2,9 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <stop_token>
 #include <vector>
 
@@ -49,7 +49,10 @@ class WorkerPool {
   };
 
   /// Null if all workers have been down for too long, or at `stop`.
-  Worker* acquire(uint64_t ticket, std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
+  Worker* acquire(uint64_t ticket, std::optional<uint64_t> lane, std::unique_lock<std::mutex>& lock,
+                  const std::stop_token& stop);
+  /// The same on every rank, by the workers' shares of all jobs. Null without a lane, or if that one is down.
+  const Worker* worker_of(std::optional<uint64_t> lane) const;
   /// Its count of silences, after a probe if one is due. For those that wait for it, without the lock.
   int64_t listen_to(Worker& worker);
   /// Unlocks while it waits for the answer.
@@ -66,8 +69,9 @@ class WorkerPool {
   std::mutex mutex_;
   std::condition_variable changed_;
   uint64_t tickets_ = 0;
-  std::set<uint64_t>
-      waiting_;  ///< Jobs go in their order, so that a group is done before its reference must give way.
+  /// Tickets with their lanes. Jobs go in their order, so that a group is done before its reference must give
+  /// way.
+  std::map<uint64_t, std::optional<uint64_t>> waiting_;
 };
 
 }  // namespace stitch

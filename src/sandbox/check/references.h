@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <list>
 
 #include "sandbox/check/reference.h"
@@ -15,6 +16,7 @@ class References {
     std::string key;
     std::unique_ptr<Reference> reference;
     int users = 0;
+    uint32_t seed = 0;
   };
 
  public:
@@ -50,6 +52,8 @@ class References {
   std::mutex mutex_;
   std::condition_variable released_;
   std::list<Entry> entries_;  ///< The least recently used first.
+  std::deque<uint32_t>
+      seeds_;  ///< The latest that were asked for. Idle references of others are past steps'.
   int64_t runs_ = 0;
 };
 

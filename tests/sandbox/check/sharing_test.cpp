@@ -36,6 +36,17 @@ TEST_P(Sharing, AGroupRunsItsReferenceOnce) {
   EXPECT_EQ(reference_runs(shared), before + 1);
 }
 
+TEST_P(Sharing, ReferencesOfPastStepsAreDropped) {
+  Sandbox& shared = sandbox();
+  std::vector<int64_t> runs;
+  for (const uint64_t seed : {81, 82, 81, 83, 82}) {
+    const int64_t before = reference_runs(shared);
+    shared.evaluate(new_job("tiny", "pytorch_only", seed));
+    runs.push_back(reference_runs(shared) - before);
+  }
+  EXPECT_THAT(runs, testing::ElementsAre(1, 1, 0, 1, 1));
+}
+
 TEST_P(Sharing, LargeOutputsAreJudgedAsSmallOnesAre) {
   const Verdict verdict = sandbox().evaluate(job_of("large", "relu"));
   ASSERT_THAT(verdict, Is(correct));
