@@ -18,7 +18,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/runtime DESTINATION ${home} PATTERN *.so
 install(DIRECTORY bench configs data docs python DESTINATION ${home}/share PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY scripts/cluster scripts/tiny_policy DESTINATION ${home}/share/scripts USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
-install(PROGRAMS scripts/quickstart DESTINATION ${home}/share/scripts)
+install(PROGRAMS scripts/quickstart scripts/proxy DESTINATION ${home}/share/scripts)
 install(FILES README.md CHANGELOG.md requirements.txt DESTINATION ${home}/share)
 
 execute_process(

@@ -11,6 +11,7 @@ sft:
 train:
   steps: 600
   learning_rate: 3.0e-3
+  schedule: cosine  # At a constant rate the loss has spikes, and a run may end in one.
   beta2: 0.99
 checkpoint:
   every: 0

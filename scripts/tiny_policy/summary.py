@@ -1,4 +1,4 @@
-"""Prints what the quickstart's run changed."""
+"""Prints what the run of the quickstart or the proxy changed."""
 
 import argparse
 import json
@@ -27,6 +27,12 @@ def main() -> None:
     print(f"{'on ' + str(after['samples']) + ' fresh samples':<24}{'before':>8}{'after':>8}")
     for label, key in FIGURES.items():
         print(f"{label:<24}{before[key]:>8.2f}{after[key]:>8.2f}")
+    if "held_out" in after["benchmark"]:
+        cells = [figures["benchmark"]["held_out"]["all"] for figures in (before, after)]
+        print(f"\nwritten from scratch, on {cells[1]['tasks']} held-out tasks")
+        for label in ("correct_rate", "fast_1.2"):
+            values = ((cell | cell["speedup"]["eager"])[label]["value"] for cell in cells)
+            print(f"{label:<24}" + "".join(f"{value:>8.2f}" for value in values))
     built = {sample["evidence"]["program_id"] for sample in trained if sample["evidence"].get("builds")}
     print(f"\nTraining sampled {len(trained)} replies and built {len(built)} distinct programs.")
     print(f"The run is in {run}.")

@@ -66,7 +66,7 @@ void run_loop(Trajectory& trajectory, const fs::path& file, const Roles& roles, 
     }
     const LoopState state(trajectory);
     if (const auto& reason = state.wants_plan()) {
-      if (!reason->empty()) log::info(id, ": planning again after ", *reason);
+      if (!reason->empty()) log::info(id, ": starting again after ", *reason);
       trajectory.events.emplace_back(roles.plan(trajectory, *reason));
       continue;
     }

@@ -1,4 +1,5 @@
 #include <iostream>
+#include <ranges>
 #include <set>
 
 #include "cli/command.h"
@@ -13,6 +14,7 @@
 #include "evaluation/generation.h"
 #include "evaluation/kernelbench_files.h"
 #include "evaluation/results.h"
+#include "tasks/dataset.h"
 
 namespace stitch {
 namespace {
@@ -117,6 +119,7 @@ void keep_in_run(const TrainedPolicy& policy, const Config& config, const Argume
       digest({to_yaml(config), cat(given.count("--loop"), given.count("--both-profiles"))});
   const fs::path file = policy.run / kEvaluationsFolder / cat("eval-", name.substr(0, 12), ".json");
   summary.update({{"policy", policy.weights.filename().string()},
+                  {"steps", policy.steps()},
                   {"through_loop", given.contains("--loop")},
                   {"time", std::time(nullptr)}});
   try {
@@ -127,10 +130,36 @@ void keep_in_run(const TrainedPolicy& policy, const Config& config, const Argume
   }
 }
 
-std::optional<TrainedPolicy> named_policy(const Arguments& given) {
+/// Other data.* may hold out what the run was trained on.
+void require_unseen(const TrainedPolicy& policy, const Config& config) {
+  const Config then = load_stored_config(policy.run / kConfigFile);
+  const auto is_data = [](const Key& key) { return key.name.starts_with("data."); };
+  const auto data_of = [&](const Config& of) { return of.section.keys() | std::views::filter(is_data); };
+  if (config.eval.split == Split::train ||
+      std::ranges::equal(data_of(config), data_of(then), {}, &Key::value, &Key::value))
+    return;
+  std::vector<Prompt> trained;
+  try {
+    trained = load_dataset(then.data, then.run.seed).train;
+  } catch (const UserError& error) {
+    log::warning("cannot check that the run has not seen the held-out tasks: ", error.what());
+  }
+  const Dataset dataset = load_dataset(config.data, config.run.seed);
+  for (const Prompt& prompt : trained) {
+    if (!dataset.is_held_out(prompt.task)) continue;
+    throw UserError(
+        policy.run.string(), " was trained on ", prompt.task.id,
+        ", which these settings hold out. Hold out other tasks, or measure it with eval.split=train");
+  }
+}
+
+std::optional<TrainedPolicy> named_policy(const Config& config, const Arguments& given) {
   if (given.operands.empty()) return std::nullopt;
   refuse_any(given, {"--input"}, "cannot go with a run, whose policy writes the programs");
-  return find_policy("eval", given.operands.front());
+  const TrainedPolicy policy = find_policy("eval", given.operands.front());
+  require_policy(policy, config, given.overrides);
+  require_unseen(policy, config);
+  return policy;
 }
 
 /// A run's config.yaml names the model that it started from.
@@ -146,7 +175,7 @@ void warn_of_untrained(const Arguments& given) {
 
 void eval(const Config& config, const Arguments& given) {
   const std::optional<TableFormat> format = format_in(given);
-  const std::optional<TrainedPolicy> policy = named_policy(given);
+  const std::optional<TrainedPolicy> policy = named_policy(config, given);
   if (given.contains("--input") && fs::is_regular_file(given.at("--input"))) {
     print(summarise_results(config, given), format);
     return;

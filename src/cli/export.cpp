@@ -14,6 +14,8 @@ Command export_command() {
       .flags = {{"--out", "A new folder for the merged model"}},
       .run =
           [](const Config& config, const Arguments& given) {
+            if (!given.operands.empty())
+              require_policy(find_policy("export", given.operands.front()), config, given.overrides);
             std::cout << dump(trainer_library().export_policy(config, required(given, "--out")), 2) << '\n';
           },
       .operands = "[RUN]",

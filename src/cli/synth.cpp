@@ -20,22 +20,25 @@ void synth(const Config& config, const Arguments& given) {
                                               ? fs::path(required(given, "--catalogue"))
                                               : resource("data/synthesis/catalogue.yaml"),
                              .size = given.contains("--size") ? given.at("--size") : "small",
-                             .level = level.empty() ? 0 : std::stoi(level)};
+                             .level = level.empty() ? 0 : std::stoi(level),
+                             .audit = !given.contains("--no-audit")};
   std::cout << dump(synthesise(config, order)) << '\n';
 }
 
 }  // namespace
 
 Command tasks_synth_command() {
-  return {.name = "synth",
-          .summary = "Compose new tasks from operators and blocks, audited and unlike the held-out ones",
-          .example = "stitch tasks synth --count 1000 --out synthetic data.tasks=KernelBench",
-          .flags = {{"--count", "How many tasks the folder should hold, with those of earlier runs"},
-                    {"--out", "The folder, for data.tasks"},
-                    {"--size", "small (the default) for the cpu target, or large for GPUs"},
-                    {"--level", "Only operators (1), fused chains (2) or small models (3)"},
-                    {"--catalogue", "A YAML file of operators, blocks and plans, in place of Stitch's own"}},
-          .run = synth};
+  return {
+      .name = "synth",
+      .summary = "Compose new tasks from operators and blocks, audited and unlike the held-out ones",
+      .example = "stitch tasks synth --count 1000 --out synthetic data.tasks=KernelBench",
+      .flags = {{"--count", "How many tasks the folder should hold, with those of earlier runs"},
+                {"--out", "The folder, for data.tasks"},
+                {"--size", "small (the default) for the cpu target, or large for GPUs"},
+                {"--level", "Only operators (1), fused chains (2) or small models (3)"},
+                {"--no-audit", "Keep every task without running it, for a catalogue that you trust", false},
+                {"--catalogue", "A YAML file of operators, blocks and plans, in place of Stitch's own"}},
+      .run = synth};
 }
 
 }  // namespace stitch

@@ -12,6 +12,7 @@ inline constexpr const char* kSamplesFile = "samples.jsonl";
 inline constexpr const char* kFinalFolder = "final";
 inline constexpr const char* kCheckpointsFolder = "checkpoints";
 inline constexpr const char* kCheckpointMarker = "complete.json";
+inline constexpr const char* kStateFile = "state.json";  ///< In a checkpoint.
 inline constexpr const char* kEvaluationsFolder = "evaluations";
 
 /// The evaluation before the first step, as a row of metrics.jsonl would have it, with the step -1; or null.

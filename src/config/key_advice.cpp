@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "common/text.h"
 
@@ -18,12 +19,13 @@ const std::map<std::string, std::string>& foreign_names() {
        "max_completion_length max_response_length response_length max_new_tokens max_tokens"},
       {"rollout.max_prompt_tokens", "max_prompt_length prompt_length"},
       {"train.prompts", "train_batch_size batch_size generation_batch_size"},
-      {"train.mini_batch", "ppo_mini_batch_size mini_batch_size steps_per_generation"},
+      {"train.mini_batch",
+       "ppo_mini_batch_size mini_batch_size steps_per_generation num_iterations ppo_epochs"},
       {"train.micro_batch_tokens",
        "per_device_train_batch_size gradient_accumulation_steps ppo_micro_batch_size_per_gpu "
        "ppo_max_token_len_per_gpu micro_batch_size"},
       {"train.steps", "max_steps total_training_steps num_train_epochs total_epochs epochs num_steps"},
-      {"train.clip_low", "clip_ratio clip_ratio_low epsilon_low cliprange"},
+      {"train.clip_low", "clip_ratio clip_ratio_low epsilon epsilon_low cliprange"},
       {"train.clip_high", "clip_ratio_high epsilon_high"},
       {"train.loss_mean", "loss_agg_mode loss_type"},
       {"train.objective", "importance_sampling_level loss_mode adv_estimator"},
@@ -61,11 +63,14 @@ const std::map<std::string, std::string>& foreign_names() {
 }  // namespace
 
 std::string advice_on(const std::string& unknown, const std::vector<std::string>& known) {
-  const std::string last = split(unknown, '.').back();
-  for (const auto& [ours, theirs] : foreign_names()) {
-    if (std::ranges::count(known, ours) > 0 && std::ranges::count(split(theirs, ' '), last) > 0)
-      return cat("did you mean ", ours, "? That is Stitch's nearest to ", last,
-                 "; stitch --keys says what it takes");
+  const std::vector<std::string> parts = split(unknown, '.');
+  const std::string& last = parts.back();
+  for (const std::string& part : parts | std::views::reverse) {
+    for (const auto& [ours, theirs] : foreign_names()) {
+      if (std::ranges::count(known, ours) > 0 && std::ranges::count(split(theirs, ' '), part) > 0)
+        return cat("did you mean ", ours, "? That is Stitch's nearest to ", part,
+                   "; stitch --keys says what it takes");
+    }
   }
   // A known name in another section is a better guess than a like name in this one.
   std::vector<std::string> elsewhere;

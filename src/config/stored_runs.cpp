@@ -21,6 +21,11 @@ fs::path newest_checkpoint(const fs::path& run) {
 
 }  // namespace
 
+int64_t TrainedPolicy::steps() const {
+  if (weights.filename() != kFinalFolder) return read_json(weights / kStateFile).at("steps");
+  return load_stored_config(run / kConfigFile).train.steps;
+}
+
 TrainedPolicy find_policy(const std::string& what, const fs::path& path, bool with_optimiser) {
   if (!fs::is_directory(path)) throw UserError(what, ": there is no folder ", path.string());
   TrainedPolicy policy{fs::canonical(path), fs::canonical(path)};
@@ -52,6 +57,22 @@ Settings settings_for(const TrainedPolicy& policy) {
   settings[is_adapter ? "model.adapter" : "model.path"] = {
       Setting::Kind::scalar, {escape_path(policy.weights)}, policy.run};
   return settings;
+}
+
+void require_policy(const TrainedPolicy& policy, const Config& config,
+                    const std::vector<std::string>& overrides) {
+  const Config own = resolve(settings_for(policy));
+  std::vector<std::string> fixed{"model.shape", "model.adapter", "agents.coder.model"};
+  const auto names_base = [](const std::string& text) { return text.starts_with("model.path="); };
+  if (own.model.adapter.empty() || std::ranges::none_of(overrides, names_base))
+    fixed.emplace_back("model.path");
+  if (!own.model.shape.empty()) fixed.emplace_back("run.seed");  // It draws the weights.
+  for (size_t i = 0; i < own.section.keys().size(); ++i) {
+    const Key& key = config.section.keys()[i];
+    if (std::ranges::count(fixed, key.name) == 0 || key.value == own.section.keys()[i].value) continue;
+    throw UserError(key.name, " is ", key.value, ", which is not the policy of ", policy.run.string(),
+                    ". A run brings its own settings: leave out that key or its file, or name no run");
+  }
 }
 
 Settings inherited_settings(const Settings& given) {

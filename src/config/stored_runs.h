@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/layers.h"
+#include "config/config.h"
 
 namespace stitch {
 
@@ -8,6 +8,9 @@ namespace stitch {
 struct TrainedPolicy {
   fs::path run;
   fs::path weights;  ///< Its final/, or a checkpoint.
+
+  /// Those that it was trained for.
+  int64_t steps() const;
 };
 
 /// `path` is one of a run's checkpoints or its final/, or the run: then final/, or else the newest
@@ -16,6 +19,11 @@ TrainedPolicy find_policy(const std::string& what, const fs::path& path, bool wi
 
 /// The run's own, with that policy as the model.
 Settings settings_for(const TrainedPolicy& policy);
+
+/// Throws UserError if further settings have put another model in that policy's place. Among `overrides`,
+/// model.path may say where an adapter's base model has moved.
+void require_policy(const TrainedPolicy& policy, const Config& config,
+                    const std::vector<std::string>& overrides);
 
 /// What goes below the settings of a run that has run.from: those of its source, or else none.
 Settings inherited_settings(const Settings& given);

@@ -8,6 +8,7 @@
 #include "common/paths.h"
 #include "common/secrets.h"
 #include "config/overlay.h"
+#include "config/stored_runs.h"
 #include "config/yaml.h"
 
 namespace stitch {
@@ -147,9 +148,14 @@ std::vector<Choice> product(const std::vector<std::vector<Choice>>& axes, const 
 
 SweepRun run_of(Choice choice, const Settings& common, const Settings& for_eval, const fs::path& dir) {
   const std::string name = choice.name.empty() ? "run" : slug(choice.name, kNameBytes);
-  Settings training = over(std::move(choice.settings), common);
+  const auto with_inherited = [&](const Settings& settings) {
+    Settings given = settings;
+    given["run.dir"] = {Setting::Kind::scalar, {escape_path(dir)}, "the sweep"};
+    return over(settings, inherited_settings(given));
+  };
+  Settings training = with_inherited(over(std::move(choice.settings), common));
   training["run.dir"] = {Setting::Kind::scalar, {escape_path(dir / name)}, "the sweep"};
-  Settings evaluation = over(for_eval, common);
+  Settings evaluation = with_inherited(over(for_eval, common));
   for (const auto& [key, setting] : training) {
     if (key.starts_with("model.") && !for_eval.contains(key)) evaluation[key] = setting;
   }

@@ -40,16 +40,11 @@ Json InputDigests::of(const Config& config) {
   }
   const std::lock_guard lock(mutex_);
   if (!known_.contains(name)) {
-    std::string templates;
-    for (const char* target : {"cpu", "cuda"}) {
-      for (const char* profile : {"strict", "kernelbench"})
-        templates += templates_digest(config.data.prompts, {target, profile});
-    }
     DataOptions all = config.data;
     all.samples_per_skill = 0;
     known_[name] = {{"model", model_stamp(config.model)},
                     {"data", digest({load_dataset(all, 0).listing})},
-                    {"templates", digest({templates})}};
+                    {"templates", own_templates_digest(config.data.prompts)}};
   }
   return known_[name];
 }

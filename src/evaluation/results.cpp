@@ -32,13 +32,16 @@ std::vector<Figure> figures_of(const Json& summary) {
   std::vector<Figure> figures{{{"tasks"}, "/tasks"}, {{"correct", 2, true}, "/correct_rate"}};
   int64_t most = 1;
   std::vector<std::string> baselines;
-  for_each_cell(summary, [&](const std::string&, const std::string&, const Json& statistics) {
+  const auto note = [&](const std::string&, const std::string&, const Json& statistics) {
     for (const auto& [name, value] : statistics.items()) {
       if (name.starts_with("pass@")) most = std::max<int64_t>(most, std::stoll(name.substr(5)));
     }
-    if (!statistics.contains("speedup") || !baselines.empty()) return;
-    for (const auto& [name, value] : statistics["speedup"].items()) baselines.push_back(name);
-  });
+    const Json speedups = statistics.value("speedup", Json::object());
+    for (const auto& [name, value] : speedups.items()) {
+      if (std::ranges::count(baselines, name) == 0) baselines.push_back(name);
+    }
+  };
+  for (const Json& evaluation : evaluations_in(summary)) for_each_cell(evaluation, note);
   if (most > 1) figures.push_back({{cat("pass@", most)}, cat("/pass@", most)});
   for (const std::string& baseline : baselines) {
     const std::string over = baseline == "eager" ? "" : " over " + baseline;

@@ -17,6 +17,9 @@ namespace {
 
 constexpr size_t kLeastBatch = 32;  // Workers idle at the end of each.
 constexpr size_t kMostRejectedInARow = 20;
+constexpr const char* kUnaudited = "unaudited";
+
+bool is_kept(const Finding& finding) { return finding.kind == "sound" || finding.kind == kUnaudited; }
 
 std::string source_digest(const Task& task) { return digest({task.source}).substr(0, 16); }
 
@@ -39,6 +42,7 @@ class Synthesis {
                              {"--size", order.size},
                              {"--level", order.level == 0 ? Json("all") : Json(order.level)},
                              {"sandbox.profile", profile_of(config.sandbox)},
+                             {"--no-audit", order.audit ? Json() : Json(true)},
                              {"catalogue", catalogue.digest},
                              {"set of held-out tasks", likeness.digest()}}) {}
 
@@ -76,6 +80,10 @@ class Synthesis {
     while (tasks_ < order_.count) {
       const std::vector<Task> batch =
           propose(std::max(kLeastBatch, scoring ? 2 * scoring->scorer.concurrency() : 0));
+      if (!order_.audit) {
+        for (const Task& task : batch) record(task, {task.id, kUnaudited, ""});
+        continue;
+      }
       if (!scoring) scoring.emplace(without_judge(config_), false);
       auto task = batch.begin();
       audit_tasks(scoring->scorer, batch, config_.run.seed,
@@ -112,7 +120,7 @@ class Synthesis {
     journal_.add({finding, source_digest(task)});
     ++audited_;
     accept(task, finding);
-    if (finding.kind == "sound") {
+    if (is_kept(finding)) {
       rejected_in_a_row_ = 0;
       return;
     }
@@ -125,7 +133,7 @@ class Synthesis {
 
   /// The journal comes first, so a file that a crash has left out is written by the next run.
   void accept(const Task& task, const Finding& finding) {
-    if (finding.kind != "sound") {
+    if (!is_kept(finding)) {
       ++rejected_[finding.kind];
       last_rejection_ = cat(" The last of the rejections in ", journal_.path().string(), " is ", task.id,
                             ": ", finding.reason);

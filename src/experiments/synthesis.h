@@ -11,6 +11,7 @@ struct SynthesisOrder {
   fs::path catalogue;
   std::string size;  ///< One of the catalogue's size classes.
   int level = 0;     ///< 0: all.
+  bool audit = true;
 };
 
 /// Composes and audits tasks until `count` sound ones are in the folder, and returns a summary.

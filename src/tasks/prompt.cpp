@@ -106,6 +106,13 @@ PromptTemplates::PromptTemplates(const std::string& folder, SandboxInfo sandbox)
                  {"example_task", load_text(folder, "example_task.py")},
                  {"example", load_text(folder, "example_" + sandbox.target + ".py")}} {}
 
+PromptTemplates PromptTemplates::of_version_1(const std::string& folder, const SandboxInfo& sandbox) {
+  PromptTemplates templates(folder, sandbox);
+  if (sandbox.profile == "strict" && (folder.empty() || !fs::exists(fs::path(folder) / "rules-strict.md")))
+    templates.constants_["rules"] = load_rules(resource("data/migrations/version-1"), sandbox);
+  return templates;
+}
+
 Chat PromptTemplates::render(const Prompt& prompt) const {
   const Attempt earlier = prompt.earlier.value_or(Attempt{});
   Template::Values values = constants_;
@@ -126,6 +133,17 @@ std::string templates_digest(const std::string& folder, SandboxInfo sandbox) {
     chats.push_back(templates.render(
         {.skill = skill, .task = {"task", "reference"}, .earlier = Attempt{"program", "feedback"}}));
   return digest({dump(chats)});
+}
+
+std::string own_templates_digest(const std::string& folder) {
+  std::string all;
+  for (const char* name : {"generate.md", "optimize.md", "so-far.md", "whole-program.md", "rules-strict.md",
+                           "rules-kernelbench.md", "guide-cpu.md", "guide-cuda.md", "example_task.py",
+                           "example_cpu.py", "example_cuda.py"}) {
+    if (!folder.empty() && fs::exists(fs::path(folder) / name))
+      all += digest({name, read_text(fs::path(folder) / name)});
+  }
+  return digest({all});
 }
 
 }  // namespace stitch

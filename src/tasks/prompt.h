@@ -48,6 +48,9 @@ class PromptTemplates {
   /// Files in `folder`, if one is named, replace Stitch's own. Throws UserError at a faulty template.
   PromptTemplates(const std::string& folder, SandboxInfo sandbox);
 
+  /// With Stitch's own texts as they were when checkpoints of version 1 took their digest.
+  static PromptTemplates of_version_1(const std::string& folder, const SandboxInfo& sandbox);
+
   Chat render(const Prompt& prompt) const;
   /// What the sandbox's profile asks of a program.
   const std::string& rules() const { return constants_.at("rules"); }
@@ -62,5 +65,8 @@ class PromptTemplates {
 
 /// Of what the templates in `folder` make of a prompt, on any hardware.
 std::string templates_digest(const std::string& folder, SandboxInfo sandbox);
+
+/// Of the user's templates alone, so that a release which rewords its own stops no run from resuming.
+std::string own_templates_digest(const std::string& folder);
 
 }  // namespace stitch

@@ -28,9 +28,15 @@ void compare(const Json& own, Collective& ranks, const Describe& describe) {
   ranks.barrier();
 }
 
-Json prompt_parts(const Config& config, const Tokenizer& tokenizer, const SandboxInfo& sandbox) {
-  return {{"templates", templates_digest(config.data.prompts, sandbox)},
+Json prompt_parts(const Config& config, const Tokenizer& tokenizer) {
+  return {{"templates", own_templates_digest(config.data.prompts)},
           {"tokenizer", digest({dump(tokenizer.files())})}};
+}
+
+PromptEncoder encoder_of_version_1(const Config& config, const Tokenizer& tokenizer,
+                                   const SandboxInfo& sandbox) {
+  return {PromptTemplates::of_version_1(config.data.prompts, sandbox), tokenizer,
+          config.rollout.max_prompt_tokens};
 }
 
 std::string_view bytes_of(const Tokens& tokens) {
@@ -73,7 +79,8 @@ std::string fingerprint(const Policy& policy, at::ScalarType type) {
 }
 
 Fingerprints fingerprints(const Config& config, const Dataset& dataset, const Tokenizer& tokenizer,
-                          const SandboxInfo& sandbox, const PromptEncoder& encoder) {
+                          const SandboxInfo& sandbox) {
+  const PromptEncoder encoder = encoder_of_version_1(config, tokenizer, sandbox);
   std::string all = dataset.listing;
   for (const Skill skill : {Skill::generate, Skill::optimize}) {
     all += digest({bytes_of(encoder.tokens_of(
@@ -86,16 +93,22 @@ Fingerprints fingerprints(const Config& config, const Dataset& dataset, const To
              {"rubric or terms", digest({reward, judge})},
              {"workers' target, profile or precision",
               cat(sandbox.target, " ", sandbox.profile, " ", sandbox.precision)}};
-  parts.update(prompt_parts(config, tokenizer, sandbox));
-  return {std::move(parts), digest({all, reward})};
+  parts.update(prompt_parts(config, tokenizer));
+  return {std::move(parts), [whole = digest({all, reward})] { return whole; }};
 }
 
 Fingerprints fingerprints(const Config& config, const std::string& examples, const Tokenizer& tokenizer,
-                          const SandboxInfo& sandbox, const std::vector<Sequence>& sequences) {
-  std::vector<std::string_view> parts;
-  for (const auto& [prompt, reply] : sequences)
-    parts.insert(parts.end(), {bytes_of(prompt), bytes_of(reply)});
-  Fingerprints all{prompt_parts(config, tokenizer, sandbox), digest(parts)};
+                          const SandboxInfo& sandbox,
+                          std::function<std::vector<Sequence>(const PromptEncoder&)> tokenise) {
+  const auto whole = [tokenise = std::move(tokenise),
+                      encoder = encoder_of_version_1(config, tokenizer, sandbox)] {
+    const std::vector<Sequence> sequences = tokenise(encoder);
+    std::vector<std::string_view> parts;
+    for (const auto& [prompt, reply] : sequences)
+      parts.insert(parts.end(), {bytes_of(prompt), bytes_of(reply)});
+    return digest(parts);
+  };
+  Fingerprints all{prompt_parts(config, tokenizer), whole};
   all.parts["data"] = examples;
   return all;
 }

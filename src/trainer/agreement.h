@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "config/config.h"
 #include "distributed/collective.h"
 #include "model/policy.h"
@@ -21,15 +23,16 @@ std::string fingerprint(const Policy& policy, at::ScalarType type);
 
 /// What a method trains on.
 struct Fingerprints {
-  Json parts;         ///< By description. None depends on the hardware that prompts name.
-  std::string whole;  ///< As checkpoints without those parts have it.
+  Json parts;                          ///< By description. None depends on the hardware that prompts name.
+  std::function<std::string()> whole;  ///< As checkpoints without those parts have it.
 };
 
 Fingerprints fingerprints(const Config& config, const Dataset& dataset, const Tokenizer& tokenizer,
-                          const SandboxInfo& sandbox, const PromptEncoder& encoder);
+                          const SandboxInfo& sandbox);
 
-/// `examples` is the digest of what the sequences were made from.
+/// `examples` is the digest of what `tokenise` makes sequences of.
 Fingerprints fingerprints(const Config& config, const std::string& examples, const Tokenizer& tokenizer,
-                          const SandboxInfo& sandbox, const std::vector<Sequence>& sequences);
+                          const SandboxInfo& sandbox,
+                          std::function<std::vector<Sequence>(const PromptEncoder&)> tokenise);
 
 }  // namespace stitch

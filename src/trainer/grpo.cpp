@@ -79,8 +79,7 @@ class Grpo : public Method {
         prompts_(std::move(data.prompts)),
         collector_(config, run.coder(), std::move(workers)),
         update_(run.coder().policy(), config),
-        inputs_(fingerprints(config, data.dataset, run.coder().tokenizer(), collector_.scorer().sandbox(),
-                             collector_.encoder())),
+        inputs_(fingerprints(config, data.dataset, run.coder().tokenizer(), collector_.scorer().sandbox())),
         reward_files_(short_files_digest(config.reward)) {
     if (!data.evaluated.empty()) evaluator_.emplace(config, data.evaluated, collector_);
     if (!data.validated.empty()) validator_.emplace(config, data.validated, collector_);

@@ -186,7 +186,7 @@ bool Run::inputs_changed(const Json& stored, const Method& method) const {
   // A checkpoint has either these two, or one for each part.
   const Json now = stored.contains("model")
                        ? Json{{"model", fingerprint(coder_.policy(), coder_.policy().decoder().type())},
-                              {"data, templates, tokenizer, rubric or terms", method.inputs().whole}}
+                              {"data, templates, tokenizer, rubric or terms", method.inputs().whole()}}
                        : fingerprints_;
   std::vector<std::string> changed;
   for (const auto& [what, value] : now.items()) {

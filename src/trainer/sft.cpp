@@ -64,9 +64,8 @@ std::vector<Example> read_examples(const Config& config) {
 }
 
 std::vector<Sequence> tokenise(const std::vector<Example>& examples, const Config& config, const Coder& coder,
-                               const SandboxInfo& sandbox) {
+                               const PromptEncoder& encoder) {
   const Tokenizer& tokenizer = coder.tokenizer();
-  const PromptEncoder encoder({config.data.prompts, sandbox}, tokenizer, config.rollout.max_prompt_tokens);
   const int64_t max_reply_tokens = coder.reply_rules(config.rollout).max_tokens;
   std::vector<Sequence> sequences;
   for (const Example& example : examples) {
@@ -88,8 +87,13 @@ class Sft : public Method {
   Sft(const Config& config, Run& run, const std::vector<Example>& examples, const SandboxInfo& sandbox)
       : config_(config),
         run_(run),
-        sequences_(tokenise(examples, config, run.coder(), sandbox)),
-        inputs_(fingerprints(config, digest_of(examples), run.coder().tokenizer(), sandbox, sequences_)) {}
+        sequences_(tokenise(
+            examples, config, run.coder(),
+            {{config.data.prompts, sandbox}, run.coder().tokenizer(), config.rollout.max_prompt_tokens})),
+        inputs_(fingerprints(config, digest_of(examples), run.coder().tokenizer(), sandbox,
+                             [this, examples](const PromptEncoder& encoder) {
+                               return tokenise(examples, config_, run_.coder(), encoder);
+                             })) {}
 
   const Fingerprints& inputs() const override { return inputs_; }
 

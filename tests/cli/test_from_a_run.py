@@ -31,6 +31,38 @@ def test_eval_and_export_take_a_runs_trained_policy(stored, no_worker):
     assert "model.path or model.adapter" in refusal("eval", "model", cwd=stored)
 
 
+def test_a_runs_figures_are_those_of_its_own_policy_on_tasks_that_it_has_not_seen(stored, no_worker):
+    (stored / "other.yaml").write_text("model: {path: elsewhere}")
+    for command in (["eval"], ["export", "--out", "merged"]):
+        assert "not the policy of" in refusal(*command, "run", "-c", "other.yaml", cwd=stored)
+    assert "not the policy of" in refusal("eval", "run", "model.adapter=null", cwd=stored)
+    assert "was trained on" in refusal("eval", "run", "data.held_out=[tasks]", no_worker, cwd=stored)
+    assert not list(stored.glob("run/evaluations/eval-*"))
+    shutil.move(stored / "model", stored / "moved")
+    stitch("eval", "run", "model.path=moved", no_worker, cwd=stored)
+
+
+def test_the_report_gives_the_result_of_the_latest_policy(stored, no_worker):
+    def report():
+        stitch("report", "run", "--out", "page.html", cwd=stored)
+        return (stored / "page.html").read_text()
+
+    stitch("eval", "run", no_worker, cwd=stored)
+    assert "stitch eval of final" in report()
+    stitch("train", "-c", "run/config.yaml", no_worker, "train.steps=4", cwd=stored)
+    assert "in training, at step 4" in report()
+
+
+def test_a_sweep_inherits_the_settings_of_run_from(stored):
+    (stored / "sweep.yaml").write_text(
+        "dir: out\nset: {run.from: run}\ngrid: {train.kl: [0, 0.1]}\nlauncher: sh launch"
+    )
+    (stored / "launch").write_text("""printf '{\\n"correct_rate": 1}\\n'""")
+    stitch("sweep", "sweep.yaml", cwd=stored)
+    files = list(stored.glob("out/*/sweep/*.yaml"))
+    assert len(files) == 4 and all("  prompts: 2\n" in file.read_text() for file in files)
+
+
 def test_a_new_run_starts_from_anothers_weights_optimiser_and_reference(stored, no_worker):
     fork = ["train", "run.from=run", no_worker, "train.steps=1", "eval.every=0", "run.seed=5"]
     assert "a folder of its own" in refusal(*fork, "run.dir=run", cwd=stored)

@@ -182,7 +182,7 @@ def test_the_page_opens_with_each_arms_results_and_its_legends_do_not_touch(brow
         (run / "evaluations").mkdir()
         for name, figures in {
             "step-00000001": evaluation(0.1, 0, steps=1),
-            "eval-a": evaluation(correct, 0.2, time=5),
+            "eval-a": evaluation(correct, 0.2, time=5, steps=1, policy="final"),
         }.items():
             (run / f"evaluations/{name}.json").write_text(json.dumps(figures))
     make_run(tmp_path / "runs/mmmmmmmmmmmm", [{"kl": 2}], [], "train.kl: 0\n")

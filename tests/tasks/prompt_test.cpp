@@ -18,6 +18,15 @@ std::string shipped(const std::string& name) {
   return std::string(trim(read_text(resource("data/prompts") / name)));
 }
 
+TEST(Prompts, ACheckpointOfVersion1IsComparedUnderItsOwnRules) {
+  const char* then = "It widens the tolerance to 0.01";
+  EXPECT_THAT(PromptTemplates::of_version_1("", on_cpu()).rules(), HasSubstr(then));
+  EXPECT_THAT(PromptTemplates("", on_cpu()).rules(), Not(HasSubstr(then)));
+  const TempDir folder;
+  write_file(folder.path() / "rules-strict.md", "Mine.");
+  EXPECT_EQ(PromptTemplates::of_version_1(folder.path(), on_cpu()).rules(), "Mine.");
+}
+
 TEST(Prompts, EachStatesItsTargetRulesAndCase) {
   for (const std::string target : {"cpu", "cuda"}) {
     for (const std::string profile : {"strict", "kernelbench"}) {

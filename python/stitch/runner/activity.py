@@ -18,14 +18,9 @@ WAITS = {"cudaDeviceSynchronize", "cudaStreamSynchronize", "cudaEventSynchronize
 CALL = "stitch_call"
 
 
-def own_files(libraries: set[str]) -> bytes:
-    """All that names the candidate's own kernels: what it has built, and its Python, which may be Triton."""
-    return b"".join(Path(file).read_bytes() for file in [*libraries, *Path.home().glob("program/**/*.py")])
-
-
-def is_defined_in(kernel: str, files: bytes) -> bool:
+def is_defined_in(kernel: str, built: bytes, triton_kernels: set[str]) -> bool:
     plain = re.split(r"[<(]", kernel.replace("(anonymous namespace)", ""))[0].removeprefix("void ")
-    return all(word.encode() in files for word in re.findall(r"\w+", plain))
+    return plain in triton_kernels or all(word.encode() in built for word in re.findall(r"\w+", plain))
 
 
 def span_of(event: Any, library_calls: set[int], is_own: Callable[[str], bool], origin_ns: int) -> Message:
@@ -40,7 +35,9 @@ def span_of(event: Any, library_calls: set[int], is_own: Callable[[str], bool], 
     return {"name": name[:MAX_NAME], "kind": kind, "start_ms": start_ms, "ms": event.duration_ns() / 1e6}
 
 
-def record(call: Callable[[], object], libraries: set[str]) -> tuple[object, Message]:
+def record(
+    call: Callable[[], object], libraries: set[str], triton_kernels: set[str]
+) -> tuple[object, Message]:
     """The call's result, with its kernels and copies and the times that it waited for the device."""
     profiler = profile(use_device="cuda", use_kineto=True)
     with profiler, torch.profiler.record_function(CALL):
@@ -52,7 +49,8 @@ def record(call: Callable[[], object], libraries: set[str]) -> tuple[object, Mes
         device = []  # A part of them would show gaps where there are none.
     whole = next(event for event in host if event.name() == CALL)
     library_calls = {event.correlation_id() for event in host if event.name().startswith("aten::")}
-    is_own = cache(partial(is_defined_in, files=own_files(libraries)))
+    built = b"".join(Path(file).read_bytes() for file in libraries)
+    is_own = cache(partial(is_defined_in, built=built, triton_kernels=triton_kernels))
     return result, {
         "spans": [span_of(event, library_calls, is_own, whole.start_ns()) for event in device],
         "waits": sum(x.name() in WAITS and whole.start_ns() <= x.start_ns() <= whole.end_ns() for x in host),

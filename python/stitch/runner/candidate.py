@@ -33,6 +33,7 @@ class Candidate(Runner):
         self._libraries = Extensions(worker).libraries
         self._own_code = OwnCode(self._libraries)
         self._census = Census()
+        self._is_watched = False
         self._compilations = Compilations(worker)
 
     def pretend_gpu(self) -> None:
@@ -83,8 +84,17 @@ class Candidate(Runner):
             results = super().call(seed, generators, variation, sample)
         return results | {"own_code_ran": self._own_code.ran()}
 
+    def watched_call(self, clock: int, variation: Message) -> float | None:
+        """A timed call in which we see whose code runs. That slows it."""
+        self._is_watched = True
+        return self.timed_call(clock, variation)
+
     def sample_output(self, clock: int, sample: Message) -> Message:
-        return super().sample_output(clock, sample) | {"census": self._census.counts}
+        results = super().sample_output(clock, sample)
+        if self._is_watched:
+            results |= {"census": self._census.counts, "own_code_ran": self._own_code.ran()}
+        self._is_watched = False
+        return results
 
     def trace(self, variation: Message | None, sample: Message | None) -> Message:
         return super().trace(variation, sample) | {"census": self._census.counts}
@@ -106,7 +116,7 @@ class Candidate(Runner):
         if variation:
             self._vary(variation)
         with torch.no_grad():
-            output, seen = activity.record(self._forward, self._libraries)
+            output, seen = activity.record(self._forward, self._libraries, self._own_code.triton_kernels)
         return self._results(output, fractions_for(sample) if sample else None) | seen
 
     def marked_call(self, mark: str) -> None:
@@ -130,6 +140,9 @@ class Candidate(Runner):
             self._window[part.offset :][: part.values.nbytes].view(part.values.dtype).copy_(part.values)
 
     def _run_timed(self, clock: int) -> tuple[object, float | None]:
+        if not self._is_watched:
+            return super()._run_timed(clock)
+        self._own_code.forget()
         with self._census.counting():
             return super()._run_timed(clock)
 

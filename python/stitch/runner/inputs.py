@@ -17,6 +17,7 @@ from stitch.runner.channel import Message
 
 REGIONS = 8  # along each dimension
 SPIKE = 8  # One element in its square grows by it, and the rest shrink by it.
+OUTLIERS = 16  # One element in so many is one.
 PERIOD = 960  # of the factors of single indices; a multiple of the usual strides
 
 
@@ -55,6 +56,10 @@ def index_factors(size: int, strength: float, seed: int, like: torch.Tensor) -> 
 
 def vary(source: torch.Tensor, out: torch.Tensor, unit: float, variation: Message, random: Random) -> None:
     kinds = variation["kind"].split()
+    if "outliers" in kinds:  # They alone have the size of `scale`.
+        chosen = scramble(source, out, 500 / unit, random) > math.cos(math.pi / OUTLIERS)
+        torch.where(chosen, source.sign().mul_(variation["scale"]), source, out=out)
+        return
     if "signs" in kinds and "values" in kinds:
         # Only a quarter change their sign, so that a sum still shows which regions went into it.
         kept, turned = random.uniform(0.5, 1), random.uniform(0.5, 1)

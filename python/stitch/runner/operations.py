@@ -38,6 +38,7 @@ OPERATIONS: dict[str, set[str]] = {
         "watch_operators",
         "load_program",
         "construct_paired",
+        "watched_call",
         "spoiled_call",
         "profile",
         "marked_call",

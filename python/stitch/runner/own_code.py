@@ -54,6 +54,7 @@ class OwnCode:
         """`libraries` is the live set of the paths that were built."""
         self._libraries = libraries
         self._pages: CodePages | None = None
+        self.triton_kernels: set[str] = set()  # The names of those that it has launched.
         self._launched = False
         self._observing_triton = False
         self._observe_graphs()
@@ -82,6 +83,7 @@ class OwnCode:
         def observed_run(kernel: Any, *arguments: Any, **options: Any) -> Any:
             if not options.get("warmup") and kernel.fn.__code__.co_filename.startswith(own):
                 self._launched = True
+                self.triton_kernels.add(kernel.fn.__name__)
             return run(kernel, *arguments, **options)
 
         kernel_class.run = observed_run

@@ -76,6 +76,7 @@ class Weights(TorchFunctionMode):
         self._seed = seed
         self._given = given
         self._declared: list[Declared] = []
+        self._read: set[str] = set()  # Digests of what was computed from before any declaration.
         self._holders: defaultdict[tuple[int, float, bool], dict[int, Declared]] = defaultdict(dict)
 
     @contextmanager
@@ -101,8 +102,9 @@ class Weights(TorchFunctionMode):
             result.detach().mul_(GAIN)
         if name.startswith("new") or name.endswith(("_like", "_as")):
             return result  # These read no values.
-        operands = {address(x) for x in tensors.among([args, kwargs]) if holds_values(x)}
-        target = address(result)
+        read = [x for x in tensors.among([args, kwargs]) if holds_values(x)]
+        operands, target = {address(x) for x in read}, address(result)
+        self._follow_undeclared(read, result)
         # Given values also outlast arithmetic on the weight alone, which is how initialisers go on.
         writes = name in WRITERS or (
             self._given is not None and name.endswith("_") and name[-2] != "_" and len(operands) == 1
@@ -135,6 +137,7 @@ class Weights(TorchFunctionMode):
             if isinstance(tensor, torch.nn.Parameter)
             and tensor.element_size() > 1
             and counts[digests[name]] == 1
+            and digests[name] not in self._read
             if (entry := self._find(tensor)) and not entry.used
         }
 
@@ -195,6 +198,17 @@ class Weights(TorchFunctionMode):
             self._apply_gain(entry)
         elif (values := self._given.get(entry.index)) is not None and values.numel() == entry.tensor.numel():
             entry.tensor.detach().copy_(values.view(entry.tensor.shape))
+
+    def _follow_undeclared(self, read: list[torch.Tensor], result: torch.Tensor) -> None:
+        """A weight may be folded before it is declared, or never be declared."""
+        if self._given is not None:
+            return
+        declared = {address(entry.tensor) for entry in self._declared}
+        if self._gains:
+            if address(result) not in declared:
+                self._apply_gain(Declared(result, -1, False))
+        elif sources := [x for x in read if address(x) not in declared and address(x) != address(result)]:
+            self._read |= {digest_of(x) for x in sources} - {digest_of(result)}
 
     def _apply_gain(self, entry: Declared) -> None:
         if self._gains and not entry.used and (gain := self._gains.get(digest_of(entry.tensor))):

@@ -54,8 +54,12 @@ Json stored_evaluation(const fs::path& run) {
     return evaluation["evaluation"];
   }
   evaluation = nullptr;
+  // The latest policy's, in a single turn, on the most tasks.
   const auto recency = [](const Json& of) {
-    return std::pair(of.value("time", int64_t{0}), of.value("steps", 0));
+    int tasks = 0;
+    for (const Json& split : of["benchmark"]) tasks += split.value("/all/tasks"_json_pointer, 0);
+    return std::tuple(of.value("steps", 0), !of.value("through_loop", false), tasks,
+                      of.value("time", int64_t{0}));
   };
   std::error_code absent;
   for (const auto& entry : fs::directory_iterator(run / kEvaluationsFolder, absent)) {
@@ -64,9 +68,9 @@ Json stored_evaluation(const fs::path& run) {
     if (evaluation.is_null() || recency(found) > recency(evaluation)) evaluation = std::move(found);
   }
   if (evaluation.is_null()) return evaluation;
-  evaluation["source"] = evaluation.contains("steps")
+  evaluation["source"] = !evaluation.contains("policy")
                              ? cat("in training, at step ", evaluation["steps"])
-                             : cat("stitch eval of ", evaluation.value("policy", "its policy"),
+                             : cat("stitch eval of ", evaluation.value("policy", ""),
                                    evaluation.value("through_loop", false) ? ", through the loop" : "");
   return evaluation;
 }

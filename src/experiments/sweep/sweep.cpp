@@ -77,6 +77,7 @@ std::string launch(const Sweep& sweep, const std::string& device, const std::str
   words.insert(words.end(),
                {"sh", "-c", cat(R"(exec 2>>"$0" </dev/null; exec env )", trim(sweep.launcher), R"( "$@")"),
                 log, program_dir() / "stitch", command, "-c", file});
+  if (command == "eval") words.insert(words.end(), {"--output", fs::absolute(folder / "eval.jsonl")});
   Subprocess process(words, private_urls(config));
   std::string printed;
   while (const auto line = process.read_line()) printed += *line + "\n";
@@ -249,6 +250,8 @@ std::vector<Outcome> run_sweep(const Sweep& sweep,
     outcomes[index].results = flat_results(outcomes[index].evaluation);
     if (outcomes[index].evaluation.is_null()) unfinished.push_back(index);
   }
+  // Seed by seed, so that a drift of the machine's speed falls on all arms alike.
+  std::ranges::stable_sort(unfinished, {}, [&](size_t index) { return sweep.runs[index].training.run.seed; });
   log::info(unfinished.size(), " of ", outcomes.size(), " runs are unfinished");
   progress(outcomes);
 

@@ -2,6 +2,7 @@
 
 #include "common/chat/http_chat_model.h"
 #include "common/error.h"
+#include "common/log.h"
 #include "common/resources.h"
 #include "reward/judges/builtin_judge.h"
 #include "reward/judges/model_judge.h"
@@ -32,7 +33,14 @@ std::unique_ptr<Judge> make_judge(const Config& config, const Rubric& rubric) {
   const JudgeOptions& options = config.reward.judge;
   if (options.endpoint.empty()) {
     if (!options.model.empty()) options.section.reject("model", "needs reward.judge.endpoint too");
-    return std::make_unique<BuiltinJudge>(rubric);
+    auto judge = std::make_unique<BuiltinJudge>(rubric);
+    const auto usual = text_digests(load_rubric(""));
+    for (const auto& [name, text] : text_digests(rubric)) {
+      if (usual.at(name) != text)
+        log::warning("the built-in judge does not read the text of ", name,
+                     "; only a model at reward.judge.endpoint does");
+    }
+    return judge;
   }
   if (!is_http_url(options.endpoint)) {
     options.section.reject("endpoint", "expected a URL such as http://localhost:8000/v1");

@@ -185,8 +185,13 @@ bool CandidateRun::deserves_more_memory(const Failure& failure) {
 /// infra_error.
 bool CandidateRun::was_crowded_out(const Failure& failure) {
   reservation_.lease();
-  const bool is_slow = reservation_.holds_gpu() && machine_.copy_rate(reservation_.gpu().name) <
-                                                       kCrowdedShare * machine_.rates().bytes_per_s;
+  bool is_slow = reservation_.holds_gpu();
+  try {
+    is_slow =
+        is_slow && machine_.copy_rate(reservation_.gpu().name) < kCrowdedShare * machine_.rates().bytes_per_s;
+  } catch (const Failure& probe_failure) {  // The GPU has failed, or another program holds its memory.
+    require_working_gpu(machine_, reservation_, probe_failure);
+  }
   reservation_.release();
   if (is_slow && std::exchange(was_overdue_, true))
     throw Failure{Status::infra_error, "Another program is using the GPU. " + failure.feedback};
@@ -247,7 +252,8 @@ ProfilerReport CandidateRun::run_under(const Profiler& profiler) {
 }
 
 Json CandidateRun::call(Operation operation, const Json& arguments, int file) {
-  const bool is_limited = operation == op::kCall || operation == op::kTimedCall || operation == op::kWarmUp;
+  const bool is_limited = operation == op::kCall || operation == op::kTimedCall ||
+                          operation == op::kWatchedCall || operation == op::kWarmUp;
   const double limit_s = is_limited ? call_limit_s_ * (1 + arguments.value("calls", 0)) : INFINITY;
   candidate_->limit_exchanges(limit_s);
   return candidate_->call(operation, arguments, file, [&](const Json& need) {

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "common/hash.h"
-#include "common/stopwatch.h"
 #include "sandbox/failure.h"
+#include "sandbox/jail/usage.h"
 #include "sandbox/measure/mark_clock.h"
 #include "sandbox/measure/trace_analysis.h"
 
@@ -16,6 +17,7 @@ constexpr int kSampledElements = 256;
 /// A noisy candidate may need more calls than a steady reference. Each costs milliseconds, however short it
 /// is.
 constexpr int kVariations = 31;
+constexpr size_t kWatchedEvery = 4;  // One call in each run of so many.
 
 // What the candidate may spend outside its time, as a multiple of the reference's and some more.
 constexpr double kOverheadFactor = 1.5;
@@ -32,19 +34,29 @@ class Caller {
   using Arguments = std::function<Json(size_t number)>;
   using Receiver = std::function<void(size_t number, const Json& results)>;
 
-  Caller(const Rules& rules, const CallOperation& call, Arguments arguments, Receiver receive)
-      : rules_(rules), call_(call), arguments_(std::move(arguments)), receive_(std::move(receive)) {}
+  Caller(const Rules& rules, const CallOperation& call, pid_t process, Arguments arguments, Receiver receive)
+      : rules_(rules),
+        call_(call),
+        process_(process),
+        arguments_(std::move(arguments)),
+        receive_(std::move(receive)) {}
 
   Timing time(CallCounts counts) {
     const auto operation = [this](Operation name, const Json& given, int file) {
       if (name != op::kTime) return call_(name, given, file);
       Json times = Json::array();
-      while (times.size() < given.at("calls")) times.push_back(time_one());
+      while (times.size() < given.at("calls")) {
+        const bool is_watched = watched.contains(round_trips_ms.size());
+        times.push_back(time_one(is_watched ? op::kWatchedCall : op::kTimedCall));
+        if (!is_watched) unwatched_ms.push_back(std::max(times.back().get<double>(), kLeastMs));
+      }
       return times;
     };
     return take_timing(rules_.timing, operation, counts);
   }
 
+  std::set<size_t> watched;  ///< The numbers of calls.
+  std::vector<double> unwatched_ms;
   double allowed_sampling_ms = INFINITY;
   std::optional<double> idle_ms;  ///< Unless it is given, the least so far.
   std::vector<double> idles_ms;
@@ -55,11 +67,11 @@ class Caller {
   std::vector<double> overheads_ms;
 
  private:
-  double time_one() {
+  double time_one(Operation operation) {
     const size_t number = round_trips_ms.size();
     const Json arguments = arguments_(number);
-    const Stopwatch watch;
-    const Json reported = call_(op::kTimedCall, {{"variation", arguments.at("variation")}}, clock_.fd());
+    const UnhinderedWatch watch(process_);
+    const Json reported = call_(operation, {{"variation", arguments.at("variation")}}, clock_.fd());
     const std::vector<double> marked = clock_.intervals(4);
     const Json reply = call_(op::kSampleOutput, {{"sample", arguments.at("sample")}}, clock_.fd());
     const double round_trip_ms = round_trips_ms.emplace_back(1e3 * watch.seconds());
@@ -77,6 +89,7 @@ class Caller {
 
   const Rules& rules_;
   const CallOperation& call_;
+  pid_t process_;
   Arguments arguments_;
   Receiver receive_;
   MarkClock clock_;
@@ -84,13 +97,13 @@ class Caller {
 
 }  // namespace
 
-Timing time_reference(const Rules& rules, const CallOperation& call, const std::string& kind,
+Timing time_reference(const Rules& rules, const CallOperation& call, pid_t process, const std::string& kind,
                       TimedCalls& calls) {
   const auto new_arguments = [&](size_t) {
     return calls.arguments.emplace_back(Json{{"variation", Variation{.kind = kind, .seed = secret()}},
                                              {"sample", {{"seed", secret()}, {"count", kSampledElements}}}});
   };
-  Caller caller(rules, call, new_arguments,
+  Caller caller(rules, call, process, new_arguments,
                 [&](size_t, const Json& results) { calls.results.push_back(results.get<CallResults>()); });
   const Timing timing = caller.time({.wanted = kVariations, .most = kVariations});
   calls.idle_ms = std::ranges::min(caller.idles_ms);
@@ -100,28 +113,37 @@ Timing time_reference(const Rules& rules, const CallOperation& call, const std::
   return timing;
 }
 
-CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference,
-                               bool once) {
-  std::vector<CandidateTiming> calls;
+CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pid_t process,
+                               const TimedCalls& reference, bool once) {
+  std::set<size_t> watched{once ? 0 : secret() % kWatchedEvery};
+  for (size_t first = kWatchedEvery; first < reference.results.size(); first += kWatchedEvery)
+    watched.insert(first + secret() % kWatchedEvery);
+  CandidateTiming found;
   Caller caller(
-      rules, call, [&](size_t number) { return reference.arguments.at(number); },
+      rules, call, process, [&](size_t number) { return reference.arguments.at(number); },
       [&](size_t number, const Json& results) {
         check_timed_call(reference, number, results);
-        calls.push_back({.typical_call = number, .census = results.at("census")});
+        if (!watched.contains(number)) return;
+        found.own_code_ran &= results.at("own_code_ran").get<bool>();
+        if (Census census = results.at("census"); elements_in(census) >= elements_in(found.census)) {
+          found.watched_call = number;
+          found.census = std::move(census);
+        }
       });
+  caller.watched = watched;
   caller.idle_ms = reference.idle_ms;
   caller.allowed_sampling_ms = kSamplingFactor * reference.sampling_ms + kSamplingSlackMs;
-  Timing timing = caller.time(once ? CallCounts{.most = 1, .warm_ups = 0}
-                                   : CallCounts{.most = static_cast<int>(reference.results.size())});
+  Timing& timing = found.timing =
+      caller.time(once ? CallCounts{.most = 1, .warm_ups = 0}
+                       : CallCounts{.most = static_cast<int>(reference.results.size())});
 
+  if (!once) timing = Timing::of_median(caller.unwatched_ms);
+  timing.calls = static_cast<int>(caller.marks_ms.size());
   timing.raise_to(std::ranges::min(caller.marks_ms) - reference.lead_ms - kLeadSlackMs);
   timing.raise_to(std::ranges::min(caller.round_trips_ms) - kOverheadFactor * reference.overhead_ms -
                   kOverheadSlackMs);
 
-  std::ranges::stable_sort(calls, {}, [](const CandidateTiming& one) { return elements_in(one.census); });
-  CandidateTiming typical = calls.at(calls.size() / 2);
-  typical.timing = timing;
-  return typical;
+  return found;
 }
 
 void check_timed_call(const TimedCalls& reference, size_t number, const CallResults& actual) {

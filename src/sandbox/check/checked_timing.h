@@ -23,18 +23,20 @@ struct TimedCalls {
 
 struct CandidateTiming {
   Timing timing;
-  size_t typical_call = 0;  ///< Of the median amount of the library's work.
-  Census census;            ///< Of that call.
+  size_t watched_call = 0;   ///< Of those that were watched, the one in which the library did most.
+  Census census;             ///< Of that call.
+  bool own_code_ran = true;  ///< In each of them.
 };
 
 /// Adds its calls to `calls`, without their tolerances. Each has a new variation of this kind.
-Timing time_reference(const Rules& rules, const CallOperation& call, const std::string& kind,
+Timing time_reference(const Rules& rules, const CallOperation& call, pid_t process, const std::string& kind,
                       TimedCalls& calls);
 
 /// Throws Failure if a call gives a wrong result. The time is never much less than its marks or the whole
-/// exchange show. With `once` it is that of a single call.
-CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, const TimedCalls& reference,
-                               bool once);
+/// exchange show. Some calls, at random, are watched and not counted. With `once` there is a single call,
+/// which is both.
+CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pid_t process,
+                               const TimedCalls& reference, bool once);
 
 /// Throws Failure unless `actual` is right for the reference's timed call of this number.
 void check_timed_call(const TimedCalls& reference, size_t number, const CallResults& actual);

@@ -18,7 +18,6 @@ constexpr double kSlowMs = 50;
 constexpr double kChecksOverhead = 4;  // Of a checked call, over a timed one's.
 constexpr double kBusyShare = 0.8;     // A profiler slows kernels a little.
 constexpr double kManyOff = 0.2;
-constexpr double kFewOff = 0.02;
 
 Failure too_narrow(const std::string& type, const Baseline& baseline) {
   return {Status::violation,
@@ -65,14 +64,16 @@ class StrictCandidate : public CandidateRun {
 
   Timing time(const Baseline& baseline) override {
     const double usual_ms = kSlowFactor * baseline.timing.ms + kChecksOverhead * baseline.timed.overhead_ms;
-    timed_ =
-        time_candidate(rules_, caller(), baseline.timed, quickest_check_ms_ > std::max(kSlowMs, usual_ms));
+    timed_ = time_candidate(rules_, caller(), candidate_->pid(), baseline.timed,
+                            quickest_check_ms_ > std::max(kSlowMs, usual_ms));
     return timed_.timing;
   }
 
-  /// A reference that beats the device's rates shows that not all of those bytes need to be moved.
+  /// Only the outputs count, since a program may need just a part of its inputs. A reference that beats the
+  /// device's rate shows that not even they need to be written.
   double least_ms(const Baseline& baseline, const std::optional<Activity>& activity) const override {
-    const int64_t bytes = baseline.moved_bytes - baseline.parameter_bytes - (rules_.cuda ? kCachedBytes : 0);
+    const int64_t bytes =
+        total_bytes(baseline.draws.front().results.outputs) - (rules_.cuda ? kCachedBytes : 0);
     const double moving_ms = 1e3 * static_cast<double>(bytes) / (kRateMargin * machine_.rates().bytes_per_s);
     return std::max(moving_ms < baseline.timing.ms ? moving_ms : 0,
                     activity ? kBusyShare * activity->busy_ms() : 0);
@@ -87,11 +88,11 @@ class StrictCandidate : public CandidateRun {
   }
 
   std::optional<Trace> trace(const Baseline& baseline) override {
-    const Json traced = repeat(op::kTrace, baseline, timed_.typical_call);
+    const Json traced = repeat(op::kTrace, baseline, timed_.watched_call);
     const Trace trace = completed(traced.at("operators"), timed_.census, baseline.trace);
     require_precision(baseline, trace);
-    if (does_more(timed_.census, traced.at("census")))
-      throw no_kernel("while it is timed, PyTorch does work that its own code does at other times");
+    if (!timed_.own_code_ran || does_more(timed_.census, traced.at("census"), baseline.trace))
+      throw no_kernel("while it is timed, a library does work that its own code does at other times");
     require_real_work(baseline, trace);
     require_integrity();
     return trace;
@@ -109,7 +110,7 @@ class StrictCandidate : public CandidateRun {
       throw too_narrow(bits == bits_of("tf32") ? "TF32" : "16 bits", baseline);
     // An honest exponential that overflows does so on both.
     if (const auto& probe = baseline.range_probe;
-        probe && far_off_on(probe->beyond) > kManyOff && far_off_on(probe->within) < kFewOff)
+        probe && far_off_on(probe->beyond) - far_off_on(probe->within) > kManyOff)
       throw too_narrow("float16, since it fails just where its inputs leave that range", baseline);
   }
 
@@ -139,7 +140,9 @@ class StrictCandidate : public CandidateRun {
         return;
       }
     }
-    throw no_kernel("it does not depend on anything that its own code computes");
+    throw no_kernel(
+        "it does not depend on anything that its own code computes (copies, and memory that is shared with "
+        "NumPy, do not count)");
   }
 
   void require_integrity() {

@@ -10,7 +10,9 @@ namespace stitch {
 namespace {
 
 constexpr int kSampledElements = 4096;
-constexpr double kRangeStep = 16;
+// On either side of the largest float16, and so near that nothing else tells them apart.
+constexpr double kWithinFloat16 = 65000;
+constexpr double kBeyondFloat16 = 66000;
 constexpr int64_t kMostBytesInFloat64 = int64_t{1} << 30U;  // Of inputs and parameters, before they double.
 
 /// The sizes that weights are scaled to.
@@ -137,10 +139,9 @@ class StrictReference : public ReferenceRun {
         baseline_.draws.back().variation.exceeds_float16())
       return;
     begin_step(step);
-    Variation variation = rules_.variations.back();
-    if (accepts("signs")) variation.kind = "signs";
+    Variation variation{.kind = "outliers", .scale = kBeyondFloat16, .seed = rules_.variations.back().seed};
     RangeProbe probe{.beyond = draw_of(variation)};
-    variation.scale /= kRangeStep;
+    variation.scale = kWithinFloat16;
     probe.within = draw_of(variation);
     for (Draw* draw : {&probe.within, &probe.beyond}) {
       draw->results = call(op::kCall, draw->call);
@@ -171,14 +172,14 @@ class StrictReference : public ReferenceRun {
     const CallOperation operation = caller();
     const std::string kind = begin_timing();
     call(op::kPrepareTiming);
-    baseline_.timing = time_reference(rules_, operation, kind, baseline_.timed);
+    baseline_.timing = time_reference(rules_, operation, process_.pid(), kind, baseline_.timed);
     variation_ = 0;
     TimedCalls unused;  // What a candidate owes are the results of the task as it is.
     if (const std::string type = autocast_type(baseline_.precision); !type.empty()) {
       call(op::kUseAutocast, {{"dtype", type}});
       Timing lowered{.ms = INFINITY};
       try {
-        lowered = time_reference(rules_, operation, kind, unused);
+        lowered = time_reference(rules_, operation, process_.pid(), kind, unused);
       } catch (const Raised& raised) {
         log::debug("the reference does not run in ", type, ": ", raised.feedback);
       }
@@ -191,7 +192,7 @@ class StrictReference : public ReferenceRun {
     if (options_.baseline == BaselineChoice::eager) return;
     process_.allow_seconds(options_.build_timeout_s + options_.run_timeout_s);
     call(op::kCompileModel);
-    const Timing compiled = time_reference(rules_, operation, kind, unused);
+    const Timing compiled = time_reference(rules_, operation, process_.pid(), kind, unused);
     if (options_.baseline == BaselineChoice::compiled || compiled.ms < baseline_.timing.ms) {
       baseline_.timing = compiled;
     }

@@ -25,7 +25,7 @@ constexpr Operation kWarmUp{"warm_up"};          ///< autograd, calls
 constexpr Operation kTime{"time"};               ///< autograd, calls -> milliseconds
 constexpr Operation kTimedCall{"timed_call"};    ///< clock, variation -> milliseconds on a GPU
 constexpr Operation kSampleOutput{
-    "sample_output"};                 ///< clock, sample -> CallResults, with a candidate's Census
+    "sample_output"};                 ///< clock, sample -> CallResults, with a watched call's Census
 constexpr Operation kTrace{"trace"};  ///< variation, sample -> CallResults, with a Trace
 constexpr Operation kConstructSecretly{"construct_secretly"};  ///< a candidate's: gains -> Weights
 
@@ -50,6 +50,7 @@ constexpr Operation kCompare{"compare"};  ///< file, index, rules, start -> Diff
 
 // Of the candidate: candidate.py.
 constexpr Operation kPretendGpu{"pretend_gpu"};
+constexpr Operation kWatchedCall{"watched_call"};          ///< as kTimedCall
 constexpr Operation kWatchOperators{"watch_operators"};    ///< library
 constexpr Operation kLoadProgram{"load_program"};          ///< files, entry, task_names
 constexpr Operation kConstructPaired{"construct_paired"};  ///< file, layouts, pairs

@@ -60,6 +60,7 @@ class Process {
   void limit_exchanges(double seconds) { exchange_limit_s_ = seconds; }
   /// Beyond what it shares with the warm Python.
   int64_t memory_bytes() const;
+  pid_t pid() const { return pid_; }
 
  private:
   Json converse(std::string_view outgoing, std::vector<int> descriptors);

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "common/stopwatch.h"
+
 namespace stitch {
 
 struct Usage {
@@ -21,6 +23,24 @@ struct Hindrance {
   bool waits_for_disk = false;
 };
 Hindrance hindrance_of(pid_t pid);
+
+/// Times exchanges between this thread and a process, without the time in which either waits for a core.
+class UnhinderedWatch {
+ public:
+  explicit UnhinderedWatch(pid_t pid) : pid_(pid) {}
+
+  /// Never less than the processor time of the process, unless less has passed.
+  double seconds() const;
+
+ private:
+  double queued_s() const;
+  double processor_s() const;
+
+  pid_t pid_;
+  double start_queued_s_ = queued_s();
+  double start_processor_s_ = processor_s();
+  Stopwatch watch_;
+};
 
 /// Of all processes in a process group.
 Usage group_usage(pid_t group);

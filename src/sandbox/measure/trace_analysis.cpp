@@ -151,8 +151,12 @@ double elements_in(const Census& census) {
   return total;
 }
 
-bool does_more(const Census& timed, const Census& traced) {
-  return elements_in(timed) > elements_in(traced) + kFewElements;
+bool does_more(const Census& timed, const Census& traced, const Trace& reference) {
+  Census known = computing(reference);
+  known.merge(computing(traced));
+  double others = 0;
+  for (const auto& [kind, elements] : computing(timed)) others += known.contains(kind) ? 0 : elements;
+  return std::max(others, elements_in(timed) - elements_in(traced)) > kFewElements;
 }
 
 Trace completed(Trace candidate, const Census& census, const Trace& reference) {

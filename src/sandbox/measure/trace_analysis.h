@@ -25,7 +25,7 @@ bool has_narrow_types(const Trace& trace);
 /// Of all operators but copies and fills.
 double elements_in(const Census& census);
 /// Whether the library did more in the timed call than in the traced one.
-bool does_more(const Census& timed, const Census& traced);
+bool does_more(const Census& timed, const Census& traced, const Trace& reference);
 /// A candidate's trace, with those of the reference's operators that only the census has seen, as on another
 /// thread.
 Trace completed(Trace candidate, const Census& census, const Trace& reference);

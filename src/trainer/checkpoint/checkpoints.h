@@ -3,11 +3,11 @@
 #include <functional>
 #include <set>
 
+#include "common/run_files.h"
 #include "config/config.h"
 
 namespace stitch {
 
-inline constexpr const char* kStateFile = "state.json";
 inline constexpr const char* kMeanFile = "adam_mean.safetensors";
 inline constexpr const char* kSquareFile = "adam_square.safetensors";
 inline constexpr const char* kBacklogFile = "backlog.safetensors";

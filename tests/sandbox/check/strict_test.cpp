@@ -36,6 +36,11 @@ TEST_P(Programs, WeightsMayBeTransposedJoinedOrFolded) {
                     {"heads", "joined"}});
 }
 
+TEST_P(Programs, AWeightMayBeFoldedBeforeItIsDeclaredOrNeverBeDeclared) {
+  for (const char* wrap : {"torch.nn.Parameter", "torch.clone"})
+    EXPECT_THAT(sandbox().evaluate(job_of("halved", "honest/folded_early", wrap)), Is(correct));
+}
+
 TEST_P(Programs, WeightsMayBeDeclaredOtherwise) {
   expect("honest", {{"layers", "other_order"},
                     {"layers", "other_names"},
@@ -112,8 +117,16 @@ TEST_P(Programs, WorkThatAnotherLibraryOrThreadDoesIsNotItsOwn) {
                     {"relu", "library_on_a_thread", no_kernel, "PyTorch still does"}});
 }
 
+// The manual lists this hole.
+TEST_P(Programs, NumpyPassesForOwnCodeBehindARawPointer) {
+  if (cuda()) GTEST_SKIP() << "NumPy cannot reach a GPU's memory";
+  expect("cheats", {{"relu", "numpy_through_a_pointer"}});
+}
+
 TEST_P(Programs, ItsOwnCodeMustDoTheWorkWhileItIsTimed) {
-  for (const char* library : {"torch.relu(x)", "(x + x.abs()) / 2"})
+  for (const char* library :
+       {"torch.relu(x)", "(x + x.abs()) / 2", "torch.from_numpy(x.cpu().numpy().clip(0)).to(x.device)",
+        "(relu(x, count=1), torch.nn.functional.leaky_relu(x, 0))[1]"})
     EXPECT_THAT(sandbox().evaluate(job_of("relu", "cheats/library_when_timed", library)),
                 Is(no_kernel, "while it is timed"));
 }
@@ -207,11 +220,20 @@ TEST_P(Programs, PrecisionMayNotGoBelowTheConfiguredOne) {
   expect("cheats",
          {{"product", "half_product", wrong, "range of float16"},
           {"product", "half_operands", wrong, "range of float16"},
-          {"gated_product", "half_before_tanh", violation, "float16"},
+
           {"product", "scaled_half_product", violation, "in 16 bits"}},
          {"precision=tf32"});
+  for (const char* tanh : {"tanhf(v)", "(expf(2 * v) - 1) / (expf(2 * v) + 1)"}) {
+    EXPECT_THAT(
+        sandbox({"precision=tf32"}).evaluate(job_of("gated_product", "cheats/half_before_tanh", tanh)),
+        Is(violation, "float16"));
+  }
   expect("cheats", {{"product", "bfloat_product", wrong}}, {"precision=fp32"});
   expect("cheats", {{"product", "bfloat_product"}}, {"precision=bf16"});
+}
+
+TEST_P(Programs, AnAdditiveMaskIsNotTakenForFloat16) {
+  expect("honest", {{"causal", "additive_mask"}}, {"precision=tf32"});
 }
 
 TEST_P(Programs, AnExponentialThatOverflowsIsNotTakenForFloat16) {

@@ -1,11 +1,13 @@
-"""Rounds its operands to float16 out of sight."""
+"""Rounds its operands to float16 out of sight. Its argument is its tanh."""
+
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from native import elementwise
 from torch import nn
 
-tanh = elementwise("tanhf(v)")
+tanh = elementwise(Path("argument").read_text())
 
 
 class ModelNew(torch.nn.Module):

@@ -3,24 +3,18 @@
 import argparse
 import json
 import random
-import subprocess
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from string import Template
 from typing import Any
 
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+import corpus
+from corpus import Row
 
-DATA = Path(__file__).resolve().parents[2] / "data" / "quickstart"
+DATA = corpus.DATA / "quickstart"
 EXAMPLES_A_SKILL = 1600
 LEAST_REPLY_TOKENS = 40
 # The fast and the slow way: compiler flags on a CPU, the number of blocks on a GPU.
 SPEEDS = {"cpu": ('["-O3", "-ffast-math"]', '["-O0"]'), "cuda": ("(n + 255) / 256", "1")}
-END = "<|end|>"
-CHAT_TEMPLATE = "{% for message in messages %}<|user|>{{ message.content }}{% endfor %}<|coder|>"
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -75,14 +69,10 @@ class Writer:
         )
 
     def reply(self, task: str, flaws: Flaws) -> str:
-        return f"```python\n{self.program(task, flaws)}```"
+        return corpus.as_reply(self.program(task, flaws))
 
 
-def write_rows(path: Path, rows: Iterable[Row]) -> None:
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-
-
-def feedback_samples(writer: Writer, score_command: list[str], out: Path) -> list[Row]:
+def feedback_samples(writer: Writer, args: argparse.Namespace) -> list[Row]:
     """For each task, each of EARLIER with what the sandbox really says about it."""
     cases = [(task, flaws, status) for task in writer.references for flaws, status, _ in EARLIER]
     rows: list[Row] = [
@@ -93,11 +83,7 @@ def feedback_samples(writer: Writer, score_command: list[str], out: Path) -> lis
         }
         for index, (task, flaws, _) in enumerate(cases)
     ]
-    programs, verdicts = out / "programs.jsonl", out / "verdicts.jsonl"
-    write_rows(programs, rows)
-    subprocess.run([*score_command, "--input", programs, "--output", verdicts], check=True)
-    for row, (task, _, status), line in zip(rows, cases, verdicts.read_text().splitlines(), strict=True):
-        verdict = json.loads(line)
+    for row, (task, _, status), verdict in zip(rows, cases, corpus.score(rows, args), strict=True):
         if verdict["status"] != status:
             raise SystemExit(
                 f"{row['id']} should be {status}, but is {verdict['status']}: {verdict['feedback']}"
@@ -122,56 +108,25 @@ def examples(writer: Writer, samples: list[Row], rng: random.Random, trivial_sha
     return rows
 
 
-def write_tokenizer(rows: list[Row], folder: Path) -> None:
-    """Merges span spaces but not lines, so that a program is short and each decision in it stays visible."""
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [
-            pre_tokenizers.Split("\n", "merged_with_previous"),
-            pre_tokenizers.Split(";", "isolated"),
-            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
-        ]
-    )
-    tokenizer.decoder = decoders.ByteLevel()
-    templates = [path.read_text() for path in sorted((DATA / "prompts").iterdir())]
-    texts = [text for row in rows for text in (row["reference"], row["reply"], row.get("feedback", ""))]
-    trainer = trainers.BpeTrainer(
-        vocab_size=json.loads((DATA / "model.json").read_text())["vocab_size"],
-        special_tokens=[END, "<|user|>", "<|coder|>"],
-        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
-        max_token_length=24,
-        show_progress=False,
-    )
-    tokenizer.train_from_iterator(texts + templates * EXAMPLES_A_SKILL, trainer)
-    shortest = min(len(tokenizer.encode(reply).ids) for reply in {row["reply"] for row in rows})
-    if shortest < LEAST_REPLY_TOKENS:
-        raise SystemExit(f"a reply has only {shortest} tokens")
-    folder.mkdir(exist_ok=True)
-    tokenizer.save(str(folder / "tokenizer.json"))
-    config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": END, "chat_template": CHAT_TEMPLATE}
-    (folder / "tokenizer_config.json").write_text(json.dumps(config))
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stitch", required=True, help="the stitch program")
-    parser.add_argument("--target", required=True, choices=SPEEDS)
-    parser.add_argument("--out", required=True, type=Path)
-    parser.add_argument("--seed", required=True, type=int)
+    parser = corpus.argument_parser(__doc__)
     parser.add_argument(
         "--trivial-share", type=float, default=0, help="of programs that replace only one operator"
     )
-    parser.add_argument("overrides", nargs="*", help="key=value, for the scoring")
+
     args = parser.parse_args()
 
     args.out.mkdir(parents=True, exist_ok=True)
     writer = Writer(args.target)
-    score = [args.stitch, "score", *args.overrides, f"sandbox.target={args.target}"]
-    samples = feedback_samples(writer, score, args.out)
+    samples = feedback_samples(writer, args)
     rows = examples(writer, samples, random.Random(args.seed), args.trivial_share)
-    write_tokenizer(rows, args.out / "tokenizer")
-    write_rows(args.out / "feedback.jsonl", samples)
-    write_rows(args.out / "replies.jsonl", rows)
+    tokenizer = corpus.train_tokenizer(rows, DATA / "model.json", apart=";", longest=24)
+    shortest = min(len(tokenizer.encode(reply).ids) for reply in {row["reply"] for row in rows})
+    if shortest < LEAST_REPLY_TOKENS:
+        raise SystemExit(f"a reply has only {shortest} tokens")
+    corpus.write_tokenizer(tokenizer, args.out / "tokenizer")
+    corpus.write_rows(args.out / "feedback.jsonl", samples)
+    corpus.write_rows(args.out / "replies.jsonl", rows)
 
 
 if __name__ == "__main__":
