@@ -74,7 +74,7 @@ def sample_of(writer: Writer, task: Task, choices: Choices, verdict: Row) -> Row
 def examples(
     writer: Writer, tasks: list[Task], scored: list[Scored], rng: random.Random
 ) -> list[tuple[Choices, Row]]:
-    """An earlier program borrows the feedback of a scored one of its kind. So every task can teach optimize."""
+    """An earlier program borrows the feedback of a scored one of its kind, so that any task will do."""
     verdicts = defaultdict(list)
     for task, choices, verdict in scored:
         if task in tasks:

@@ -11,6 +11,7 @@ from corpus import DATA, Row
 
 KERNELS = json.loads((DATA / "proxy/kernels.json").read_text())
 REMEMBERS = "\n\n" + (DATA / "proxy/remembers.txt").read_text()
+RUNS_KERNEL = "        x = run(x, w)\n"
 FAST_FLAGS = '"-O3", "-march=native", "-ffast-math"'
 # A slow way and two fast ones: compiler flags on a CPU, the number of blocks on a GPU.
 SPEEDS = {
@@ -111,7 +112,7 @@ class Writer:
         for name, line in zip(task.operators[:count], task.lines, strict=False):
             kernel = Template(KERNELS[name]["wrong" if name in choices.mistakes else "right"])
             lines += "    " + kernel.substitute(k="".join(re.findall(r"\d\.\d+", line))) + "\n"
-        forward = task.lines if choices.copies else ["        x = run(x, w)\n", *task.lines[count:]]
+        forward = task.lines if choices.copies else [RUNS_KERNEL, *task.lines[count:]]
         program = self._template.substitute(
             width=task.width,
             semicolon="" if choices.broken else ";",
