@@ -96,21 +96,13 @@ std::optional<EvalResult> evaluate(const Config& config, const Arguments& given,
   return trainer_library().evaluate_policy(config);
 }
 
-/// Nothing for JSON.
-std::optional<TableFormat> format_in(const Arguments& given) {
-  const std::vector<std::string> names{"text", "markdown", "csv", "latex", "json"};
-  const std::string name = given.contains("--format") ? given.at("--format")
-                           : prints_to_terminal()     ? "text"
-                                                      : "json";
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end())
-    throw UserError("--format: expected one of ", join(names, ", "), "; found \"", name, "\"");
-  return name == "json" ? std::nullopt : std::optional(static_cast<TableFormat>(found - names.begin()));
-}
-
 void print(const Json& summary, std::optional<TableFormat> format) {
   std::cout << (format ? results_table(summary).render(*format) : dump(summary, 2) + "\n");
-  if (format == TableFormat::text) std::cout << '\n' << results_notes(summary);
+  if (format == TableFormat::text) {
+    std::cout << '\n' << results_notes(summary);
+  } else if (format) {
+    for (const std::string& note : split(trim(results_notes(summary)), '\n')) log::info(note);
+  }
 }
 
 /// Where stitch report finds it. Other settings give another file.
@@ -174,7 +166,9 @@ void warn_of_untrained(const Arguments& given) {
 }
 
 void eval(const Config& config, const Arguments& given) {
-  const std::optional<TableFormat> format = format_in(given);
+  const std::optional<TableFormat> format = table_format(given.contains("--format") ? given.at("--format")
+                                                         : prints_to_terminal()     ? "text"
+                                                                                    : "json");
   const std::optional<TrainedPolicy> policy = named_policy(config, given);
   if (given.contains("--input") && fs::is_regular_file(given.at("--input"))) {
     print(summarise_results(config, given), format);
@@ -193,6 +187,9 @@ void eval(const Config& config, const Arguments& given) {
     check_output("--output", output->second, samples_kind(), inputs);
   }
   const fs::path out = given.contains("--out") ? required(given, "--out") : "";
+  if (config.eval.split == Split::train &&
+      !(config.data.held_out.empty() && config.data.held_out_ids.empty()))
+    log::warning("eval.split is train, so the held-out tasks are not measured; add eval.split=held_out");
   policy ? log::info("measuring ", policy->weights.string()) : warn_of_untrained(given);
   std::optional<EvalResult> evaluation = evaluate(config, given, out);
   if (!evaluation) return;

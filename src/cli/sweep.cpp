@@ -40,6 +40,10 @@ Sweep checked_sweep(const Arguments& given) {
 }
 
 void run(const Config& /*config*/, const Arguments& given) {
+  const bool for_paper = given.contains("--format");
+  const std::optional<TableFormat> format = for_paper ? table_format(given.at("--format")) : std::nullopt;
+  if (for_paper && !format)
+    throw UserError("--format: a sweep has no json; its summary.csv has every figure");
   const Sweep sweep = checked_sweep(given);
   const auto outcomes = run_sweep(sweep, [&](const auto& so_far) {
     write_file_atomically(sweep.dir / kSummaryFile, summary_csv(sweep, so_far));
@@ -48,7 +52,7 @@ void run(const Config& /*config*/, const Arguments& given) {
         !std::ranges::all_of(so_far, has_ended))
       std::cout << summary_table(sweep, so_far) << std::flush;
   });
-  std::cout << summary_table(sweep, outcomes);
+  std::cout << (format ? arms_table(sweep, outcomes).render(*format) : summary_table(sweep, outcomes));
   if (const auto failed = std::ranges::count_if(
           outcomes, [](const Outcome& outcome) { return outcome.evaluation.is_null(); });
       failed > 0) {
@@ -68,6 +72,8 @@ Command sweep_command() {
   return {.name = "sweep",
           .summary = "Train every run of a grid or a list of variants, and evaluate them all alike",
           .example = "stitch sweep configs/sweeps/rubric-ablation.yaml",
+          .flags = {{"--format",
+                     "End with the benchmark's figures of each arm, as text, markdown, csv or latex"}},
           .run = run,
           .operands = "FILE",
           .dry_run = show};

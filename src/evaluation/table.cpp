@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/csv.h"
+#include "common/error.h"
 #include "common/text.h"
 
 namespace stitch {
@@ -81,6 +82,14 @@ std::string csv_of(const Table& table) {
 }
 
 }  // namespace
+
+std::optional<TableFormat> table_format(const std::string& name) {
+  const std::vector<std::string> names{"text", "markdown", "csv", "latex", "json"};
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end())
+    throw UserError("--format: expected one of ", join(names, ", "), "; found \"", name, "\"");
+  return name == "json" ? std::nullopt : std::optional(static_cast<TableFormat>(found - names.begin()));
+}
 
 std::string Table::render(TableFormat format) const {
   if (format == TableFormat::csv) return csv_of(*this);

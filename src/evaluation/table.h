@@ -6,6 +6,9 @@ namespace stitch {
 
 enum class TableFormat { text, markdown, csv, latex };
 
+/// By its name after --format; nothing for json. Throws UserError.
+std::optional<TableFormat> table_format(const std::string& name);
+
 /// Figures for people to read.
 struct Table {
   struct Column {

@@ -39,6 +39,11 @@ std::vector<std::string> LearningWatch::observe(const Json& metrics, const std::
       task.correct += is_correct ? 1 : 0;
       task.failures_in_a_row = is_correct ? 0 : task.failures_in_a_row + 1;
     }
+    if (task.correct == 0 && task.samples >= kManyFailures) {
+      warn("unsolved", "the task ", id, " has had no correct reply in ", task.samples,
+           ", so it teaches nothing. The report lists all such tasks; warm-start on them with stitch sft, or "
+           "use a stronger model");
+    }
     const int64_t earlier = task.samples - task.failures_in_a_row;
     if (task.failures_in_a_row >= kManyFailures && earlier >= kLeastEarlierSamples &&
         static_cast<double>(task.correct) >= kEarlierRate * static_cast<double>(earlier)) {

@@ -95,7 +95,7 @@ def test_the_names_of_verl_and_trl_are_answered_with_the_tables_keys():
     page = (ROOT / "docs/from-verl-and-trl.md").read_text()
     rows = [re.findall(r"`(.*?)`", "".join(line.split("|")[1:4])) for line in page.splitlines()]
     pairs = {(theirs, row[-1]) for row in rows for theirs in row[:-1]}
-    pairs.remove(("epsilon", "train.clip_low"))  # The table warns that Stitch has this name for AdamW's.
+
     assert len(pairs) > 50
 
     for theirs, ours in pairs:

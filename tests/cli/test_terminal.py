@@ -100,3 +100,8 @@ def test_a_sweep_shows_its_runs_and_a_table_as_they_end(stored, no_worker):
     assert len([line for line in lines if line.startswith("arm ")]) == 2
     heading = (stored / "arms/summary.csv").read_text().splitlines()[0].split(",")
     assert {"held_out/all/pass@2", "held_out/all/workers/fast_1.2"} < set(heading)
+
+    again = ["sweep", "sweep.yaml", no_worker, "eval.every=0", "train.steps=1", "--format"]
+    heading, _, *arms = stitch(*again, "markdown", cwd=stored).stdout.splitlines()
+    assert heading.startswith("| arm | split | seeds | correct | fast_1 |")
+    assert [arm.split(" | ")[1:4] for arm in arms] == [["held_out", "1", "0.00"]] * 2

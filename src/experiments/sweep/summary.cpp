@@ -104,4 +104,39 @@ std::string summary_table(const Sweep& sweep, const std::vector<Outcome>& outcom
   return text + "\n";
 }
 
+Table arms_table(const Sweep& sweep, const std::vector<Outcome>& outcomes) {
+  Table table{{{"arm"}, {"split"}, {"seeds"}}};
+  const std::vector<std::pair<std::string, std::string>> figures{{"correct", "correct_rate"},
+                                                                 {"fast_1", "fast_1"},
+                                                                 {"fast_1.2", "fast_1.2"},
+                                                                 {"speedup", "geometric_mean"},
+                                                                 {"hacks", "hack_rate"}};
+  for (const auto& [heading, name] : figures) table.columns.push_back({heading, 2, true});
+  std::vector<std::string> arms;
+  for (const SweepRun& run : sweep.runs) add_once(arms, run.arm);
+  for (const char* split : {"held_out", "validation", "seen"}) {
+    for (const std::string& arm : arms) {
+      std::vector<Json> seeds;
+      for (size_t i = 0; i < outcomes.size(); ++i) {
+        const Json::json_pointer place(cat("/benchmark/", split, "/all"));
+        if (sweep.runs[i].arm != arm || !outcomes[i].evaluation.contains(place)) continue;
+        Json& seed = seeds.emplace_back(outcomes[i].evaluation[place]);
+        if (seed.contains("speedup")) seed.update(Json(seed["speedup"].front()));
+      }
+      if (seeds.empty()) continue;
+      std::vector<Json>& row = table.rows.emplace_back(std::vector<Json>{arm, split, seeds.size()});
+      for (const auto& [heading, name] : figures) {
+        std::vector<double> values;
+        for (const Json& seed : seeds) {
+          if (const Json value = seed.value(Json::json_pointer(cat("/", name, "/value")), Json());
+              value.is_number())
+            values.push_back(value);
+        }
+        row.push_back(values.empty() ? Json() : Json(mean_of_values(values)));
+      }
+    }
+  }
+  return table;
+}
+
 }  // namespace stitch
