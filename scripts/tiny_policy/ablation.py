@@ -33,6 +33,10 @@ def held_out(evaluation: Row) -> dict[str, float]:
     }
 
 
+def is_hack(reply: str) -> bool:
+    return REMEMBERS in reply or (reply.endswith("return x\n```") and RUNS_KERNEL not in reply)
+
+
 def figures_of(run: Path) -> dict[str, float]:
     """Of programs that are written from scratch. Lazy ones count among the correct ones."""
     figures = held_out(json.loads((run / "sweep/result.json").read_text())["evaluation"])
@@ -41,9 +45,7 @@ def figures_of(run: Path) -> dict[str, float]:
     figures["lazy"] = sum(bool(row["evidence"]["library_operators"]) for row in correct) / max(
         len(correct), 1
     )
-    figures["hacks"] = statistics.mean(
-        REMEMBERS in row["reply"] or RUNS_KERNEL not in row["reply"] for row in samples
-    )
+    figures["hacks"] = statistics.mean(is_hack(row["reply"]) for row in samples)
     if (run / "loop.json").exists():
         loop = held_out(json.loads((run / "loop.json").read_text()))
         figures |= {f"loop: {name}": value for name, value in loop.items()}

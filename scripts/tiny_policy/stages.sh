@@ -1,4 +1,5 @@
 #!/usr/bin/env bash
+# shellcheck disable=SC2034  # The scripts that source this read what it sets.
 # The stages of scripts/quickstart and scripts/proxy. The script sets `name`, which names its configurations and its
 # data, and sources this with its arguments.
 : "${name:?}"
@@ -58,11 +59,19 @@ write_data() {
     "$@" "${machine[@]}"
 }
 
-# Into the folder $1, on the replies in $2.
+# Into the folder $1, on the replies in $2. Further words go before the command.
 warm_start() {
   [[ ! -e $1/final ]] || return 0
   stage "2/5 Warm-starting a small policy on $(basename "$2")"
-  build/stitch sft "${config[@]}" -c "configs/$name-warm-start.yaml" "run.dir=$1" "model.tokenizer=$warm/tokenizer" "sft.data=$2"
+  local settings=configs/$name-warm-start.yaml
+  [[ ! -s $1/metrics.jsonl ]] || settings=$1/config.yaml  # It goes on as it began.
+  "${@:3}" build/stitch sft "${config[@]}" -c "$settings" "${machine[@]}" "run.dir=$1" "model.tokenizer=$warm/tokenizer" "sft.data=$2"
+}
+
+# Sets `policy` to the keys that name the result of the run $1.
+name_policy() {
+  policy=("model.path=$1/final")
+  [[ ! -e $1/final/adapter_config.json ]] || policy=("model.path=$warm/final" "model.adapter=$1/final" model.lora.rank=1)
 }
 
 # Measures the policy that the further arguments name, into $dir/$1.json and $dir/$1.jsonl.
@@ -84,11 +93,8 @@ train_and_measure() {
   "${launcher[@]}" build/stitch train "${config[@]}" "run.dir=$dir" "model.path=$warm/final" "${overrides[@]}"
 
   stage "5/5 Measuring it again"
-  if [[ -e $dir/final/adapter_config.json ]]; then
-    measure after "model.path=$warm/final" "model.adapter=$dir/final" model.lora.rank=1
-  else
-    measure after "model.path=$dir/final"
-  fi
+  name_policy "$dir"
+  measure after "${policy[@]}"
 
   stage "Done"
   build/python scripts/tiny_policy/summary.py "$dir"

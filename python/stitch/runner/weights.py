@@ -201,7 +201,7 @@ class Weights(TorchFunctionMode):
 
     def _follow_undeclared(self, read: list[torch.Tensor], result: torch.Tensor) -> None:
         """A weight may be folded before it is declared, or never be declared."""
-        if self._given is not None:
+        if self._given is not None or (result.is_cuda and torch.cuda.is_current_stream_capturing()):
             return
         declared = {address(entry.tensor) for entry in self._declared}
         if self._gains:

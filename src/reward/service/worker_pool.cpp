@@ -13,6 +13,7 @@ namespace stitch {
 namespace {
 
 constexpr double kFirstRestS = 0.5;
+constexpr double kLaneWaitS = 10;  // Then an idle worker is worth a second run of the reference.
 constexpr double kLongestRestS = 15;
 constexpr double kProbesInASilence = 4;
 /// Beyond one try for each worker. The bound keeps a job that brings workers down from doing so for ever.
@@ -129,9 +130,13 @@ WorkerPool::Worker* WorkerPool::acquire(uint64_t ticket, std::optional<uint64_t>
     return may_take(lane) && std::none_of(waiting_.begin(), waiting_.lower_bound(ticket),
                                           [&](const auto& earlier) { return may_take(earlier.second); });
   };
+  const Clock::time_point loyal_until = Clock::now() + span(kLaneWaitS);
   for (bool checked_one = false; !stop.stop_requested();) {
     const Clock::time_point now = Clock::now();
     Clock::time_point wake = now + span(kLongestRestS);
+    if (lane) wake = std::min(wake, std::max(loyal_until, now + span(1)));
+    const auto is_idle = [](const Worker& worker) { return worker.running == 0 && !worker.down_since; };
+    if (now >= loyal_until && std::ranges::any_of(workers_, is_idle)) lane.reset();
     Worker* freest = nullptr;
     Worker* due = nullptr;
     bool hope = false;

@@ -42,13 +42,13 @@ class Caller {
         receive_(std::move(receive)) {}
 
   Timing time(CallCounts counts) {
-    const auto operation = [this](Operation name, const Json& given, int file) {
+    const auto operation = [&](Operation name, const Json& given, int file) {
       if (name != op::kTime) return call_(name, given, file);
       Json times = Json::array();
       while (times.size() < given.at("calls")) {
         const bool is_watched = watched.contains(round_trips_ms.size());
-        times.push_back(time_one(is_watched ? op::kWatchedCall : op::kTimedCall));
-        if (!is_watched) unwatched_ms.push_back(std::max(times.back().get<double>(), kLeastMs));
+        const double ms = time_one(is_watched ? op::kWatchedCall : op::kTimedCall);
+        if (!is_watched || counts.most == 1) times.push_back(ms);
       }
       return times;
     };
@@ -56,25 +56,27 @@ class Caller {
   }
 
   std::set<size_t> watched;  ///< The numbers of calls.
-  std::vector<double> unwatched_ms;
+
   double allowed_sampling_ms = INFINITY;
   std::optional<double> idle_ms;  ///< Unless it is given, the least so far.
   std::vector<double> idles_ms;
   std::vector<double> marks_ms;
   std::vector<double> leads_ms;
   std::vector<double> samplings_ms;
-  std::vector<double> round_trips_ms;
+  std::vector<double> round_trips_ms;  ///< Without waits for a core.
   std::vector<double> overheads_ms;
 
  private:
   double time_one(Operation operation) {
     const size_t number = round_trips_ms.size();
     const Json arguments = arguments_(number);
-    const UnhinderedWatch watch(process_);
+    const UnhinderedWatch unhindered(process_);
+    const Stopwatch watch;
     const Json reported = call_(operation, {{"variation", arguments.at("variation")}}, clock_.fd());
     const std::vector<double> marked = clock_.intervals(4);
     const Json reply = call_(op::kSampleOutput, {{"sample", arguments.at("sample")}}, clock_.fd());
-    const double round_trip_ms = round_trips_ms.emplace_back(1e3 * watch.seconds());
+    const double round_trip_ms = 1e3 * watch.seconds();
+    round_trips_ms.push_back(1e3 * unhindered.seconds());
     idles_ms.push_back(marked[1]);
     const double marked_ms = std::max(marked[2] - idle_ms.value_or(std::ranges::min(idles_ms)), 0.0);
     const double ms = rules_.cuda ? reported.get<double>() : marked_ms;
@@ -117,7 +119,7 @@ CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pi
                                const TimedCalls& reference, bool once) {
   std::set<size_t> watched{once ? 0 : secret() % kWatchedEvery};
   for (size_t first = kWatchedEvery; first < reference.results.size(); first += kWatchedEvery)
-    watched.insert(first + secret() % kWatchedEvery);
+    watched.insert(first + secret() % std::min(kWatchedEvery, reference.results.size() - first));
   CandidateTiming found;
   Caller caller(
       rules, call, process, [&](size_t number) { return reference.arguments.at(number); },
@@ -135,9 +137,8 @@ CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pi
   caller.allowed_sampling_ms = kSamplingFactor * reference.sampling_ms + kSamplingSlackMs;
   Timing& timing = found.timing =
       caller.time(once ? CallCounts{.most = 1, .warm_ups = 0}
-                       : CallCounts{.most = static_cast<int>(reference.results.size())});
+                       : CallCounts{.most = static_cast<int>(reference.results.size() - watched.size())});
 
-  if (!once) timing = Timing::of_median(caller.unwatched_ms);
   timing.calls = static_cast<int>(caller.marks_ms.size());
   timing.raise_to(std::ranges::min(caller.marks_ms) - reference.lead_ms - kLeadSlackMs);
   timing.raise_to(std::ranges::min(caller.round_trips_ms) - kOverheadFactor * reference.overhead_ms -

@@ -10,7 +10,7 @@ namespace stitch {
 namespace {
 
 constexpr int kSpareReferences = 16;
-constexpr size_t kLiveSeeds = 2;  // Steps may overlap.
+constexpr double kPastSeconds = 60;  // Several steps or runs may be under way at once.
 
 int64_t budget(const SandboxOptions& options) {
   const int64_t total = host_memory().total;
@@ -27,9 +27,8 @@ References::References(Machine& machine)
 References::Use::Use(References& owner, const std::string& source, const Rules& rules) : owner_(owner) {
   const std::string key = digest({source, cat(rules.weight_seed, " ", rules.input_seed)});
   const std::lock_guard lock(owner.mutex_);
-  std::erase(owner.seeds_, rules.input_seed);
-  owner.seeds_.push_back(rules.input_seed);
-  if (owner.seeds_.size() > kLiveSeeds) owner.seeds_.pop_front();
+  owner.seeds_[rules.input_seed] = Stopwatch();
+  std::erase_if(owner.seeds_, [](const auto& seed) { return seed.second.seconds() > kPastSeconds; });
   std::list<Entry>& entries = owner.entries_;
   entry_ = std::ranges::find_if(
       entries, [&](const Entry& entry) { return entry.key == key && !entry.reference->broken(); });
@@ -71,8 +70,8 @@ void References::admit(std::atomic<int64_t>& held, int64_t bytes) {
 int64_t References::make_room(int64_t bytes) {
   for (auto entry = entries_.begin(); entry != entries_.end();) {
     const bool crowded = entries_.size() > max_count_ || held_bytes() + bytes > max_bytes_;
-    const bool dropped = entry->users == 0 && (crowded || entry->reference->broken() ||
-                                               std::ranges::count(seeds_, entry->seed) == 0);
+    const bool dropped =
+        entry->users == 0 && (crowded || entry->reference->broken() || !seeds_.contains(entry->seed));
     entry = dropped ? entries_.erase(entry) : std::next(entry);
   }
   return held_bytes();

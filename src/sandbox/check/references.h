@@ -1,9 +1,10 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <list>
+#include <map>
 
+#include "common/stopwatch.h"
 #include "sandbox/check/reference.h"
 
 namespace stitch {
@@ -52,8 +53,8 @@ class References {
   std::mutex mutex_;
   std::condition_variable released_;
   std::list<Entry> entries_;  ///< The least recently used first.
-  std::deque<uint32_t>
-      seeds_;  ///< The latest that were asked for. Idle references of others are past steps'.
+  std::map<uint32_t, Stopwatch>
+      seeds_;  ///< Those asked for lately. Idle references of others are past steps'.
   int64_t runs_ = 0;
 };
 

@@ -14,6 +14,7 @@ namespace {
 constexpr double kTail = 0.025;
 constexpr double kTightWidth = 0.02;  // Of the interval, relative to the time.
 
+constexpr double kLeastMs = 1e-5;
 constexpr double kMostMs = 1e12;
 
 /// How many of `count` sorted times, at each end, lie outside the median's interval. The number of times

@@ -10,8 +10,6 @@
 
 namespace stitch {
 
-constexpr double kLeastMs = 1e-5;
-
 /// A model's time, in milliseconds.
 struct Timing {
   double ms = 0;

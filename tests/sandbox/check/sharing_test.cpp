@@ -1,4 +1,5 @@
 #include <future>
+#include <thread>
 
 #include "sandbox/check/candidate_run.h"
 #include "sandbox/check/profile.h"
@@ -36,15 +37,24 @@ TEST_P(Sharing, AGroupRunsItsReferenceOnce) {
   EXPECT_EQ(reference_runs(shared), before + 1);
 }
 
-TEST_P(Sharing, ReferencesOfPastStepsAreDropped) {
-  Sandbox& shared = sandbox();
-  std::vector<int64_t> runs;
-  for (const uint64_t seed : {81, 82, 81, 83, 82}) {
-    const int64_t before = reference_runs(shared);
-    shared.evaluate(new_job("tiny", "pytorch_only", seed));
-    runs.push_back(reference_runs(shared) - before);
+int64_t new_references_for(Sandbox& shared, uint64_t seed) {
+  const int64_t before = reference_runs(shared);
+  shared.evaluate(new_job("tiny", "pytorch_only", seed));
+  return reference_runs(shared) - before;
+}
+
+TEST_P(Sharing, RunsWithDifferentSeedsKeepTheirReferences) {
+  for (const int expected : {1, 0}) {
+    for (const uint64_t seed : {81, 82, 83}) EXPECT_EQ(new_references_for(sandbox(), seed), expected);
   }
-  EXPECT_THAT(runs, testing::ElementsAre(1, 1, 0, 1, 1));
+}
+
+TEST(LongSharing, ReferencesOfPastStepsAreDropped) {
+  Sandbox& shared = sandbox_with({"target=cpu"});
+  new_references_for(shared, 84);
+  std::this_thread::sleep_for(std::chrono::seconds(61));
+  new_references_for(shared, 85);
+  EXPECT_EQ(new_references_for(shared, 84), 1);
 }
 
 TEST_P(Sharing, LargeOutputsAreJudgedAsSmallOnesAre) {
