@@ -24,7 +24,7 @@ say() { echo "experiment.sbatch: $*" >&2; }
 refuse() { say "$@" && exit 2; }
 
 [[ -n ${SLURM_JOB_ID:-} ]] || refuse "submit this with sbatch"
-(($# >= 2)) && [[ $1 != -* && $2 != -* && $2 != *=* ]] ||
+[[ $# -ge 2 && $1 != -* && $2 != -* && $2 != *=* ]] ||
   refuse "usage: sbatch [OPTION...] scripts/cluster/experiment.sbatch JUDGE RUN_DIR ARGUMENT..."
 stitch=$(realpath -ms "${STITCH:-build/stitch}")
 [[ -x $stitch ]] || refuse "$stitch is missing; submit from Stitch's folder after scripts/setup, or set STITCH"

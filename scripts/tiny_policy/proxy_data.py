@@ -34,7 +34,7 @@ Scored = tuple[Task, Choices, Row]
 def synthesise(args: argparse.Namespace) -> dict[str, list[Task]]:
     """By split. They are the same for every seed."""
     folder = args.out / "synthetic"
-    order = ["--catalogue", DATA / "proxy/catalogue.yaml", "--count", str(TASKS), "--out", folder]
+    order = ["--catalogue", str(DATA / "proxy/catalogue.yaml"), "--count", str(TASKS), "--out", str(folder)]
     subprocess.run([args.stitch, "tasks", "synth", "--no-audit", *order], check=True, stdout=subprocess.PIPE)
     splits: dict[str, list[Task]] = {"train": [], "held_out": []}
     for file in sorted(folder.glob("*/*.py"), key=lambda file: file.name):

@@ -41,7 +41,7 @@ class Task:
 
     @cached_property
     def width(self) -> str:
-        return re.findall(r"randn\(\d+, (\d+)\)", self.reference)[0]
+        return str(re.findall(r"randn\(\d+, (\d+)\)", self.reference)[0])
 
 
 @dataclass(frozen=True)

@@ -174,7 +174,7 @@ class Slurm:
                 "sbatch",
                 "--parsable",
                 "--nodes=2",
-"--ntasks-per-node=2",
+                "--ntasks-per-node=2",
                 "--gres=none",
                 f"--output={self.folder}/job.log",
             ),
