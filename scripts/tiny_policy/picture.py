@@ -41,7 +41,7 @@ def main() -> None:
         means, margins = zip(*(interval([seed[name] for seed in arms[arm]]) for arm in ARMS), strict=True)
         places = [place + (index - 1.5) * 0.2 for place in range(len(ARMS))]
         right.bar(places, means, 0.2, yerr=margins, color=colour, label=name, error_kw={"linewidth": 0.8})
-    right.set_xticks(range(len(ARMS)), ARMS, fontsize=9)
+    right.set_xticks(range(len(ARMS)), [arm.replace("-", "\n", 1) for arm in ARMS])
     right.set(title="After training, with 95% intervals over seeds", ylim=(0, 1.02))
     figure.legend(loc="outside right center", frameon=False)
     figure.savefig(args.out, metadata={"Date": None} if args.out.suffix == ".svg" else None)

@@ -148,7 +148,7 @@ void require_unseen(const TrainedPolicy& policy, const Config& config) {
 std::optional<TrainedPolicy> named_policy(const Config& config, const Arguments& given) {
   if (given.operands.empty()) return std::nullopt;
   refuse_any(given, {"--input"}, "cannot go with a run, whose policy writes the programs");
-  const TrainedPolicy policy = find_policy("eval", given.operands.front());
+  TrainedPolicy policy = find_policy("eval", given.operands.front());
   require_policy(policy, config, given.overrides);
   require_unseen(policy, config);
   return policy;

@@ -78,6 +78,7 @@ void Progress::show(const std::function<std::string()>& text) const {
   const double interval = !out.is_terminal ? kSilentSeconds : out.has_progress ? kRedrawSeconds : 0;
   if (!logger().should_log(spdlog::level::info) || out.since_line.seconds() < interval) return;
   std::vector<std::string> parts;
+  parts.reserve(out.topics.size() + 1);
   for (const std::string* topic : out.topics) parts.push_back(*topic);
   parts.push_back(text());
   std::erase(parts, "");

@@ -66,6 +66,7 @@ Table results_table(const Json& summary) {
   for (const Figure& figure : figures_of(summary)) {
     for (const Json& evaluation : evaluations) {
       std::vector<Json> cells;
+      cells.reserve(places.size());
       for (const std::string& place : places)
         cells.push_back(evaluation.value(Json::json_pointer(place + figure.pointer), Json()));
       if (std::ranges::all_of(cells, &Json::is_null)) continue;

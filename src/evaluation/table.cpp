@@ -16,7 +16,7 @@ std::string shown(const Json& cell, const Table::Column& column) {
   if (cell.is_number_integer()) return dump(cell);
   if (cell.is_number()) return fixed(cell, column.decimals);
   if (!cell.is_object()) return "-";
-  const std::string value = shown(cell.at("value"), column);
+  std::string value = shown(cell.at("value"), column);
   if (!column.shows_interval || !cell.at("low").is_number()) return value;
   return cat(value, " [", shown(cell.at("low"), column), ", ", shown(cell.at("high"), column), "]");
 }

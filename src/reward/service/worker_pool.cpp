@@ -111,7 +111,8 @@ const WorkerPool::Worker* WorkerPool::worker_of(std::optional<uint64_t> lane) co
   // Multiples of the golden ratio fall evenly, however few there are.
   double place = std::fmod(static_cast<double>(*lane) * std::numbers::phi, 1) * total;
   for (const Worker& worker : workers_) {
-    if ((place -= worker.jobs) < 0) return worker.down_since ? nullptr : &worker;
+    place -= worker.jobs;
+    if (place < 0) return worker.down_since ? nullptr : &worker;
   }
   return nullptr;
 }

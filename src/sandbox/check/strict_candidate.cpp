@@ -80,7 +80,7 @@ class StrictCandidate : public CandidateRun {
   }
 
   std::optional<Activity> profile(const Baseline& baseline) override {
-    const Activity activity = repeat(op::kProfile, baseline, baseline.timed.results.size() - 1);
+    Activity activity = repeat(op::kProfile, baseline, baseline.timed.results.size() - 1);
     const bool forbidden = bits_of(baseline.precision) > 0 && !has_narrow_types(baseline.trace);
     if (const std::string kernel = narrow_product(activity); forbidden && !kernel.empty())
       throw too_narrow("16 bits or fewer, in " + kernel, baseline);
@@ -89,7 +89,7 @@ class StrictCandidate : public CandidateRun {
 
   std::optional<Trace> trace(const Baseline& baseline) override {
     const Json traced = repeat(op::kTrace, baseline, timed_.watched_call);
-    const Trace trace = completed(traced.at("operators"), timed_.census, baseline.trace);
+    Trace trace = completed(traced.at("operators"), timed_.census, baseline.trace);
     require_precision(baseline, trace);
     if (!timed_.own_code_ran || does_more(timed_.census, traced.at("census"), baseline.trace))
       throw no_kernel("while it is timed, a library does work that its own code does at other times");
