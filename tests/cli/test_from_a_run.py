@@ -57,7 +57,7 @@ def test_a_sweep_inherits_the_settings_of_run_from(stored):
     (stored / "sweep.yaml").write_text(
         "dir: out\nset: {run.from: run}\ngrid: {train.kl: [0, 0.1]}\nlauncher: sh launch"
     )
-    (stored / "launch").write_text("""printf '{\\n"correct_rate": 1}\\n'""")
+    (stored / "launch").write_text("""mkdir -p "${4%/*}/../final"; printf '{\\n"correct_rate": 1}\\n'""")
     stitch("sweep", "sweep.yaml", cwd=stored)
     files = list(stored.glob("out/*/sweep/*.yaml"))
     assert len(files) == 4 and all("  prompts: 2\n" in file.read_text() for file in files)

@@ -378,7 +378,8 @@ def test_tensorboard_reads_the_metrics_also_after_a_resume(quickstart, tmp_path)
     steps = len(rows(killed / "metrics.jsonl"))
     with (killed / "metrics.jsonl").open("a") as file:
         file.write(json.dumps({"step": steps, "lost": 1}) + "\n")
-    stitch("sft", "-c", killed / "config.yaml", f"run.dir={killed}", f"train.steps={steps + 1}")
+    further = [f"train.steps={steps + 1}", f"train.decay_steps={steps}"]
+    stitch("sft", "-c", killed / "config.yaml", f"run.dir={killed}", *further)
 
     runs = [killed, quickstart]
     environment = {**os.environ, "PYTHONPATH": str(TENSORBOARD)}

@@ -102,6 +102,7 @@ def test_a_sweep_shows_its_runs_and_a_table_as_they_end(stored, no_worker):
     assert {"held_out/all/pass@2", "held_out/all/workers/fast_1.2"} < set(heading)
 
     again = ["sweep", "sweep.yaml", no_worker, "eval.every=0", "train.steps=1", "--format"]
-    heading, _, *arms = stitch(*again, "markdown", cwd=stored).stdout.splitlines()
-    assert heading.startswith("| arm | split | seeds | correct | fast_1 |")
-    assert [arm.split(" | ")[1:4] for arm in arms] == [["held_out", "1", "0.00"]] * 2
+    table = stitch(*again, "markdown", cwd=stored).stdout.splitlines()
+    heading, _, *arms = ([cell.strip() for cell in line.split("|")[1:]] for line in table)
+    assert heading[:5] == ["arm", "split", "seeds", "correct", r"fast\_1"]
+    assert [arm[1:4] for arm in arms] == [[r"held\_out", "1", "0.00"]] * 2

@@ -136,7 +136,8 @@ TEST(Scorer, AJudgeThatFailsGivesNoScoreOneWarningAndNoAdvantages) {
   EXPECT_THAT(advantages(verdicts, 0.1), Each(std::nullopt));
 }
 
-TEST(Scorer, UsesEveryJobOfEveryWorkerAtOnce) {
+/// How many of four programs each of two workers with two jobs gets, where all must run at once.
+std::vector<int> runs_together(const std::vector<uint64_t>& lanes) {
   std::latch all_started(4);
   const auto together = [&](const Job& job) {
     all_started.arrive_and_wait();
@@ -144,10 +145,19 @@ TEST(Scorer, UsesEveryJobOfEveryWorkerAtOnce) {
   };
   const ScriptedWorker first(together);
   const ScriptedWorker second(together);
-  Scorer scorer(config_with({}), {first.address(), second.address()});
-  scorer.score({submission("a", "1"), submission("b", "2"), submission("c", "3"), submission("d", "4")});
-  EXPECT_EQ(first.runs, 2);
-  EXPECT_EQ(second.runs, 2);
+  std::vector<Submission> submissions;
+  for (const uint64_t lane : lanes) {
+    submissions.push_back(submission(cat(submissions.size()), cat(submissions.size() + 1)));
+    submissions.back().lane = lane;
+  }
+  Scorer(config_with({}), {first.address(), second.address()}).score(submissions);
+  return {first.runs, second.runs};
+}
+
+TEST(Scorer, UsesEveryJobOfEveryWorkerAtOnce) { EXPECT_THAT(runs_together({0, 0, 1, 1}), ElementsAre(2, 2)); }
+
+TEST(Scorer, AGroupThatHasWaitedFillsAnIdleWorker) {
+  EXPECT_THAT(runs_together({0, 0, 0, 0}), ElementsAre(2, 2));
 }
 
 TEST(Scorer, DeliversAVerdictWhileLaterOnesAreStillRunning) {

@@ -136,8 +136,7 @@ WorkerPool::Worker* WorkerPool::acquire(uint64_t ticket, std::optional<uint64_t>
     const Clock::time_point now = Clock::now();
     Clock::time_point wake = now + span(kLongestRestS);
     if (lane) wake = std::min(wake, std::max(loyal_until, now + span(1)));
-    const auto is_idle = [](const Worker& worker) { return worker.running == 0 && !worker.down_since; };
-    if (now >= loyal_until && std::ranges::any_of(workers_, is_idle)) lane.reset();
+    if (now >= loyal_until && std::ranges::any_of(workers_, &Worker::has_place_for_a_guest)) lane.reset();
     Worker* freest = nullptr;
     Worker* due = nullptr;
     bool hope = false;
@@ -196,12 +195,15 @@ Verdict WorkerPool::run(const Job& job, const std::stop_token& stop) {
     }
     if (worker->running++ == 0) worker->heard = Clock::now();
     ++worker->sent;
+    const int guest = job.lane && worker != worker_of(job.lane) ? 1 : 0;
+    worker->guests += guest;
     const int64_t silences = worker->silences;
     lock.unlock();
     RunAnswer answer = request_run(worker->address, job, timeout_s_,
                                    [&] { return stop.stop_requested() || listen_to(*worker) > silences; });
     lock.lock();
     --worker->running;
+    worker->guests -= guest;
     if (answer.http_status != 0) worker->heard = Clock::now();
     changed_.notify_all();
 

@@ -38,6 +38,7 @@ class WorkerPool {
     WorkerAddress address;
     int jobs = 0;
     int running = 0;
+    int guests = 0;  ///< Running jobs that belong in another worker's lane.
     int64_t sent = 0;
     int failures = 0;                             ///< Since its last verdict.
     Clock::time_point rests_until;                ///< It is asked nothing before then.
@@ -46,6 +47,8 @@ class WorkerPool {
     Clock::time_point heard;  ///< When it last showed life, or began to owe a verdict.
     bool being_probed = false;
     int64_t silences = 0;  ///< Each ends the requests that it held.
+
+    bool has_place_for_a_guest() const { return !down_since && running == guests && running < jobs; }
   };
 
   /// Null if all workers have been down for too long, or at `stop`.
