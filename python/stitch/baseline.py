@@ -37,7 +37,7 @@ class Job:
     top_k: int
     top_p: float
     rank: int
-    targets: list[str]
+    adapter: dict[str, Any]
     kl: float
 
     def model(self, half: bool) -> Any:
@@ -107,7 +107,7 @@ class Updater:
         self._base = self._model = job.model(job.half and job.rank > 0)
         self._reference = job.model(job.half) if job.kl > 0 and job.rank == 0 else None
         if job.rank > 0:
-            settings = peft.LoraConfig(r=job.rank, target_modules=job.targets or "all-linear")
+            settings = peft.LoraConfig(**job.adapter)
             self._model = peft.get_peft_model(self._base, settings)
             for name, parameter in self._model.named_parameters():
                 if "lora_B" in name:
@@ -170,7 +170,8 @@ class Updater:
 def activation_bytes(job: Job) -> int:
     """An estimate for one sequence, which saves compiling for micro-batches that cannot fit."""
     config = job.config
-    layer = 16 * config["hidden_size"] + 7 * config["intermediate_size"]
+    experts = config.get("num_experts_per_tok", 0) * config.get("moe_intermediate_size", 0)
+    layer = 16 * config["hidden_size"] + 7 * (experts or config["intermediate_size"])
     tokens = job.prompt_tokens + job.reply_tokens
     return int(tokens * layer * config["num_hidden_layers"] + 8 * job.reply_tokens * config["vocab_size"])
 

@@ -10,7 +10,7 @@ refuse() { echo "$name: $*" >&2 && exit 2; }
 
 stage() { printf '\n== %s (%d s)\n' "$1" "$SECONDS" >&2; }
 
-dir='' only_warm='' ablation='' seed=0 ranks=1 overrides=() machine=()
+dir='' only_warm='' ablation='' seed=0 ranks=1 overrides=() machine=() shape=()
 while (($# > 0)); do
   case $1 in
     --dir) dir=${2:?--dir needs a value} && shift ;;
@@ -22,6 +22,7 @@ while (($# > 0)); do
     run.dir=*) dir=${1#*=} ;;
     run.seed=*) seed=${1#*=} ;;
     sandbox.*=* | model.device=*) machine+=("$1") ;;
+    model.shape=*) shape=("$1") ;;
     [a-z]*=*) overrides+=("$1") ;;
     *) usage >&2 && exit 2 ;;
   esac
@@ -65,7 +66,7 @@ warm_start() {
   stage "2/5 Warm-starting a small policy on $(basename "$2")"
   local settings=configs/$name-warm-start.yaml
   [[ ! -s $1/metrics.jsonl ]] || settings=$1/config.yaml  # It goes on as it began.
-  "${@:3}" build/stitch sft "${config[@]}" -c "$settings" "${machine[@]}" "run.dir=$1" "model.tokenizer=$warm/tokenizer" "sft.data=$2"
+  "${@:3}" build/stitch sft "${config[@]}" -c "$settings" "${machine[@]}" "${shape[@]}" "run.dir=$1" "model.tokenizer=$warm/tokenizer" "sft.data=$2"
 }
 
 # Sets `policy` to the keys that name the result of the run $1.

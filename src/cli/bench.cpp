@@ -22,7 +22,7 @@ SpeedOptions speed_options(const Arguments& given, int64_t prompt_tokens, int64_
     throw UserError("--baseline: expected compile, eager or none, found \"", baseline, "\"");
   }
   return {count_in(given, "--prompt-tokens", 1, prompt_tokens),
-          count_in(given, "--reply-tokens", 1, reply_tokens), baseline};
+          count_in(given, "--reply-tokens", 1, reply_tokens), baseline, given.contains("--zipf")};
 }
 
 std::vector<Flag> speed_flags(int64_t prompt_tokens, const std::string& reply_help, int64_t reply_tokens) {
@@ -77,14 +77,16 @@ Command bench_reward_command() {
 }
 
 Command bench_decode_command() {
+  std::vector<Flag> flags = speed_flags(
+      kDecodePromptTokens, "The replies' length around which steps are timed", kDecodeReplyTokens);
+  flags.push_back({"--zipf", "Bias the routers of a mixture, so that a few experts take most tokens", false});
   return {
       .name = "decode",
       .summary =
           "Measure a decode step beside Transformers and the device's floor, and print the figures as JSON",
       .example =
           "stitch bench decode model.shape=qwen3-8b model.lora.rank=128 train.prompts=8 rollout.replies=8",
-      .flags = speed_flags(kDecodePromptTokens, "The replies' length around which steps are timed",
-                           kDecodeReplyTokens),
+      .flags = std::move(flags),
       .run = [](const Config& config, const Arguments& given) {
         std::cout << dump(trainer_library().bench_decode(
                               config, speed_options(given, kDecodePromptTokens, kDecodeReplyTokens)),

@@ -13,8 +13,10 @@ struct LoraOptions {
   int64_t rank =
       section.integer("rank", 16, at_least(0), "The rank of a new adapter. 0: train every weight.");
   double alpha = section.number("alpha", 16, above(0), "A new adapter's output is scaled by alpha / rank.");
-  std::vector<std::string> targets = section.texts(
-      "targets", "The layers that a new adapter covers, such as q_proj. Empty: all linear layers.");
+  std::vector<std::string> targets =
+      section.texts("targets",
+                    "The layers that a new adapter covers, such as q_proj. Empty: all linear layers, but in "
+                    "a mixture not the routed experts, which are named experts.");
 };
 
 struct ModelOptions {

@@ -3,8 +3,9 @@
 namespace stitch {
 namespace {
 
-constexpr const char* kEmbedding = "model.embed_tokens.weight";
 constexpr int64_t kLowColumns = 1024;  // Seven adapters of rank 128, and attention's sums.
+constexpr int64_t kDeltaCopies =
+    32;  // Of a token's values in float32, as the chunked rule's graph holds them.
 
 }  // namespace
 
@@ -24,15 +25,30 @@ Rotation Decoder::rotation(const at::Tensor& positions) const {
 
 double Decoder::activation_bytes() const {
   const Architecture& model = architecture_;
-  const int64_t heads = (3 * model.heads + 4 * model.kv_heads) * model.head_dim;
-  return static_cast<double>((4 * model.hidden_size + heads + 3 * model.intermediate_size + kLowColumns) *
-                             at::elementSize(type_));
+  const int64_t heads =
+      ((model.gated_attention ? 6 : 3) * model.heads + (model.gated_attention ? 6 : 4) * model.kv_heads) *
+      model.head_dim;
+  const int64_t mixer = std::max(heads, model.delta_net.channels() + 3 * model.delta_net.values());
+  const ExpertsShape& experts = model.experts;
+  const int64_t sparse = experts.count == 0
+                             ? 0
+                             : experts.chosen * (model.hidden_size + 4 * experts.size) + 4 * experts.count +
+                                   3 * experts.shared_size + 2 * model.hidden_size;
+  return static_cast<double>(
+      (4 * model.hidden_size + mixer + std::max(3 * model.intermediate_size, sparse) + kLowColumns) *
+      at::elementSize(type_));
+}
+
+double Decoder::scratch_bytes() const {
+  const DeltaNetShape& net = architecture_.delta_net;
+  return static_cast<double>(kDeltaCopies * net.value_heads *
+                             std::max({net.key_dim, net.value_dim, kChunkTokens}) * sizeof(float));
 }
 
 Network::Network(const Decoder& decoder, const Weights& weights)
     : decoder(decoder),
       embedding{weights.tensor(kEmbedding), weights.gradient(kEmbedding)},
-      norm{weights.parameter("model.norm.weight", decoder.type()), decoder.architecture().norm_epsilon},
+      norm(norm_of(decoder.architecture(), weights, "model.norm", decoder.type())),
       head(weights.parameter(decoder.architecture().tied_embeddings ? kEmbedding : "lm_head.weight",
                              decoder.type())) {
   for (int64_t index = 0; index < decoder.architecture().layers; ++index) {
@@ -40,15 +56,22 @@ Network::Network(const Decoder& decoder, const Weights& weights)
   }
 }
 
-Stream Network::forward(const at::Tensor& tokens, const Attend& attend, const Keep& keep) const {
+Activations Network::activate(int64_t layer, const Stream& input, const Mix& mix, Feed feed) const {
+  if (feed.routes.defined()) feed.routes = feed.routes.select(1, layer);
+  return layers[layer](input, std::bind_front(std::cref(mix), layer), feed);
+}
+
+Stream Network::forward(const at::Tensor& tokens, const at::Tensor& routes, const Mix& mix, const Keep& keep,
+                        int64_t kept_layers) const {
+  const int64_t count = std::ssize(layers);
   Stream stream = layers.front().input_norm()(embedding.value.index_select(0, tokens).to(decoder.type()));
-  for (int64_t index = 0; index < std::ssize(layers) && stream.hidden.defined(); ++index) {
-    const Layer& layer = layers[index];
+  for (int64_t index = 0; index < count && stream.hidden.defined(); ++index) {
     Activations made =
-        layer.activate(stream, [&](const at::Tensor& projected) { return attend(index, projected); });
-    const Norm& next = index + 1 < std::ssize(layers) ? layers[index + 1].input_norm() : norm;
-    stream = made.attended.defined() ? layer.finish(made, next) : Stream();
-    if (keep) keep(std::move(made));
+        activate(index, stream, mix, {.routes = routes, .needs_backward = index + kept_layers >= count});
+    const Norm& next = index + 1 < count ? layers[index + 1].input_norm() : norm;
+    stream =
+        made.fed.output.defined() ? next(made.middle.hidden, std::exchange(made.fed.output, {})) : Stream();
+    if (keep) keep(index, std::move(made));
   }
   return stream;
 }

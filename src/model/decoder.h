@@ -16,6 +16,8 @@ class Decoder {
   Rotation rotation(const at::Tensor& positions) const;
   /// An upper estimate of one token's activations in one layer.
   double activation_bytes() const;
+  /// And of what one layer's backward pass needs for that token beside these and their gradients.
+  double scratch_bytes() const;
 
  private:
   Architecture architecture_;
@@ -23,17 +25,22 @@ class Decoder {
   at::Tensor frequencies_;
 };
 
-/// The model's arithmetic, which sampler and trainer share. They differ only in their attention.
+/// The model's arithmetic, which sampler and trainer share. They differ only in how they call the mixers.
 /// It holds casts of the trained weights, so it must be made anew once those have changed.
 struct Network {
-  /// As Layer::Attend, for the layer of this index.
-  using Attend = std::function<at::Tensor(int64_t layer, const at::Tensor& projected)>;
-  using Keep = std::function<void(Activations)>;
+  /// As Layer::Mix, for the layer of this index.
+  using Mix = std::function<Mixed(int64_t layer, const Mixer& mixer, const at::Tensor& projected)>;
+  using Keep = std::function<void(int64_t layer, Activations)>;
 
   Network(const Decoder& decoder, const Weights& weights);
 
-  /// The last layer's output; undefined if `attend` ended the pass. Each layer's activations go to `keep`.
-  Stream forward(const at::Tensor& tokens, const Attend& attend, const Keep& keep = {}) const;
+  /// The last layer's output; undefined if `mix` ended the pass. `routes` are [tokens, layers, chosen
+  /// experts], as in a Feed. Each layer's activations go to `keep`, and those of the last `kept_layers` allow
+  /// a backward pass.
+  Stream forward(const at::Tensor& tokens, const at::Tensor& routes, const Mix& mix, const Keep& keep = {},
+                 int64_t kept_layers = 0) const;
+  /// One layer of that.
+  Activations activate(int64_t layer, const Stream& input, const Mix& mix, Feed feed) const;
 
   const Decoder& decoder;
   Parameter embedding;  ///< As it is stored.

@@ -75,6 +75,8 @@ at::ScalarType compute_type(const ModelOptions& options, at::Device device) {
 
 std::string device_name(at::Device device) { return device.is_cuda() ? properties_of(device).name : "CPU"; }
 
+bool is_hopper(at::Device device) { return device.is_cuda() && properties_of(device).major == 9; }
+
 void synchronise(at::Device device) {
   if (device.is_cuda()) c10::cuda::device_synchronize();
 }

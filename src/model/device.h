@@ -22,6 +22,9 @@ at::ScalarType compute_type(const ModelOptions& options, at::Device device);
 
 std::string device_name(at::Device device);
 
+/// Whether it is a GPU of compute capability 9.
+bool is_hopper(at::Device device);
+
 void synchronise(at::Device device);
 
 /// Waits for the device's work, and hands its unused memory back, so that other processes can have it.

@@ -1,70 +1,59 @@
 #include "model/layer.h"
 
-#include "model/layers/swiglu.h"
+#include "model/layers/delta_net.h"
+#include "model/layers/experts.h"
+#include "model/layers/self_attention.h"
 
 namespace stitch {
-namespace {
-
-Norm norm_of(const Architecture& architecture, const Weights& weights, const std::string& name,
-             at::ScalarType type) {
-  return {weights.parameter(name + ".weight", type), architecture.norm_epsilon};
-}
-
-}  // namespace
 
 Layer::Layer(const Architecture& architecture, const Weights& weights, int64_t index, at::ScalarType type)
-    : Layer(architecture, weights, layer_prefix(index), joined_layers(index), type) {}
+    : input_norm_(norm_of(architecture, weights, layer_prefix(index) + "input_layernorm", type)),
+      into_mixer_(weights, names_of(joined_layers(architecture, index)[0]), type),
+      out_of_mixer_(weights, names_of(joined_layers(architecture, index)[1]), type),
+      middle_norm_(norm_of(architecture, weights, layer_prefix(index) + "post_attention_layernorm", type)) {
+  const std::string name = layer_prefix(index);
+  if (architecture.kinds[index].recurrent) {
+    mixer_ = std::make_shared<DeltaNet>(architecture, weights, name, type);
+  } else {
+    mixer_ = std::make_shared<SelfAttention>(architecture, weights, name, type);
+  }
+  if (architecture.kinds[index].sparse) {
+    feed_forward_ = std::make_shared<Experts>(architecture, weights, name, type);
+  } else {
+    feed_forward_ = std::make_shared<Mlp>(weights, name + "mlp.", type);
+  }
+}
 
-Layer::Layer(const Architecture& architecture, const Weights& weights, const std::string& name,
-             const JoinedLayers& joined, at::ScalarType type)
-    : input_norm_(norm_of(architecture, weights, name + "input_layernorm", type)),
-      qkv_(weights, joined[0], type),
-      splitter_{architecture.heads, architecture.kv_heads, architecture.head_dim,
-                norm_of(architecture, weights, name + "self_attn.q_norm", type),
-                norm_of(architecture, weights, name + "self_attn.k_norm", type)},
-      output_(weights, joined[1], type),
-      mlp_norm_(norm_of(architecture, weights, name + "post_attention_layernorm", type)),
-      gate_up_(weights, joined[2], type),
-      down_(weights, joined[3], type) {}
-
-Activations Layer::activate(const Stream& input, const Attend& attend) const {
-  Activations made{input, qkv_(input.normed)};
-  made.attended = attend(qkv_.outputs(made.projected));
-  if (!made.attended.defined()) return made;
-  const at::Tensor branch = output_(made.attended.flatten(1));
-  made.attended_low = output_.low(branch);
-  made.mixed = mlp_norm_(input.hidden, output_.outputs(branch));
-  made.widened = gate_up_(made.mixed.normed);
-  made.gated = swiglu(gate_up_.outputs(made.widened));
+Activations Layer::operator()(const Stream& input, const Mix& mix, const Feed& feed) const {
+  Activations made{input, into_mixer_(input.normed)};
+  made.mixed = mix(*mixer_, into_mixer_.outputs(made.projected));
+  if (!made.mixed.output.defined()) return made;
+  const at::Tensor branch = out_of_mixer_(made.mixed.output);
+  made.mixed_low = out_of_mixer_.low(branch);
+  made.middle = middle_norm_(input.hidden, out_of_mixer_.outputs(branch));
+  made.fed = (*feed_forward_)(made.middle.normed, feed);
   return made;
 }
 
-Stream Layer::finish(Activations& activations, const Norm& next) const {
-  const at::Tensor branch = down_(activations.gated);
-  activations.gated_low = down_.low(branch);
-  return next(activations.mixed.hidden, down_.outputs(branch));
-}
-
-void Layer::backward(const Activations& activations, const at::Tensor& gradient, const AttendBackward& attend,
-                     const at::Tensor& result) const {
-  const auto& [input, projected, attended, attended_low, mixed, widened, gated, gated_low] = activations;
+Memory Layer::backward(const Activations& activations, const at::Tensor& gradient, const Memory& of_memory,
+                       const at::Tensor& result) const {
+  const auto& [input, projected, mixed, mixed_low, middle, fed] = activations;
   const int64_t tokens = projected.size(0);
   at::Tensor residual;
-  at::Tensor of_attended;
+  at::Tensor of_mixed;
   if (gradient.defined()) {
-    const at::Tensor of_widened = gate_up_.blank(tokens);
-    swiglu_backward(gate_up_.outputs(widened), down_.backward(gradient, gated, gated_low),
-                    gate_up_.outputs(of_widened));
-    const at::Tensor of_mixed = output_.blank(tokens);
-    residual = output_.outputs(of_mixed);
-    mlp_norm_.backward(mixed.hidden, gate_up_.backward(of_widened, mixed.normed, gate_up_.low(widened)),
-                       down_.outputs(gradient), residual);
-    of_attended = output_.backward(of_mixed, attended.flatten(1), attended_low).view_as(attended);
+    const at::Tensor of_normed = fed.backward(gradient, fed.note);
+    const at::Tensor of_middle = out_of_mixer_.blank(tokens);
+    residual = out_of_mixer_.outputs(of_middle);
+    middle_norm_.backward(middle.hidden, of_normed, gradient.narrow(1, 0, residual.size(1)), residual);
+    of_mixed = out_of_mixer_.backward(of_middle, mixed.output, mixed_low);
   }
-  const at::Tensor of_projected = qkv_.blank(tokens);
-  attend(qkv_.outputs(projected), attended, of_attended, qkv_.outputs(of_projected));
-  input_norm_.backward(input.hidden, qkv_.backward(of_projected, input.normed, qkv_.low(projected)), residual,
+  const at::Tensor of_projected = into_mixer_.blank(tokens);
+  Memory of_earlier = mixed.backward(of_mixed, of_memory, into_mixer_.outputs(of_projected));
+  input_norm_.backward(input.hidden,
+                       into_mixer_.backward(of_projected, input.normed, into_mixer_.low(projected)), residual,
                        result);
+  return of_earlier;
 }
 
 }  // namespace stitch

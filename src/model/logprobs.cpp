@@ -15,10 +15,13 @@ constexpr double kWorkingLayers = 2.5;  // One that is computed again, its gradi
 class Footprint {
  public:
   Footprint(const Decoder& decoder, const LogprobSettings& settings)
-      : layers_(static_cast<double>(decoder.architecture().layers)), kept_(decoder.activation_bytes()) {
+      : layers_(static_cast<double>(decoder.architecture().layers)),
+        kept_(decoder.activation_bytes()),
+        working_(kWorkingLayers * kept_ + decoder.scratch_bytes()) {
     const Architecture& model = decoder.architecture();
     const auto element = static_cast<double>(at::elementSize(decoder.type()));
-    // The layer's input; for a prompt, also its keys and values, and their gradient.
+    // The layer's input; for a prompt, also its keys and values, and their gradient. A recurrent
+    // layer's state takes no more, from some hundred tokens on.
     input_ = element * static_cast<double>(model.hidden_size);
     least_ = input_ + 2 * (element + sizeof(float)) * static_cast<double>(model.kv_heads * model.head_dim);
     // The plain twin holds logits in several float32 copies, and a trained head's gradient has a temporary.
@@ -28,27 +31,28 @@ class Footprint {
         logit * static_cast<double>(settings.chunk_tokens) + element * static_cast<double>(model.hidden_size);
     head_ = for_each_word * static_cast<double>(model.vocabulary);
     room_ = settings.activation_bytes - head_;
-    budget_ = static_cast<int64_t>(std::clamp(room_ / ((layers_ + kWorkingLayers) * kept_ + layers_ * least_),
-                                              1.0, static_cast<double>(settings.micro_batch_tokens)));
+    budget_ = static_cast<int64_t>(std::clamp(room_ / (layers_ * (kept_ + least_) + working_), 1.0,
+                                              static_cast<double>(settings.micro_batch_tokens)));
   }
 
   /// Tokens at once.
   int64_t budget() const { return budget_; }
   int64_t kept_layers(int64_t tokens) const {
     const double spare = room_ / static_cast<double>(tokens) - layers_ * least_;
-    return static_cast<int64_t>(std::clamp(spare / kept_ - kWorkingLayers, 0.0, layers_));
+    return static_cast<int64_t>(std::clamp((spare - working_) / kept_, 0.0, layers_));
   }
 
   /// Of one prompt and one reply.
   double bytes(int64_t prompt, int64_t reply, bool keeps_layers) const {
-    const double each = ((keeps_layers ? layers_ : 0) + kWorkingLayers) * kept_;
+    const double each = (keeps_layers ? layers_ : 0) * kept_ + working_;
     return head_ + static_cast<double>(prompt) * (each + layers_ * least_) +
            static_cast<double>(reply) * (each + layers_ * input_);
   }
 
  private:
   double layers_;
-  double kept_;   ///< In a layer that is kept.
+  double kept_;  ///< In a layer that is kept.
+  double working_;
   double least_;  ///< In one that is not.
   double input_;
   double head_;
@@ -121,10 +125,10 @@ struct Replies {
   explicit Replies(std::span<const Sequence> sequences) {
     for (const auto group : groups_in(sequences)) {
       group_counts.push_back(0);
-      for (const auto& [prompt, reply] : group) {
+      for (const auto& [prompt, reply, routes] : group) {
         Tokens inputs{prompt.back()};
         inputs.insert(inputs.end(), reply.begin(), reply.end() - 1);
-        packing.append(inputs, std::ssize(prompt) - 1);
+        packing.append(inputs, std::ssize(prompt) - 1, routes);
         targets.insert(targets.end(), reply.begin(), reply.end());
         group_counts.back() += std::ssize(reply);
       }

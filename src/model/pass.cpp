@@ -3,24 +3,19 @@
 namespace stitch {
 namespace {
 
-void accumulate(at::Tensor& sum, const at::Tensor& term) {
-  sum = sum.defined() ? sum.add_(term) : term.to(at::kFloat);
+void accumulate(Memory& sums, const Memory& terms) {
+  sums.resize(terms.size());
+  for (size_t i = 0; i < terms.size(); ++i)
+    sums[i] = sums[i].defined() ? sums[i].add_(terms[i]) : terms[i].to(at::kFloat);
 }
 
 }  // namespace
 
-void Packing::append(std::span<const int64_t> run, int64_t first_position) {
-  tokens.insert(tokens.end(), run.begin(), run.end());
-  for (int64_t i = 0; i < std::ssize(run); ++i) positions.push_back(first_position + i);
-  counts.push_back(std::ssize(run));
-}
-
 Pass::Pass(const Network& network, const Packing& packing, std::optional<int64_t> kept_layers)
     : network_(network),
-      counts_(packing.counts),
       tokens_(at::tensor(packing.tokens).to(network.decoder.device())),
-      rotation_(network.decoder.rotation(at::tensor(packing.positions).to(tokens_.device()))),
-      own_attention_(Runs::of_own(counts_), tokens_.device()),
+      routes_(packing.routes(network.decoder)),
+      runs_(packing.runs(network.decoder)),
       kept_layers_(kept_layers),
       records_(network.layers.size()) {}
 
@@ -31,57 +26,48 @@ void Pass::run_as_prompts() {
 
 at::Tensor Pass::run_as_replies(Pass* prompts, std::vector<int64_t> counts) {
   prompts_ = prompts;
-  if (prompts != nullptr)
-    prompt_attention_.emplace(Runs{std::move(counts), prompts->counts_}, tokens_.device());
+  if (prompts != nullptr) runs_.follow(prompts->runs_.counts, std::move(counts));
   return run();
 }
 
 at::Tensor Pass::run() {
-  int64_t layer = 0;
-  const Stream last = network_.forward(tokens_, std::bind_front(&Pass::attend, this),
-                                       [&](Activations made) { keep(layer++, std::move(made)); });
+  const Stream last = network_.forward(tokens_, routes_, std::bind_front(&Pass::mix, this),
+                                       std::bind_front(&Pass::keep, this), kept_layers_.value_or(0));
   if (kept_layers_) last_hidden_ = last.hidden;
   return last.normed;
 }
 
-at::Tensor Pass::attend(int64_t layer, const at::Tensor& projected) {
-  Record& record = records_[layer];
-  record.heads = network_.layers[layer].splitter()(projected, rotation_);
-  if (is_prompts_ && layer + 1 == std::ssize(records_))
-    return {};  // Nothing reads more than its keys and values.
-  Attended attended = own_attention_(record.heads);
-  if (prompt_attention_) attended = merge(attended, (*prompt_attention_)(with_prompt_keys(layer)));
-  record.logs = attended.logs;
-  return attended.output;
-}
-
-Heads Pass::with_prompt_keys(int64_t layer) const {
-  const Heads& theirs = prompts_->records_[layer].heads;
-  return {records_[layer].heads.queries, theirs.keys, theirs.values};
+Mixed Pass::mix(int64_t layer, const Mixer& mixer, const at::Tensor& projected) const {
+  // Nothing reads more than the memory of the prompts' last layer.
+  const bool needs_output = !is_prompts_ || layer + 1 < std::ssize(records_);
+  return mixer(projected, runs_, prompts_ != nullptr ? prompts_->records_[layer].memory : Memory(),
+               needs_output);
 }
 
 void Pass::keep(int64_t layer, Activations activations) {
   // Copies, since these are a few columns of wide rows.
   const auto alone = [](const at::Tensor& low) { return low.defined() ? low.clone() : low; };
   Record& record = records_[layer];
+  if (Memory memory = std::exchange(activations.mixed.memory, {}); is_prompts_)
+    record.memory = std::move(memory);
   // The last layers are kept, so that their memory is free again for the first recomputation.
   if (layer + kept_layers_.value_or(0) >= std::ssize(records_)) {
-    activations.attended_low = alone(activations.attended_low);
-    activations.gated_low = alone(activations.gated_low);
+    activations.mixed_low = alone(activations.mixed_low);
+    activations.fed.note = alone(activations.fed.note);
     record.activations = std::move(activations);
-    return;
+  } else if (kept_layers_) {
+    record.activations = {.input = {activations.input.hidden}, .fed = {.note = alone(activations.fed.note)}};
   }
-  record = {.heads = is_prompts_ ? Heads{.keys = record.heads.keys, .values = record.heads.values} : Heads{}};
-  if (kept_layers_)
-    record.activations = {.input = {activations.input.hidden}, .gated_low = alone(activations.gated_low)};
 }
 
 void Pass::recompute(int64_t layer) {
-  const Layer& block = network_.layers[layer];
+  records_[layer].memory.clear();
   Activations& made = records_[layer].activations;
-  const at::Tensor gated_low = made.gated_low;
-  made = block.activate(block.input_norm()(made.input.hidden), std::bind_front(&Pass::attend, this, layer));
-  made.gated_low = gated_low;
+  const at::Tensor note = made.fed.note;
+  made = network_.activate(layer, network_.layers[layer].input_norm()(made.input.hidden),
+                           std::bind_front(&Pass::mix, this),
+                           {.routes = routes_, .needs_output = false, .needs_backward = true});
+  made.fed.note = note;
 }
 
 int64_t Pass::backward(const at::Tensor& gradient, const LayerListener& done) {
@@ -99,11 +85,9 @@ int64_t Pass::backward(const at::Tensor& gradient, const LayerListener& done) {
     Record& record = records_[layer];
     if (!record.activations.projected.defined()) recompute(layer);
     const at::Tensor inner = layers[std::max<int64_t>(layer - 1, 0)].blank_gradient(tokens);
-    const auto attend = [&](const at::Tensor& projected, const at::Tensor& attended,
-                            const at::Tensor& of_attended, const at::Tensor& result) {
-      attend_backward(layer, projected, {attended, record.logs}, of_attended, result);
-    };
-    layers[layer].backward(record.activations, outer, attend, first_columns(inner));
+    const Memory of_earlier =
+        layers[layer].backward(record.activations, outer, record.of_memory, first_columns(inner));
+    if (prompts_ != nullptr) accumulate(prompts_->records_[layer].of_memory, of_earlier);
     record = {};
     outer = inner;
     if (done) done(layer);
@@ -112,27 +96,6 @@ int64_t Pass::backward(const at::Tensor& gradient, const LayerListener& done) {
     table.index_add_(0, tokens_, first_columns(outer).to(at::kFloat));
   }
   return tokens * (std::ssize(layers) - kept_layers_.value_or(0));
-}
-
-void Pass::attend_backward(int64_t layer, const at::Tensor& projected, const Attended& attended,
-                           const at::Tensor& gradient, const at::Tensor& result) {
-  const Record& record = records_[layer];
-  const Heads& heads = record.heads;
-  const Heads own = gradient.defined() ? own_attention_.backward(heads, attended, gradient)
-                                       : Heads{at::zeros_like(heads.queries), at::zeros_like(heads.keys),
-                                               at::zeros_like(heads.values)};
-  if (is_prompts_) {
-    own.keys.add_(record.shared_gradients.keys);
-    own.values.add_(record.shared_gradients.values);
-  }
-  Heads theirs;
-  if (prompt_attention_) {
-    theirs = prompt_attention_->backward(with_prompt_keys(layer), attended, gradient);
-    Heads& sums = prompts_->records_[layer].shared_gradients;
-    accumulate(sums.keys, theirs.keys);
-    accumulate(sums.values, theirs.values);
-  }
-  network_.layers[layer].splitter().backward(projected, rotation_, own, theirs.queries, result);
 }
 
 }  // namespace stitch

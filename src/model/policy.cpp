@@ -1,18 +1,36 @@
 #include "model/policy.h"
 
 #include "model/device.h"
+#include "model/files/layout.h"
 
 namespace stitch {
 namespace {
 
-void randomise(const at::Tensor& tensor, const std::string& name, double deviation, const Random& random) {
+constexpr double kStepBias = -4.6;  // Steps of 0.01, so that a state lasts for 6 to 100 tokens.
+
+void randomise(const at::Tensor& tensor, const std::string& name, const Architecture& architecture,
+               const Random& random) {
+  if (name.ends_with(".A_log")) {
+    tensor.copy_(at::linspace(1, 16, tensor.size(0)).log());
+    return;
+  }
   if (tensor.dim() == 1) {
-    tensor.fill_(name.ends_with(".bias") ? 0 : 1);
+    const double norm = name.ends_with("linear_attn.norm.weight") ? 1 : 1 - architecture.norm_offset;
+    tensor.fill_(name.ends_with(".dt_bias") ? kStepBias : name.ends_with(".bias") ? 0 : norm);
     return;
   }
   at::Generator generator = at::globalContext().defaultGenerator(tensor.device()).clone();
   generator.set_current_seed(random.fork(name).next());
-  tensor.normal_(0, deviation, generator);
+  tensor.normal_(0, architecture.initial_deviation, generator);
+}
+
+/// `source` is for messages.
+void copy_from(const Tensors& stored, const Tensors& parameters, const fs::path& source) {
+  const Tensors views = Layout::of(stored).views(parameters);
+  Shapes shapes;
+  for (const auto& [name, view] : views) shapes[name] = view.sizes().vec();
+  require_shapes(stored, shapes, source);
+  for (const auto& [name, view] : views) view.copy_(stored.at(name));
 }
 
 }  // namespace
@@ -24,7 +42,7 @@ Policy::Policy(ModelFiles files, const ModelOptions& options, at::Device device,
   Tensors stored;
   if (!files_.folder.empty()) {
     stored = read_model_tensors(files_.folder);
-    require_shapes(stored, shapes, files_.folder);
+    require_shapes(stored, Layout::of(stored).stored_shapes(shapes), files_.folder);
   }
 
   if (options.lora.rank == 0) {
@@ -32,9 +50,9 @@ Policy::Policy(ModelFiles files, const ModelOptions& options, at::Device device,
   } else {
     Adapter adapter = files_.adapter.empty() ? new_adapter(architecture, options.lora, random)
                                              : read_adapter(architecture, files_.adapter);
-    Shapes adapter_shapes;
-    for (const auto& [name, tensor] : adapter.tensors) adapter_shapes[name] = tensor.sizes().vec();
-    allocate_trained(std::move(adapter_shapes));
+    Shapes trained;
+    for (const auto& [name, tensor] : adapter.tensors) trained[name] = tensor.sizes().vec();
+    allocate_trained(std::move(trained));
     fill(parameters_, adapter.tensors, files_.adapter);
     weights_.lora_scale = adapter.scale();
     adapter.config["base_model_name_or_path"] = files_.name.empty() ? Json() : Json(files_.name);
@@ -42,15 +60,15 @@ Policy::Policy(ModelFiles files, const ModelOptions& options, at::Device device,
     allocate_joined();
   }
 
+  Tensors base;
   for (const auto& [name, shape] : shapes) {
     at::Tensor& tensor = weights_.tensors[name];
-    if (!tensor.defined()) tensor = at::empty(shape, at::dtype(decoder_.type()).device(device));
-    if (stored.empty()) {
-      randomise(tensor, name, architecture.initial_deviation, random);
-    } else {
-      tensor.copy_(stored.at(name));
-    }
+    if (!tensor.defined())
+      tensor = at::empty(shape, at::dtype(stays_float(name) ? at::kFloat : decoder_.type()).device(device));
+    if (stored.empty()) randomise(tensor, name, architecture, random);
+    base[name] = tensor;
   }
+  if (!stored.empty()) copy_from(stored, base, files_.folder);
 }
 
 void Policy::allocate_trained(Shapes shapes) {
@@ -66,7 +84,8 @@ void Policy::allocate_trained(Shapes shapes) {
 void Policy::allocate_joined() {
   const Shapes shapes = linear_layers(files_.architecture);
   for (int64_t layer = 0; layer < files_.architecture.layers; ++layer) {
-    for (const std::vector<std::string>& names : joined_layers(layer)) {
+    for (const std::vector<Linear>& set : joined_layers(files_.architecture, layer)) {
+      const std::vector<std::string> names = names_of(set);
       int64_t count = 0;
       for (const std::string& name : names) {
         const at::Tensor down = weights_.tensor(name + kLoraDown);
@@ -115,7 +134,7 @@ Weights Policy::starting_weights() const {
       start.tensors.erase(name);
     } else {
       // An up matrix is scaled before its cast, and the reference must round as the policy does.
-      const at::ScalarType type = name.ends_with(kLoraUp) ? at::kFloat : decoder_.type();
+      const at::ScalarType type = name.ends_with(kLoraUp) || stays_float(name) ? at::kFloat : decoder_.type();
       start.tensors[name] = start.tensors[name].to(type, /*non_blocking=*/false, /*copy=*/true);
     }
   }
@@ -128,14 +147,14 @@ void Policy::fill(const at::Tensor& buffer, const Tensors& values, const fs::pat
 }
 
 SavedFiles Policy::saved(const at::Tensor& buffer) const {
-  if (adapter_config_) return adapter_files({by_name(buffer), *adapter_config_});
-  return {{{"model.safetensors", by_name(buffer)}}, files_.configs_for("float32")};
+  if (adapter_config_) return adapter_files(files_.architecture, {by_name(buffer), *adapter_config_});
+  return {{{"model.safetensors", Layout::for_saving(files_.architecture).views(by_name(buffer))}},
+          files_.configs_for("float32", /*text_only=*/true)};
 }
 
 void Policy::load(const fs::path& folder) {
-  fill(parameters_,
-       adapter_config_ ? read_adapter(files_.architecture, folder).tensors : read_model_tensors(folder),
-       folder);
+  if (adapter_config_) return fill(parameters_, read_adapter(files_.architecture, folder).tensors, folder);
+  copy_from(read_model_tensors(folder), by_name(parameters_), folder);
 }
 
 }  // namespace stitch

@@ -170,7 +170,9 @@ void Collector::share_replies(Round& round, const Json& own, double own_seconds)
     }
   }
   with_lease(coder_.device(), [&] {
-    const at::Tensor table = rollout_table(round.groups).to(coder_.device());
+    const at::Tensor table =
+        rollout_table(round.groups, coder_.policy().decoder().architecture().route_width())
+            .to(coder_.device());
     ranks.all_reduce(table);
     take_rollouts(round.groups, table.cpu());
   });

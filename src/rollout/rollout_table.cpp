@@ -5,7 +5,7 @@
 namespace stitch {
 namespace {
 
-enum Column { kToken, kLogprob, kForced, kColumns };
+enum Column { kToken, kLogprob, kForced, kRoutes };
 
 int64_t token_count(const std::vector<Group>& groups) {
   int64_t count = 0;
@@ -17,16 +17,18 @@ int64_t token_count(const std::vector<Group>& groups) {
 
 }  // namespace
 
-at::Tensor rollout_table(const std::vector<Group>& groups) {
-  at::Tensor table = at::zeros({token_count(groups), kColumns});
+at::Tensor rollout_table(const std::vector<Group>& groups, int64_t route_width) {
+  const int64_t columns = kRoutes + route_width;
+  at::Tensor table = at::zeros({token_count(groups), columns});
   auto* row = table.data_ptr<float>();
   for (const Group& group : groups) {
     for (const Sample& sample : group.samples) {
-      for (int64_t i = 0; i < sample.tokens; ++i, row += kColumns) {
+      for (int64_t i = 0; i < sample.tokens; ++i, row += columns) {
         if (!sample.rollout) continue;
         row[kToken] = static_cast<float>(sample.rollout->sequence.reply[i]);  // Exact below 16 million.
         row[kLogprob] = sample.rollout->logprobs[i];
         row[kForced] = sample.rollout->forced[i] ? 1 : 0;
+        std::copy_n(sample.rollout->sequence.routes.begin() + i * route_width, route_width, row + kRoutes);
       }
     }
   }
@@ -34,15 +36,18 @@ at::Tensor rollout_table(const std::vector<Group>& groups) {
 }
 
 void take_rollouts(std::vector<Group>& groups, const at::Tensor& table) {
-  if (table.numel() != token_count(groups) * kColumns) throw Error("the rollouts do not fit their replies");
+  const int64_t columns = table.size(1);
+  if (table.size(0) != token_count(groups) || columns < kRoutes)
+    throw Error("the rollouts do not fit their replies");
   const auto* row = table.const_data_ptr<float>();
   for (Group& group : groups) {
     for (Sample& sample : group.samples) {
       Rollout rollout{.sequence = {.prompt = group.asked.tokens}, .cut_off = sample.cut_off};
-      for (int64_t i = 0; i < sample.tokens; ++i, row += kColumns) {
+      for (int64_t i = 0; i < sample.tokens; ++i, row += columns) {
         rollout.sequence.reply.push_back(static_cast<int64_t>(row[kToken]));
         rollout.logprobs.push_back(row[kLogprob]);
         rollout.forced.push_back(row[kForced] != 0);
+        rollout.sequence.routes.insert(rollout.sequence.routes.end(), row + kRoutes, row + columns);
       }
       sample.rollout = std::move(rollout);
     }

@@ -104,7 +104,7 @@ Fingerprints fingerprints(const Config& config, const std::string& examples, con
                       encoder = encoder_of_version_1(config, tokenizer, sandbox)] {
     const std::vector<Sequence> sequences = tokenise(encoder);
     std::vector<std::string_view> parts;
-    for (const auto& [prompt, reply] : sequences)
+    for (const auto& [prompt, reply, routes] : sequences)
       parts.insert(parts.end(), {bytes_of(prompt), bytes_of(reply)});
     return digest(parts);
   };

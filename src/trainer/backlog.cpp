@@ -27,11 +27,11 @@ Group group_in(Json stored) {
 
 }  // namespace
 
-std::pair<Json, at::Tensor> store_backlog(const Backlog& backlog) {
+std::pair<Json, at::Tensor> store_backlog(const Backlog& backlog, int64_t route_width) {
   Json rounds = Json::array();
-  std::vector<at::Tensor> tables{rollout_table({})};
+  std::vector<at::Tensor> tables{rollout_table({}, route_width)};
   for (const auto& [round, sampled_in, skipped] : backlog) {
-    tables.push_back(rollout_table(round.groups));
+    tables.push_back(rollout_table(round.groups, route_width));
     Json stored{{"label", round.key.label},
                 {"seed", round.key.seed},
                 {"sampled_in", sampled_in},

@@ -17,7 +17,7 @@ struct StepRound {
 using Backlog = std::deque<StepRound>;
 
 /// The rounds without their rollouts, and a table of those.
-std::pair<Json, at::Tensor> store_backlog(const Backlog& backlog);
+std::pair<Json, at::Tensor> store_backlog(const Backlog& backlog, int64_t route_width);
 Backlog resume_backlog(const Json& rounds, const at::Tensor& table, Collector& collector);
 
 }  // namespace stitch

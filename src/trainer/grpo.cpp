@@ -146,7 +146,8 @@ class Grpo : public Method {
   const Fingerprints& inputs() const override { return inputs_; }
 
   MethodState state() const override {
-    auto [rounds, table] = store_backlog(backlog_);
+    auto [rounds, table] =
+        store_backlog(backlog_, run_.coder().policy().decoder().architecture().route_width());
     return {{{"prompts", prompts_.state()}, {"backlog", std::move(rounds)}}, std::move(table)};
   }
   void restore(const MethodState& state) override {

@@ -10,21 +10,13 @@
 namespace stitch {
 namespace {
 
-double count_of(const Shapes& shapes) {
-  int64_t count = 0;
-  for (const auto& [name, shape] : shapes) count += c10::multiply_integers(shape);
-  return static_cast<double>(count);
-}
-
 double adapter_parameters(const ModelFiles& files, const LoraOptions& options) {
-  int64_t count = 0;
   if (files.adapter.empty()) {
-    for (const auto& [name, shape] : adapted_layers(files.architecture, options))
-      count += options.rank * (shape[0] + shape[1]);
-  } else {
-    for (const auto& [name, tensor] : read_safetensors(files.adapter / "adapter_model.safetensors"))
-      count += tensor.numel();
+    return parameter_count(adapter_shapes(adapted_layers(files.architecture, options), options.rank));
   }
+  int64_t count = 0;
+  for (const auto& [name, tensor] : read_safetensors(files.adapter / "adapter_model.safetensors"))
+    count += tensor.numel();
   return static_cast<double>(count);
 }
 
@@ -38,7 +30,7 @@ MemoryEstimate estimate_memory(const Config& config, const ModelFiles& files, bo
                         compute_type(config.model, on_gpu ? at::kCUDA : at::kCPU));
   const auto element = static_cast<double>(at::elementSize(decoder.type()));
   const bool trains_all = config.model.lora.rank == 0;
-  const double base = count_of(parameter_shapes(files.architecture));
+  const double base = parameter_count(parameter_shapes(files.architecture));
   const double trained = trains_all ? base : adapter_parameters(files, config.model.lora);
 
   MemoryEstimate estimate{
@@ -57,9 +49,13 @@ MemoryEstimate estimate_memory(const Config& config, const ModelFiles& files, bo
   const int64_t tokens =
       std::min(rollout.max_prompt_tokens + rollout.max_reply_tokens, files.architecture.max_positions);
   const int64_t prompt = std::min(rollout.max_prompt_tokens, tokens);
-  estimate.decode = cache(tokens) + (on_gpu ? Sampler::working_bytes(decoder, tokens, 1) : 0);
+  const auto states = [&](int64_t count) {
+    return KvCache::state_bytes(decoder) * static_cast<double>(count);
+  };
+  estimate.decode = cache(tokens) + states(Scheduler::states_for(1, 1)) +
+                    (on_gpu ? Sampler::working_bytes(decoder, tokens, 1) : 0);
   estimate.update = sequence_bytes(decoder, prompt, tokens - prompt, config.train);
-  estimate.group_cache = cache(rollout.max_prompt_tokens) +
+  estimate.group_cache = states(1 + rollout.replies) + cache(rollout.max_prompt_tokens) +
                          static_cast<double>(rollout.replies) * cache(rollout.max_reply_tokens);
   return estimate;
 }

@@ -113,7 +113,7 @@ class Sft : public Method {
     std::vector<Load> loads;
     for (const auto group : groups_in(all)) {
       const size_t number = loads.size();
-      for (const auto& [prompt, reply] : group) {
+      for (const auto& [prompt, reply, routes] : group) {
         tokens += std::ssize(reply);
         loads.push_back({number, std::ssize(prompt), std::ssize(reply)});
       }

@@ -113,6 +113,25 @@ TEST_F(SavedModel, WhatTheDecoderWouldComputeWronglyIsRefused) {
   }
 }
 
+TEST(Architectures, WhatAMixtureOrAHybridCannotBeIsNamed) {
+  const TempDir dir;
+  const std::vector<std::pair<Json, std::string>> cases{
+      {{{"num_experts_per_tok", 9}}, "num_experts_per_tok cannot exceed num_experts"},
+      {{{"moe_intermediate_size", 12}}, "multiples of 8"},
+      {{{"linear_num_key_heads", 3}}, "must divide linear_num_value_heads"},
+      {{{"layer_types", {"linear_attention"}}}, "layer_types must have"},
+      {{{"layer_types", {"linear_attention", "sliding_attention"}}},
+       "\"sliding_attention\" are not supported"},
+      {{{"partial_rotary_factor", 0.2}}, "partial_rotary_factor of 0.2"},
+      {{{"model_type", "qwen3_5_moe"}}, "text_config is missing"}};
+  for (const auto& [changes, message] : cases) {
+    Json config = tiny_model(kTinyVocabulary, "qwen3_5_moe_text").architecture.config;
+    config.update(changes);
+    write_file(dir / "config.json", dump(config));
+    EXPECT_THAT([&] { read_architecture(dir / "config.json"); }, ThrowsUserError(message));
+  }
+}
+
 TEST_F(SavedModel, AnAdapterThatIsNotPlainLoraIsRefused) {
   save(make_policy(cpu_config({})), dir_ / "adapter");
   const auto with_adapter = loading({"model.adapter=" + (dir_ / "adapter").string()});
@@ -145,8 +164,13 @@ TEST(Devices, RanksTakeTheNamedGpusInTurnAndOneThatIsNotThereIsRefused) {
 }
 
 TEST(Shapes, HaveThePublishedParameterCounts) {
-  for (const auto& [name, billions] :
-       {std::pair{"qwen3-0.6b", 0.6}, {"qwen3-8b", 8.2}, {"qwen3-32b", 32.8}}) {
+  for (const auto& [name, billions] : {std::pair{"qwen3-0.6b", 0.6},
+                                       {"qwen3-8b", 8.2},
+                                       {"qwen3-32b", 32.8},
+                                       {"qwen3-30b-a3b", 30.5},
+                                       {"qwen3.5-9b", 8.95},
+                                       {"qwen3.5-27b", 26.9},
+                                       {"qwen3.5-35b-a3b", 34.66}}) {
     HubBridge bridge;
     int64_t count = 0;
     const ModelFiles files = locate_model(bridge, config_with({cat("model.shape=", name)}).model);
@@ -161,7 +185,7 @@ TEST_F(SavedModel, AStoredHeadCountsThoughTheConfigurationSaysTied) {
   const Policy policy = load_policy(cpu_config({"model.path=" + dir_.path().string()}));
   EXPECT_TRUE(
       policy.weights().tensors.at("lm_head.weight").equal(read_safetensors(weights_).at("lm_head.weight")));
-  EXPECT_THAT(policy.files().configs_for("float32").at("config.json"),
+  EXPECT_THAT(policy.files().configs_for("float32", true).at("config.json"),
               testing::HasSubstr("\"tie_word_embeddings\": false"));
 }
 

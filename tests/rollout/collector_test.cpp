@@ -99,7 +99,7 @@ TEST(RolloutTable, TheRanksTablesAddUpToEveryRollout) {
   std::vector<Group> theirs = groups;
   groups[0].samples[0].rollout = first;
   theirs[0].samples[1].rollout = second;
-  take_rollouts(groups, rollout_table(groups) + rollout_table(theirs));
+  take_rollouts(groups, rollout_table(groups, 0) + rollout_table(theirs, 0));
   const auto parts = [](const Rollout& of) {
     return std::tie(of.sequence.prompt, of.sequence.reply, of.logprobs, of.forced, of.cut_off);
   };

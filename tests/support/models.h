@@ -10,11 +10,14 @@ namespace stitch {
 
 constexpr int64_t kTinyVocabulary = 61;
 
-/// A two-layer Qwen3 with random weights, large enough to make its distributions uneven.
-inline ModelFiles tiny_model(int64_t vocabulary = kTinyVocabulary) {
+const std::vector<std::string> kFamilies{"qwen3", "qwen3_moe", "qwen3_5_text", "qwen3_5_moe_text"};
+
+/// Two layers with random weights, large enough to make their distributions uneven.
+inline ModelFiles tiny_model(int64_t vocabulary = kTinyVocabulary, const std::string& family = "qwen3") {
   const TempDir dir;
   Json config = read_json(test_file("support/tiny_model.json"));
-  config["vocab_size"] = vocabulary;
+  config.update(read_json(test_file("support/tiny_families.json")).at(family));
+  config.update({{"model_type", family}, {"vocab_size", vocabulary}});
   write_file(dir / "config.json", dump(config));
   return {.architecture = read_architecture(dir / "config.json")};
 }
@@ -27,6 +30,10 @@ inline Config cpu_config(std::vector<std::string> overrides) {
 
 inline Policy make_policy(const Config& config, ModelFiles files = tiny_model()) {
   return {std::move(files), config.model, select_device(config.model, 0), Random(config.run.seed)};
+}
+
+inline Policy make_policy(const Config& config, const std::string& family) {
+  return make_policy(config, tiny_model(kTinyVocabulary, family));
 }
 
 inline void save(const Policy& policy, const fs::path& folder) {

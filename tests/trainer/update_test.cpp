@@ -107,6 +107,48 @@ TEST(Gradient, IsTheSameForAnySplitIntoMicroBatches) {
   }
 }
 
+class Families : public testing::TestWithParam<std::string> {
+ protected:
+  static std::vector<std::string> trained_parts() {
+    std::vector<std::string> all{"model.lora.rank=4", "model.lora.rank=0"};
+    if (GetParam().find("moe") != std::string::npos) all.emplace_back("model.lora.targets=experts");
+    return all;
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Each, Families, testing::ValuesIn(kFamilies.begin() + 1, kFamilies.end()),
+                         [](const auto& test) { return test.param; });
+
+TEST_P(Families, TheGradientIsTheSameForAnySplitAndAnyNumberOfRanks) {
+  for (const std::string& trained : trained_parts()) {
+    SCOPED_TRACE(trained);
+    const auto gradient = [&](const std::string& setting, Collective* ranks = nullptr) {
+      return gradient_of(uneven_groups(), {trained, setting}, ranks, GetParam());
+    };
+    const at::Tensor whole = gradient("train.activation_checkpointing=false");
+    for (const char* setting :
+         {"train.micro_batch_tokens=1", "train.micro_batch_tokens=90", "train.activation_gb=1e-9"})
+      EXPECT_LT(relative_error(gradient(setting), whole), 1e-5) << setting;
+    on_ranks(3, [&](Collective& ranks) {
+      const at::Tensor shared = gradient("train.micro_batch_tokens=40", &ranks);
+      EXPECT_TRUE(!ranks.is_first() || relative_error(shared, whole) < 1e-5);
+    });
+  }
+}
+
+TEST_P(Families, TheKlStartsAt0AndTheBaseStaysBitIdentical) {
+  for (const std::string& trained : trained_parts()) {
+    const Config config = cpu_config({trained, "model.dtype=bf16", "train.learning_rate=1e-2"});
+    Learner learner(config, make_policy(config, GetParam()));
+    EXPECT_EQ(learner.step(uneven_groups())["kl"], 0) << trained;
+    EXPECT_GT(learner.step(uneven_groups())["kl"], 1e-4) << trained;
+    const Policy fresh = make_policy(config, GetParam());
+    for (const auto& [name, tensor] : fresh.weights().tensors)
+      EXPECT_TRUE(fresh.weights().gradients.contains(name) ||
+                  learner.policy.weights().tensors.at(name).equal(tensor))
+          << name;
+  }
+}
+
 TEST(Recomputation, GrowsLayerByLayerAsMemoryShrinks) {
   const Group group{.samples = {sample_of({Tokens(11, 1), Tokens(30, 2)}, 1),
                                 sample_of({Tokens(11, 1), Tokens(30, 3)}, -1)}};

@@ -1,141 +1,166 @@
 #include "model/architectures/architecture.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
-#include "common/error.h"
+#include "model/architectures/config_fields.h"
 
 namespace stitch {
 namespace {
 
-constexpr double kTurn = 2 * std::numbers::pi;
+constexpr int64_t kMostLayers = 4096;
+constexpr int64_t kGroupedStep = 8;  // Grouped products take rows of whole 16 bytes.
 
-template <typename T>
-T field(const Json& object, const std::string& key, std::optional<T> fallback = std::nullopt) {
-  try {
-    if (const auto value = optional_field<T>(object, key)) return *value;
-  } catch (const Json::type_error&) {
-    throw UserError(key, " cannot be ", dump(object[key]));
-  }
-  if (!fallback) throw UserError(key, " is missing");
-  return *fallback;
-}
-
-int64_t size_field(const Json& config, const std::string& key,
-                   std::optional<int64_t> fallback = std::nullopt) {
-  const auto value = field<int64_t>(config, key, fallback);
-  if (value < 1) throw UserError(key, " cannot be ", value);
-  return value;
-}
-
-/// The scaling's settings, wherever this version of Transformers has put them.
-Json rope_settings(const Json& config) {
-  Json settings = field<Json>(config, "rope_scaling", Json::object());
-  if (settings.empty()) settings = field<Json>(config, "rope_parameters", Json::object());
-  settings["rope_type"] =
-      field<std::string>(settings, "rope_type", field<std::string>(settings, "type", "default"));
-  for (const char* key : {"rope_theta", "partial_rotary_factor"}) {
-    if (!settings.contains(key) && config.contains(key)) settings[key] = config[key];
-  }
-  const Json parameters = field<Json>(config, "rope_parameters", Json::object());
-  for (const auto& [key, value] : parameters.items()) {
-    if (value != "default" && !value.is_null() && settings.value(key, Json()) != value)
-      throw UserError(
-          "rope_scaling hides the ", key,
-          " in rope_parameters, from Transformers too; move the scaling's settings into rope_parameters");
-  }
-  return settings;
-}
-
-/// Every scaling slows each pair of channels by up to `factor`; they differ in how much of that a pair gets.
-Rope make_rope(const Json& settings, int64_t head_dim, int64_t max_positions) {
-  const auto type = field<std::string>(settings, "rope_type");
-  if (type != "default" && type != "linear" && type != "llama3" && type != "yarn") {
-    throw UserError("the RoPE type \"", type, "\" is not supported; default, linear, llama3 and yarn are");
-  }
-  if (field<double>(settings, "partial_rotary_factor", 1) != 1 || settings.contains("mscale_all_dim")) {
-    throw UserError("RoPE with partial_rotary_factor or mscale_all_dim is not supported");
-  }
-  const auto theta = field<double>(settings, "rope_theta", 1e4);
-  const double factor = type == "default" ? 1 : field<double>(settings, "factor");
-  const auto trained = field<double>(settings, "original_max_position_embeddings", max_positions);
-  const double pairs = static_cast<double>(head_dim) / 2;
-
-  const auto slowed_share = [&](double pair, double frequency) {
-    if (type == "llama3") {
-      const auto high = field<double>(settings, "high_freq_factor");
-      return (high - trained * frequency / kTurn) / (high - field<double>(settings, "low_freq_factor"));
-    }
-    if (type != "yarn") return 1.0;
-    const auto pair_that_turns = [&](double times) {
-      return pairs * std::log(trained / (times * kTurn)) / std::log(theta);
-    };
-    double first = pair_that_turns(field<double>(settings, "beta_fast", 32));
-    double last = pair_that_turns(field<double>(settings, "beta_slow", 1));
-    if (field<bool>(settings, "truncate", true)) {
-      first = std::floor(first);
-      last = std::ceil(last);
-    }
-    first = std::max(first, 0.0);
-    return (pair - first) / std::max(std::min(last, 2 * pairs - 1) - first, 1e-3);
-  };
-
-  Rope rope;
-  for (int pair = 0; pair < pairs; ++pair) {
-    const double frequency = std::pow(theta, -pair / pairs);
-    const double share = std::clamp(slowed_share(pair, frequency), 0.0, 1.0);
-    rope.frequencies.push_back(static_cast<float>(std::lerp(frequency, frequency / factor, share)));
-  }
-  if (type == "yarn") {
-    rope.amplitude = field<double>(settings, "attention_factor", 1 + 0.1 * std::log(std::max(factor, 1.0)));
-  }
-  return rope;
-}
-
-Architecture parse(const Json& config) {
-  const auto type = field<std::string>(config, "model_type");
-  if (type != "qwen3" && type != "qwen2" && type != "llama") {
-    throw UserError("the architecture \"", type, "\" is not supported; qwen3, qwen2 and llama are");
-  }
+/// What all families have.
+Architecture read_common(const Json& config, int64_t positions, std::optional<int64_t> head_dim,
+                         std::optional<double> rotary_share = std::nullopt) {
   if (field<std::string>(config, "hidden_act", "silu") != "silu") throw UserError("hidden_act must be silu");
   if (field<bool>(config, "use_sliding_window", false)) throw UserError("sliding windows are not supported");
-  if (!config.value("quantization_config", Json()).is_null()) {
-    throw UserError("quantised weights are not supported; use the model's bf16 release");
-  }
-
-  Architecture model{
-      .vocabulary = size_field(config, "vocab_size"),
-      .hidden_size = size_field(config, "hidden_size"),
-      .intermediate_size = size_field(config, "intermediate_size"),
-      .layers = size_field(config, "num_hidden_layers"),
-      .heads = size_field(config, "num_attention_heads"),
-      .max_positions = size_field(config, "max_position_embeddings", type == "llama" ? 2048 : 32768),
-      .norm_epsilon = field<double>(config, "rms_norm_eps", 1e-6),
-      .initial_deviation = field<double>(config, "initializer_range", 0.02),
-      .tied_embeddings = field<bool>(config, "tie_word_embeddings", false),
-      .qk_norm = type == "qwen3",
-      .qkv_bias = type == "qwen2" || field<bool>(config, "attention_bias", false),
-      .output_bias = type != "qwen2" && field<bool>(config, "attention_bias", false),
-      .mlp_bias = type == "llama" && field<bool>(config, "mlp_bias", false),
-      .config = config};
+  Architecture model{.vocabulary = size_field(config, "vocab_size"),
+                     .hidden_size = size_field(config, "hidden_size"),
+                     .layers = size_field(config, "num_hidden_layers"),
+                     .heads = size_field(config, "num_attention_heads"),
+                     .norm_epsilon = field<double>(config, "rms_norm_eps", 1e-6),
+                     .initial_deviation = field<double>(config, "initializer_range", 0.02),
+                     .tied_embeddings = field<bool>(config, "tie_word_embeddings", false),
+                     .qkv_bias = field<bool>(config, "attention_bias", false),
+                     .config = config};
+  if (model.layers > kMostLayers) throw UserError("num_hidden_layers cannot be ", model.layers);
+  model.kinds.resize(model.layers);
+  model.output_bias = model.qkv_bias;
   model.kv_heads = size_field(config, "num_key_value_heads", model.heads);
-  model.head_dim = size_field(config, "head_dim", type == "qwen3" ? 128 : model.hidden_size / model.heads);
+  model.head_dim = size_field(config, "head_dim", head_dim.value_or(model.hidden_size / model.heads));
   if (model.heads % model.kv_heads != 0 || model.head_dim % 2 != 0) {
     throw UserError("num_key_value_heads must divide num_attention_heads, and head_dim must be even");
   }
-  const Json rope = rope_settings(config);
-  model.rope = make_rope(rope, model.head_dim, model.max_positions);
-  if (rope["rope_type"] == "yarn" || rope["rope_type"] == "linear") {
-    // Users add these scalings to reach further, and leave max_position_embeddings as it was.
-    const auto trained = field<double>(rope, "original_max_position_embeddings", model.max_positions);
-    model.max_positions =
-        std::max<int64_t>(model.max_positions, std::lround(trained * field<double>(rope, "factor")));
+  model.rope = read_rope(config, model.head_dim, size_field(config, "max_position_embeddings", positions),
+                         rotary_share);
+  model.max_positions = model.rope.max_positions;
+  return model;
+}
+
+ExpertsShape read_experts(const Json& config) {
+  const char* count = config.contains("num_local_experts") ? "num_local_experts" : "num_experts";
+  const ExpertsShape experts{.count = size_field(config, count),
+                             .chosen = size_field(config, "num_experts_per_tok"),
+                             .size = size_field(config, "moe_intermediate_size")};
+  if (experts.count > INT16_MAX) throw UserError(count, " cannot be ", experts.count);
+  if (experts.chosen > experts.count) throw UserError("num_experts_per_tok cannot exceed ", count);
+  if (experts.size % kGroupedStep != 0 || size_field(config, "hidden_size") % kGroupedStep != 0)
+    throw UserError("hidden_size and moe_intermediate_size must be multiples of ", kGroupedStep);
+  return experts;
+}
+
+Architecture read_llama(const Json& config) {
+  Architecture model = read_common(config, 2048, std::nullopt);
+  model.mlp_bias = field<bool>(config, "mlp_bias", false);
+  return model;
+}
+
+Architecture read_qwen2(const Json& config) {
+  Architecture model = read_common(config, 32768, std::nullopt);
+  model.qkv_bias = true;
+  model.output_bias = false;
+  return model;
+}
+
+Architecture read_qwen3(const Json& config) {
+  Architecture model = read_common(config, 32768, 128);
+  model.qk_norm = true;
+  return model;
+}
+
+Architecture read_qwen3_moe(const Json& config) {
+  Architecture model = read_common(config, 32768, std::nullopt);
+  model.qk_norm = true;
+  model.experts = read_experts(config);
+  model.experts.normalised = field<bool>(config, "norm_topk_prob", false);
+  const int64_t step = size_field(config, "decoder_sparse_step", 1);
+  const auto dense = field<std::vector<int64_t>>(config, "mlp_only_layers", std::vector<int64_t>());
+  for (int64_t layer = 0; layer < model.layers; ++layer)
+    model.kinds[layer].sparse = (layer + 1) % step == 0 && std::ranges::count(dense, layer) == 0;
+  return model;
+}
+
+Architecture read_qwen3_5(const Json& config) {
+  Architecture model = read_common(config, 32768, 256, 0.25);
+  model.qk_norm = model.gated_attention = true;
+  model.norm_offset = 1;
+  model.delta_net = {.key_heads = size_field(config, "linear_num_key_heads"),
+                     .value_heads = size_field(config, "linear_num_value_heads"),
+                     .key_dim = size_field(config, "linear_key_head_dim"),
+                     .value_dim = size_field(config, "linear_value_head_dim"),
+                     .taps = size_field(config, "linear_conv_kernel_dim", 4)};
+  if (model.delta_net.value_heads % model.delta_net.key_heads != 0)
+    throw UserError("linear_num_key_heads must divide linear_num_value_heads");
+  std::vector<std::string> types;
+  for (int64_t layer = 1, step = size_field(config, "full_attention_interval", 4); layer <= model.layers;
+       ++layer)
+    types.emplace_back(layer % step == 0 ? "full_attention" : "linear_attention");
+  types = field<std::vector<std::string>>(config, "layer_types", types);
+  if (std::ssize(types) != model.layers) throw UserError("layer_types must have num_hidden_layers entries");
+  for (int64_t layer = 0; layer < model.layers; ++layer) {
+    model.kinds[layer].recurrent = types[layer] == "linear_attention";
+    if (!model.kinds[layer].recurrent && types[layer] != "full_attention")
+      throw UserError("layers of the type \"", types[layer], "\" are not supported");
   }
   return model;
 }
 
+Architecture read_qwen3_5_moe(const Json& config) {
+  Architecture model = read_qwen3_5(config);
+  model.experts = read_experts(config);
+  model.experts.shared_size = size_field(config, "shared_expert_intermediate_size");
+  model.experts.normalised = true;
+  for (LayerKind& kind : model.kinds) kind.sparse = true;
+  return model;
+}
+
+struct Family {
+  const char* type;
+  Architecture (*read)(const Json& config);
+  /// Where the file nests the text model's configuration: the class of that model alone.
+  const char* text_class = nullptr;
+};
+
+constexpr std::array<Family, 8> kFamilies{{{"qwen3", read_qwen3},
+                                           {"qwen3_moe", read_qwen3_moe},
+                                           {"qwen3_5", read_qwen3_5, "Qwen3_5ForCausalLM"},
+                                           {"qwen3_5_text", read_qwen3_5},
+                                           {"qwen3_5_moe", read_qwen3_5_moe, "Qwen3_5MoeForCausalLM"},
+                                           {"qwen3_5_moe_text", read_qwen3_5_moe},
+                                           {"qwen2", read_qwen2},
+                                           {"llama", read_llama}}};
+
+Json text_config(const Json& outer, const Family& family) {
+  Json text = field<Json>(outer, "text_config");
+  if (!text.is_object()) throw UserError("text_config cannot be ", dump(text));
+  text.update({{"model_type", cat(family.type, "_text")}, {"architectures", {family.text_class}}});
+  if (field<bool>(outer, "tie_word_embeddings", false)) text["tie_word_embeddings"] = true;
+  return text;
+}
+
+Architecture parse(const Json& config) {
+  const auto type = field<std::string>(config, "model_type");
+  const auto* family = std::ranges::find(kFamilies, type, &Family::type);
+  if (family == kFamilies.end()) {
+    std::vector<std::string> known;
+    std::ranges::transform(kFamilies, std::back_inserter(known), &Family::type);
+    throw UserError("the architecture \"", type, "\" is not supported; ", join(known, ", "), " are");
+  }
+  if (!config.value("quantization_config", Json()).is_null()) {
+    throw UserError("quantised weights are not supported; use the model's bf16 release");
+  }
+  Architecture model = family->read(family->text_class != nullptr ? text_config(config, *family) : config);
+  if (family->text_class != nullptr) model.outer_config = config;
+  if (model.sparse_layers() < model.layers)
+    model.intermediate_size = size_field(model.config, "intermediate_size");
+  return model;
+}
+
 }  // namespace
+
+int64_t Architecture::recurrent_layers() const { return std::ranges::count_if(kinds, &LayerKind::recurrent); }
+int64_t Architecture::sparse_layers() const { return std::ranges::count_if(kinds, &LayerKind::sparse); }
 
 Architecture read_architecture(const fs::path& config_file) {
   const Json config = read_json(config_file);
@@ -144,59 +169,6 @@ Architecture read_architecture(const fs::path& config_file) {
   } catch (const UserError& error) {
     throw UserError(config_file.string(), ": ", error.what());
   }
-}
-
-std::string layer_prefix(int64_t layer) { return cat("model.layers.", layer, "."); }
-
-JoinedLayers joined_layers(int64_t layer) {
-  const std::string attention = layer_prefix(layer) + "self_attn.";
-  const std::string mlp = layer_prefix(layer) + "mlp.";
-  return {{{attention + "q_proj", attention + "k_proj", attention + "v_proj"},
-           {attention + "o_proj"},
-           {mlp + "gate_proj", mlp + "up_proj"},
-           {mlp + "down_proj"}}};
-}
-
-Shapes linear_layers(const Architecture& architecture) {
-  const int64_t hidden_size = architecture.hidden_size;
-  const int64_t queries = architecture.heads * architecture.head_dim;
-  const int64_t keys = architecture.kv_heads * architecture.head_dim;
-  Shapes shapes;
-  for (int64_t layer = 0; layer < architecture.layers; ++layer) {
-    const std::string name = layer_prefix(layer);
-    shapes[name + "self_attn.q_proj"] = {queries, hidden_size};
-    shapes[name + "self_attn.k_proj"] = {keys, hidden_size};
-    shapes[name + "self_attn.v_proj"] = {keys, hidden_size};
-    shapes[name + "self_attn.o_proj"] = {hidden_size, queries};
-    shapes[name + "mlp.gate_proj"] = {architecture.intermediate_size, hidden_size};
-    shapes[name + "mlp.up_proj"] = {architecture.intermediate_size, hidden_size};
-    shapes[name + "mlp.down_proj"] = {hidden_size, architecture.intermediate_size};
-  }
-  return shapes;
-}
-
-Shapes parameter_shapes(const Architecture& architecture) {
-  Shapes shapes{{"model.embed_tokens.weight", {architecture.vocabulary, architecture.hidden_size}},
-                {"model.norm.weight", {architecture.hidden_size}}};
-  if (!architecture.tied_embeddings)
-    shapes["lm_head.weight"] = {architecture.vocabulary, architecture.hidden_size};
-  for (const auto& [name, shape] : linear_layers(architecture)) {
-    shapes[name + ".weight"] = shape;
-    const bool has_bias = name.find(".mlp.") != std::string::npos ? architecture.mlp_bias
-                          : name.ends_with("o_proj")              ? architecture.output_bias
-                                                                  : architecture.qkv_bias;
-    if (has_bias) shapes[name + ".bias"] = {shape[0]};
-  }
-  for (int64_t layer = 0; layer < architecture.layers; ++layer) {
-    const std::string name = layer_prefix(layer);
-    shapes[name + "input_layernorm.weight"] = {architecture.hidden_size};
-    shapes[name + "post_attention_layernorm.weight"] = {architecture.hidden_size};
-    if (architecture.qk_norm) {
-      shapes[name + "self_attn.q_norm.weight"] = {architecture.head_dim};
-      shapes[name + "self_attn.k_norm.weight"] = {architecture.head_dim};
-    }
-  }
-  return shapes;
 }
 
 }  // namespace stitch

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "model/files/layout.h"
 
 namespace stitch {
 namespace {
@@ -15,10 +16,11 @@ constexpr const char* kConfigFile = "adapter_config.json";
 constexpr const char* kTensorFile = "adapter_model.safetensors";
 constexpr const char* kPeftPrefix = "base_model.model.";
 
+constexpr const char* kExpertsTarget = "experts";
+
 /// PEFT's settings that change what an adapter computes, and are off in plain LoRA.
-constexpr std::array kUnsupported{
-    "use_dora",  "use_qalora",        "modules_to_save",        "layer_replication",
-    "lora_bias", "target_parameters", "alora_invocation_tokens"};
+constexpr std::array kUnsupported{"use_dora",          "use_qalora", "modules_to_save",
+                                  "layer_replication", "lora_bias",  "alora_invocation_tokens"};
 
 /// The `key` of the configuration, unless one of the `patterns` gives the layer its own.
 double setting_for(const Json& config, const std::string& layer, const char* key, const char* patterns) {
@@ -72,6 +74,25 @@ void check_config(const Json& config, const fs::path& file) {
   }
 }
 
+/// What model.lora.targets calls a layer.
+std::string kind_of(const std::string& layer) {
+  return layer.find(".experts.") != std::string::npos ? kExpertsTarget : split(layer, '.').back();
+}
+
+Shapes adaptable_layers(const Architecture& architecture) {
+  Shapes shapes = linear_layers(architecture);
+  shapes.merge(expert_stacks(architecture));
+  return shapes;
+}
+
+/// PEFT wraps the experts' module once for each stack, and names the matrices by those wrappers.
+std::string peft_name(const Layout& layout, const std::string& matrix) {
+  static const std::regex kGateUp(R"(experts\.gate_up_proj)");
+  static const std::regex kDown(R"(experts\.down_proj)");
+  return kPeftPrefix + layout.stored_name(std::regex_replace(
+                           std::regex_replace(matrix, kGateUp, "experts.base_layer"), kDown, "experts"));
+}
+
 }  // namespace
 
 double Adapter::scale() const { return scale_of(config, config.at("lora_alpha"), config.at("r")); }
@@ -79,10 +100,12 @@ double Adapter::scale() const { return scale_of(config, config.at("lora_alpha"),
 Shapes adapted_layers(const Architecture& architecture, const LoraOptions& options) {
   Shapes adapted;
   std::set<std::string> kinds;
-  for (const auto& [name, shape] : linear_layers(architecture)) {
-    const std::string kind = split(name, '.').back();
+  for (const auto& [name, shape] : adaptable_layers(architecture)) {
+    const std::string kind = kind_of(name);
+    if (kind == "gate" || kind == "shared_expert_gate") continue;  // vLLM serves no adapter on a router.
     kinds.insert(kind);
-    if (options.targets.empty() || std::ranges::count(options.targets, kind) > 0) adapted[name] = shape;
+    if (options.targets.empty() ? kind != kExpertsTarget : std::ranges::count(options.targets, kind) > 0)
+      adapted[name] = shape;
   }
   for (const std::string& target : options.targets) {
     if (!kinds.contains(target)) {
@@ -93,17 +116,30 @@ Shapes adapted_layers(const Architecture& architecture, const LoraOptions& optio
   return adapted;
 }
 
-Adapter new_adapter(const Architecture& architecture, const LoraOptions& options, const Random& random) {
-  Tensors tensors;
+Shapes adapter_shapes(const Shapes& layers, int64_t rank) {
+  Shapes shapes;
+  for (const auto& [name, shape] : layers) {
+    const int64_t width = shape.size() == 3 ? rank * shape[0] : rank;
+    shapes[name + kLoraDown] = {width, shape.back()};
+    shapes[name + kLoraUp] = {shape[shape.size() - 2], width};
+  }
+  return shapes;
+}
+
+std::pair<at::Tensor, at::Tensor> factors_by_expert(const Tensors& adapter, const std::string& stack,
+                                                    int64_t experts) {
+  return {adapter.at(stack + kLoraDown).unflatten(0, {experts, -1}),
+          adapter.at(stack + kLoraUp).unflatten(1, {-1, experts}).permute({2, 0, 1})};
+}
+
+Json adapter_config(const Architecture& architecture, const LoraOptions& options) {
   std::set<std::string> covered;
   for (const auto& [name, shape] : adapted_layers(architecture, options)) {
-    covered.insert(split(name, '.').back());
-    const double bound = 1 / std::sqrt(shape[1]);  // As PEFT starts it.
-    tensors[name + kLoraDown] =
-        at::empty({options.rank, shape[1]})
-            .uniform_(-bound, bound, at::detail::createCPUGenerator(random.fork(name).next()));
-    tensors[name + kLoraUp] = at::zeros({shape[0], options.rank});
+    // Where a layer has experts, PEFT takes the bare name of an MLP's layer to mean theirs too.
+    const bool is_ambiguous = architecture.sparse_layers() > 0 && name.ends_with("mlp." + kind_of(name));
+    covered.insert((is_ambiguous ? "mlp." : "") + kind_of(name));
   }
+  const bool covers_experts = covered.erase(kExpertsTarget) > 0;
   Json config{{"peft_type", "LORA"},
               {"task_type", "CAUSAL_LM"},
               {"r", options.rank},
@@ -111,7 +147,20 @@ Adapter new_adapter(const Architecture& architecture, const LoraOptions& options
               {"target_modules", covered},
               {"lora_dropout", 0.0},
               {"bias", "none"}};
-  return {std::move(tensors), std::move(config)};
+  if (covers_experts) config["target_parameters"] = {kExpertsGateUp, kExpertsDown};
+  return config;
+}
+
+Adapter new_adapter(const Architecture& architecture, const LoraOptions& options, const Random& random) {
+  const Shapes layers = adapted_layers(architecture, options);
+  Tensors tensors;
+  for (const auto& [name, shape] : adapter_shapes(layers, options.rank)) tensors[name] = at::zeros(shape);
+  for (const auto& [name, shape] : layers) {
+    const double bound = 1 / std::sqrt(shape.back());  // As PEFT starts it.
+    tensors[name + kLoraDown].uniform_(-bound, bound,
+                                       at::detail::createCPUGenerator(random.fork(name).next()));
+  }
+  return {std::move(tensors), adapter_config(architecture, options)};
 }
 
 Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {
@@ -119,16 +168,27 @@ Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {
   check_config(adapter.config, folder / kConfigFile);
 
   Tensors stored = read_safetensors(folder / kTensorFile);
+  const Layout layout{.nested = !stored.empty() &&
+                                stored.begin()->first.find(".language_model.") != std::string::npos};
   Shapes needed;
-  for (const auto& [name, shape] : linear_layers(architecture)) {
+  for (const auto& [name, shape] : adaptable_layers(architecture)) {
     for (const std::string& matrix : {name + kLoraDown, name + kLoraUp}) {
-      if (auto found = stored.extract(kPeftPrefix + matrix)) {
+      if (auto found = stored.extract(peft_name(layout, matrix))) {
         adapter.tensors[matrix] = std::move(found.mapped());
-        const int64_t rank = rank_of(adapter, name, folder / kConfigFile);
-        needed[name + kLoraDown] = {rank, shape[1]};
-        needed[name + kLoraUp] = {shape[0], rank};
+        needed.merge(adapter_shapes({{name, shape}}, rank_of(adapter, name, folder / kConfigFile)));
       }
     }
+  }
+  for (const auto& [name, shape] : expert_stacks(architecture)) {
+    const std::string other = name.substr(0, name.find("mlp.")) + kExpertsDown;
+    if (needed.contains(other + kLoraUp) != needed.contains(name + kLoraUp))
+      throw UserError((folder / kTensorFile).string(),
+                      ": an adapter on experts must cover both gate_up_proj and down_proj");
+  }
+  if (!stored.empty() && std::regex_search(stored.begin()->first, std::regex(R"(\.experts\.\d)"))) {
+    throw UserError((folder / kTensorFile).string(),
+                    " adapts each expert on its own, as under Transformers 4. ",
+                    "Load it in PEFT under Transformers 5, and save it again");
   }
   if (!stored.empty()) {
     throw UserError((folder / kTensorFile).string(), ": ", stored.begin()->first,
@@ -139,9 +199,11 @@ Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {
   return adapter;
 }
 
-SavedFiles adapter_files(const Adapter& adapter) {
+SavedFiles adapter_files(const Architecture& architecture, const Adapter& adapter) {
+  // Under other names than the model's own, vLLM would load the adapter and silently leave it unused.
+  const Layout layout{.nested = !architecture.outer_config.is_null()};
   Tensors stored;
-  for (const auto& [name, tensor] : adapter.tensors) stored[kPeftPrefix + name] = tensor;
+  for (const auto& [name, tensor] : adapter.tensors) stored[peft_name(layout, name)] = tensor;
   return {{{kTensorFile, stored}}, {{kConfigFile, dump(adapter.config, 2) + "\n"}}};
 }
 

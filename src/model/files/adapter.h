@@ -14,6 +14,9 @@ struct Adapter {
   double scale() const;
 };
 
+/// PEFT's settings for a new adapter.
+Json adapter_config(const Architecture& architecture, const LoraOptions& options);
+
 /// An adapter that does not change the model yet.
 Adapter new_adapter(const Architecture& architecture, const LoraOptions& options, const Random& random);
 
@@ -21,9 +24,14 @@ Adapter new_adapter(const Architecture& architecture, const LoraOptions& options
 Adapter read_adapter(const Architecture& architecture, const fs::path& folder);
 
 /// As PEFT loads it.
-SavedFiles adapter_files(const Adapter& adapter);
+SavedFiles adapter_files(const Architecture& architecture, const Adapter& adapter);
 
-/// The linear layers that a new adapter covers.
+/// The linear layers and stacks of experts that a new adapter covers.
 Shapes adapted_layers(const Architecture& architecture, const LoraOptions& options);
+/// Of the two matrices for each of such layers. Those of a stack hold all its experts', laid out as in PEFT.
+Shapes adapter_shapes(const Shapes& layers, int64_t rank);
+/// Views of a stack's matrices: down [experts, rank, inputs] and up [experts, outputs, rank].
+std::pair<at::Tensor, at::Tensor> factors_by_expert(const Tensors& adapter, const std::string& stack,
+                                                    int64_t experts);
 
 }  // namespace stitch

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "model/files/adapter.h"
+#include "model/files/layout.h"
 
 namespace stitch {
 namespace {
@@ -32,6 +33,29 @@ std::string shard_name(size_t index, size_t count) {
 
 double squared_norm(const at::Tensor& values) { return values.square().sum(at::kDouble).item<double>(); }
 
+/// The adapter's matrices, whose product is what it adds to a stored tensor.
+struct Factors {
+  at::Tensor up;
+  at::Tensor down;
+};
+
+std::map<std::string, Factors> factors_of(const Architecture& architecture, const Adapter& adapter,
+                                          const Layout& layout) {
+  std::map<std::string, Factors> factors;
+  for (const auto& [name, shape] : linear_layers(architecture)) {
+    if (adapter.tensors.contains(name + kLoraUp))
+      factors[layout.stored_name(name + ".weight")] = {adapter.tensors.at(name + kLoraUp),
+                                                       adapter.tensors.at(name + kLoraDown)};
+  }
+  for (const auto& [name, shape] : expert_stacks(architecture)) {
+    if (!adapter.tensors.contains(name + kLoraUp)) continue;
+    const auto [down, up] = factors_by_expert(adapter.tensors, name, shape[0]);
+    for (const Piece& piece : layout.pieces(name, shape))
+      factors[piece.stored_name] = {piece.of(up), piece.expert ? down[*piece.expert] : down};
+  }
+  return factors;
+}
+
 }  // namespace
 
 Merged write_merged(const ModelFiles& files, const fs::path& folder, std::optional<at::ScalarType> type,
@@ -39,18 +63,18 @@ Merged write_merged(const ModelFiles& files, const fs::path& folder, std::option
   const Tensors stored = read_model_tensors(files.folder);
   const Adapter adapter =
       files.adapter.empty() ? Adapter{{}, Json::object()} : read_adapter(files.architecture, files.adapter);
+  const Layout layout = Layout::of(stored);
+  const auto factors = factors_of(files.architecture, adapter, layout);
   double change = 0;
   double rounding = 0;
   const auto merged = [&](const std::string& name) {
     const at::Tensor& base = stored.at(name);
-    const at::ScalarType wanted =
-        base.is_floating_point() ? type.value_or(base.scalar_type()) : base.scalar_type();
-    const std::string layer = name.substr(0, name.rfind('.'));
-    if (!name.ends_with(".weight") || !adapter.tensors.contains(layer + kLoraUp)) return base.to(wanted);
-    const at::Tensor delta = adapter.tensors.at(layer + kLoraUp)
-                                 .to(at::kFloat)
-                                 .mm(adapter.tensors.at(layer + kLoraDown).to(at::kFloat)) *
-                             adapter.scale();
+    const at::ScalarType wanted = base.is_floating_point() && !stays_float(name)
+                                      ? type.value_or(base.scalar_type())
+                                      : base.scalar_type();
+    if (!factors.contains(name)) return base.to(wanted);
+    const auto& [up, down] = factors.at(name);
+    const at::Tensor delta = up.to(at::kFloat).matmul(down.to(at::kFloat)) * adapter.scale();
     at::Tensor sum = (base.to(at::kFloat) + delta).to(wanted);
     change += squared_norm(delta);
     rounding += squared_norm(sum.to(at::kFloat) - base.to(at::kFloat) - delta);
@@ -69,10 +93,10 @@ Merged write_merged(const ModelFiles& files, const fs::path& folder, std::option
     write_safetensors(folder / shard_name(index, shards.size()), tensors);
   }
 
-  const at::ScalarType main_type = type.value_or(stored.at("model.embed_tokens.weight").scalar_type());
+  const at::ScalarType main_type = type.value_or(stored.at(layout.stored_name(kEmbedding)).scalar_type());
   Merged result{main_type == at::kBFloat16 ? "bfloat16" : main_type == at::kHalf ? "float16" : "float32"};
   if (change > 0) result.rounding_share = std::sqrt(rounding / change);
-  SavedFiles texts{{}, files.configs_for(result.type)};
+  SavedFiles texts{{}, files.configs_for(result.type, /*text_only=*/false)};
   if (shards.size() > 1)
     texts.texts["model.safetensors.index.json"] =
         dump({{"metadata", {{"total_size", bytes}}}, {"weight_map", places}}, 2) + "\n";

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/log.h"
 #include "common/resources.h"
+#include "model/files/layout.h"
 #include "model/files/safetensors.h"
 #include "model/files/tokenizer.h"
 
@@ -14,18 +15,20 @@ namespace {
 /// The configuration must not hide weights that the folder holds.
 void reconcile(Architecture& architecture, const fs::path& folder) {
   const Tensors stored = read_model_tensors(folder);
+  const Layout layout = Layout::of(stored);
   const auto head = stored.find("lm_head.weight");
-  const auto embedding = stored.find("model.embed_tokens.weight");
+  const auto embedding = stored.find(layout.stored_name(kEmbedding));
   if (architecture.tied_embeddings && head != stored.end() && embedding != stored.end() &&
       !head->second.to(embedding->second.scalar_type()).equal(embedding->second)) {
     log::warning(folder.string(), " stores a head of its own, so tie_word_embeddings counts as false");
     architecture.tied_embeddings = false;
     architecture.config["tie_word_embeddings"] = false;
+    if (!architecture.outer_config.is_null()) architecture.outer_config["tie_word_embeddings"] = false;
   }
-  const Shapes used = parameter_shapes(architecture);
+  const Shapes used = layout.stored_shapes(parameter_shapes(architecture));
   for (const auto& [name, tensor] : stored) {
-    if ((name.starts_with("model.layers.") || name == "lm_head.bias") && !name.ends_with("inv_freq") &&
-        !used.contains(name))
+    if ((name.starts_with(layout.stored_name("model.layers.")) || name == "lm_head.bias") &&
+        !name.ends_with("inv_freq") && !used.contains(name))
       throw UserError(folder.string(), " holds ", name, ", for which its config.json has no place");
   }
 }
@@ -46,7 +49,8 @@ fs::path shape_file(const ModelOptions& options) {
 
 std::set<int64_t> ModelFiles::end_tokens() const {
   std::set<int64_t> tokens;
-  for (const Json* config : {&architecture.config, &generation_config}) {
+  for (const Json* config : {&architecture.config, &architecture.outer_config, &generation_config}) {
+    if (config->is_null()) continue;
     // Iterating over one number yields that number, and over null nothing.
     for (const Json& token : config->value("eos_token_id", Json())) {
       if (!token.is_number_integer()) throw UserError(name, ": eos_token_id cannot be ", dump(token));
@@ -56,9 +60,15 @@ std::set<int64_t> ModelFiles::end_tokens() const {
   return tokens;
 }
 
-std::map<std::string, std::string> ModelFiles::configs_for(const std::string& type) const {
+std::map<std::string, std::string> ModelFiles::configs_for(const std::string& type, bool text_only) const {
   Json config = architecture.config;
   config["dtype"] = config["torch_dtype"] = type;
+  if (!text_only && !architecture.outer_config.is_null()) {
+    Json outer = architecture.outer_config;
+    config.erase("architectures");
+    outer.update({{"text_config", config}, {"dtype", type}, {"torch_dtype", type}});
+    config = std::move(outer);
+  }
   std::map<std::string, std::string> texts{{"config.json", dump(config, 2) + "\n"}};
   if (!generation_config.empty()) texts["generation_config.json"] = dump(generation_config, 2) + "\n";
   return texts;

@@ -20,8 +20,9 @@ struct ModelFiles {
 
   /// Those of config.json and of generation_config.json.
   std::set<int64_t> end_tokens() const;
-  /// Those two files by name, for weights that are saved in this type, such as "float32".
-  std::map<std::string, std::string> configs_for(const std::string& type) const;
+  /// Those two files by name, for weights that are saved in this type, such as "float32": those of the text
+  /// model, or all that the folder holds.
+  std::map<std::string, std::string> configs_for(const std::string& type, bool text_only) const;
 };
 
 /// Downloads what is no folder, the weights only once the architecture is known to be supported.

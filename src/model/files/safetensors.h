@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/files.h"
-#include "model/architectures/architecture.h"
+#include "model/architectures/weight_names.h"
 
 namespace stitch {
 

@@ -24,6 +24,7 @@ struct Norm {
   Rows input;
   const void* weight;
   float epsilon;
+  float offset;  ///< Is added to the weight.
   int rows;
   int hidden_size;
 };
@@ -111,7 +112,7 @@ struct PagedAttention {
   int rows;
   int heads;
   int kv_heads;
-  int head_dim;  ///< 16, 32, 64 or 128.
+  int head_dim;  ///< 16, 32, 64 or 128; on Hopper, whose shared memory holds its pages, also 256.
 };
 cudaError_t paged_attention(PagedAttention attention, cudaStream_t stream);
 

@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(kMaxThreads)
     store_part(norm, sum, x);
   }
   const float scale = inverse_size(norm, x);
-  for (int i = 0; i < kVector; ++i) x.at[i] *= scale * weight.at[i];
+  for (int i = 0; i < kVector; ++i) x.at[i] *= scale * (weight.at[i] + norm.offset);
   store_part(norm, output, x);
 }
 
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kMaxThreads)
   Vector total = own_part(norm, residual);
   float along = 0;
   for (int i = 0; i < kVector; ++i) {
-    inner.at[i] *= weight.at[i];
+    inner.at[i] *= weight.at[i] + norm.offset;
     along += inner.at[i] * x.at[i];
   }
   const float scale = inverse_size(norm, x);

@@ -9,7 +9,8 @@ namespace {
 
 constexpr int kWarps = 4;
 constexpr int kBlock = kWarps * kWarp;
-constexpr int kBlocksPerProcessor = 2;
+template <int Width>
+constexpr int kBlocksPerProcessor = Width > 128 ? 1 : 2;  // As many as shared memory holds.
 constexpr int kStages = 3;
 constexpr int kTile = 16;  // Queries, tokens or channels.
 
@@ -243,7 +244,7 @@ __device__ void attend(const PagedAttention& all, const AttentionTask& task, int
 }
 
 template <int Width>
-__global__ void __launch_bounds__(kBlock, kBlocksPerProcessor)
+__global__ void __launch_bounds__(kBlock, kBlocksPerProcessor<Width>)
     paged_attention_kernel(const __grid_constant__ PagedAttention all) {
   extern __shared__ __align__(128) char shared[];
   __shared__ int next;
@@ -279,7 +280,7 @@ __global__ void join_parts_kernel(PagedAttention all) {
 
 template <int Width>
 cudaError_t launch_for(const PagedAttention& all, cudaStream_t stream) {
-  const dim3 blocks(kBlocksPerProcessor * device_attribute(cudaDevAttrMultiProcessorCount));
+  const dim3 blocks(kBlocksPerProcessor<Width> * device_attribute(cudaDevAttrMultiProcessorCount));
   return launch(paged_attention_kernel<Width>, {blocks, kBlock, Stages<Width>::kBytes}, stream, all);
 }
 
@@ -287,10 +288,11 @@ cudaError_t launch_for(const PagedAttention& all, cudaStream_t stream) {
 
 cudaError_t paged_attention(PagedAttention attention, cudaStream_t stream) {
   const int head_dim = attention.head_dim;
-  const auto start = head_dim == 16   ? launch_for<16>
-                     : head_dim == 32 ? launch_for<32>
-                     : head_dim == 64 ? launch_for<64>
-                                      : launch_for<128>;
+  const auto start = head_dim == 16    ? launch_for<16>
+                     : head_dim == 32  ? launch_for<32>
+                     : head_dim == 64  ? launch_for<64>
+                     : head_dim == 128 ? launch_for<128>
+                                       : launch_for<256>;
   if (const cudaError_t status = start(attention, stream); status != cudaSuccess) return status;
   return launch(join_parts_kernel, grid_for(int64_t{attention.rows} * attention.heads * head_dim / 4), stream,
                 attention);

@@ -13,14 +13,16 @@ Heads views_of(const HeadSplitter& splitter, const at::Tensor& joined) {
 }
 
 at::Tensor rotated(const at::Tensor& heads, const Rotation& rotation, int direction) {
-  const auto halves = heads.chunk(2, -1);
+  const int64_t pairs = rotation.cosines.size(2);
+  const auto halves = heads.split_with_sizes({pairs, pairs, heads.size(-1) - 2 * pairs}, -1);
   return at::cat({at::addcmul(halves[0] * rotation.cosines, halves[1], rotation.sines, -direction),
-                  at::addcmul(halves[1] * rotation.cosines, halves[0], rotation.sines, direction)},
+                  at::addcmul(halves[1] * rotation.cosines, halves[0], rotation.sines, direction), halves[2]},
                  -1);
 }
 
-bool is_fused(const HeadSplitter& splitter, const at::Tensor& projected) {
-  return fused::takes(projected) && fused::takes_head_dim(splitter.head_dim);
+bool is_fused(const HeadSplitter& splitter, const at::Tensor& projected, const Rotation& rotation) {
+  return fused::takes(projected) && fused::takes_head_dim(splitter.head_dim) &&
+         2 * rotation.cosines.size(2) == splitter.head_dim && splitter.query_norm.offset == 0;
 }
 
 kernels::Heads describe(const HeadSplitter& splitter, const at::Tensor& projected, const Rotation& rotation) {
@@ -39,7 +41,7 @@ kernels::Heads describe(const HeadSplitter& splitter, const at::Tensor& projecte
 }  // namespace
 
 Heads HeadSplitter::operator()(const at::Tensor& projected, const Rotation& rotation) const {
-  if (is_fused(*this, projected)) {
+  if (is_fused(*this, projected, rotation)) {
     const auto dense = [&](int64_t count) {
       return projected.new_empty({projected.size(0), count, head_dim});
     };
@@ -62,7 +64,7 @@ Heads HeadSplitter::operator()(const at::Tensor& projected, const Rotation& rota
 
 at::Tensor HeadSplitter::into_cache(const at::Tensor& projected, const Rotation& rotation,
                                     const at::Tensor& cache, const at::Tensor& slots) const {
-  if (!is_fused(*this, projected)) {
+  if (!is_fused(*this, projected, rotation)) {
     const Heads all = (*this)(projected, rotation);
     store_in_cache(cache, slots, all.keys, all.values);
     return all.queries;
@@ -80,7 +82,7 @@ at::Tensor HeadSplitter::into_cache(const at::Tensor& projected, const Rotation&
 
 void HeadSplitter::backward(const at::Tensor& projected, const Rotation& rotation, const Heads& gradients,
                             const at::Tensor& more_queries, const at::Tensor& result) const {
-  if (is_fused(*this, projected) && fused::takes(result) && !query_norm.weight.gradient.defined()) {
+  if (is_fused(*this, projected, rotation) && fused::takes(result) && !query_norm.weight.gradient.defined()) {
     const kernels::HeadGradients dense{gradients.queries.data_ptr(), fused::data(more_queries),
                                        gradients.keys.data_ptr(), gradients.values.data_ptr()};
     return fused::run(kernels::split_heads_backward, describe(*this, projected, rotation), dense,

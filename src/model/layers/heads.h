@@ -4,9 +4,10 @@
 
 namespace stitch {
 
-/// RoPE at the positions of one pass, in float32. Channel i pairs with channel i + head_dim / 2.
+/// RoPE at the positions of one pass, in float32. It turns a head's first channels, by default all. Channel i
+/// pairs with channel i + pairs.
 struct Rotation {
-  at::Tensor cosines;  ///< [tokens, 1, head_dim / 2]
+  at::Tensor cosines;  ///< [tokens, 1, pairs]
   at::Tensor sines;
 };
 

@@ -14,15 +14,28 @@ void add_weight_gradient(const Parameter& weight, const at::Tensor& unit, const 
 }
 
 kernels::Norm describe(const Norm& norm, const at::Tensor& input) {
-  return {fused::rows(input), norm.weight.value.data_ptr(), static_cast<float>(norm.epsilon),
-          fused::size(input, 0), fused::size(input, 1)};
+  return {fused::rows(input),
+          norm.weight.value.data_ptr(),
+          static_cast<float>(norm.epsilon),
+          static_cast<float>(norm.offset),
+          fused::size(input, 0),
+          fused::size(input, 1)};
+}
+
+at::Tensor factors(const Norm& norm) {
+  return norm.offset == 0 ? norm.weight.value : norm.weight.value.to(at::kFloat) + norm.offset;
 }
 
 }  // namespace
 
+Norm norm_of(const Architecture& architecture, const Weights& weights, const std::string& name,
+             at::ScalarType type) {
+  return {weights.parameter(name + ".weight", type), architecture.norm_epsilon, architecture.norm_offset};
+}
+
 at::Tensor Norm::plain(const at::Tensor& input) const {
   const at::Tensor values = input.to(at::kFloat);
-  return (values * inverse_size(values, epsilon)).mul_(weight.value);
+  return (values * inverse_size(values, epsilon)).mul_(factors(*this));
 }
 
 at::Tensor Norm::plain_backward(const at::Tensor& input, const at::Tensor& gradient) const {
@@ -30,7 +43,7 @@ at::Tensor Norm::plain_backward(const at::Tensor& input, const at::Tensor& gradi
   const at::Tensor scale = inverse_size(values, epsilon);
   const at::Tensor unit = values * scale;
   if (weight.gradient.defined()) add_weight_gradient(weight, unit, gradient);
-  const at::Tensor inner = gradient.to(at::kFloat) * weight.value;
+  const at::Tensor inner = gradient.to(at::kFloat) * factors(*this);
   return at::addcmul(inner, unit, (inner * unit).mean(-1, /*keepdim=*/true), -1).mul_(scale);
 }
 

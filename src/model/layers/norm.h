@@ -14,6 +14,7 @@ struct Stream {
 struct Norm {
   Parameter weight;
   double epsilon = 0;
+  double offset = 0;  ///< Is added to the weight, in float32.
 
   /// Of hidden + branch, or of `hidden` alone if `branch` is undefined.
   Stream operator()(const at::Tensor& hidden, const at::Tensor& branch = {}) const;
@@ -25,5 +26,9 @@ struct Norm {
   at::Tensor plain(const at::Tensor& input) const;
   at::Tensor plain_backward(const at::Tensor& input, const at::Tensor& gradient) const;
 };
+
+/// Its weight is undefined if the model has no norm of this name.
+Norm norm_of(const Architecture& architecture, const Weights& weights, const std::string& name,
+             at::ScalarType type);
 
 }  // namespace stitch

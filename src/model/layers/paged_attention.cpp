@@ -2,6 +2,7 @@
 
 #include <ATen/cuda/CUDAContextLight.h>
 
+#include "model/device.h"
 #include "model/layers/fused.h"
 
 namespace stitch {
@@ -32,10 +33,8 @@ PagedAttention::PagedAttention(const Decoder& decoder, int64_t most_rows, int64_
       task_rows_(static_cast<int>(kernels::kMaxTaskQueries /
                                   (decoder.architecture().heads / decoder.architecture().kv_heads))) {
   const Architecture& model = decoder.architecture();
-  if (!device_.is_cuda() || decoder.type() != at::kBFloat16 || !fused::takes_head_dim(model.head_dim) ||
-      task_rows_ == 0) {
-    return;
-  }
+  if (!device_.is_cuda() || decoder.type() != at::kBFloat16 || task_rows_ == 0) return;
+  if (!fused::takes_head_dim(model.head_dim) && (model.head_dim != 256 || !is_hopper(device_))) return;
   const int processors = at::cuda::getDeviceProperties(device_.index())->multiProcessorCount;
   wanted_tasks_ = std::max(kTasksPerProcessor * processors / static_cast<int>(model.kv_heads), 1);
   tasks_at_ = kFirstPartsAt + most_rows_ + 1;

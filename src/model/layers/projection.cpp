@@ -13,7 +13,7 @@ int64_t padded_rank(int64_t rank) {
   return (rank + kernels::kRankStep - 1) / kernels::kRankStep * kernels::kRankStep;
 }
 
-Projection::Projection(const Weights& weights, std::span<const std::string> names, at::ScalarType type)
+Projection::Projection(const Weights& weights, const std::vector<std::string>& names, at::ScalarType type)
     : lora_scale_(weights.lora_scale) {
   std::vector<at::Tensor> matrices;
   std::vector<at::Tensor> biases;
@@ -56,7 +56,8 @@ at::Tensor Projection::operator()(const at::Tensor& input) const {
 
 void Projection::add_loras(const at::Tensor& wide) const {
   const auto fits = [&](const Part& part) { return part.count % kernels::kVector == 0; };
-  if (wide.size(0) > kMostRowsForOwnKernel || !fused::takes(wide) || !std::ranges::all_of(parts_, fits)) {
+  if (wide.size(0) > kMostRowsForOwnKernel || loras_.size() > kernels::kMaxLoraParts || !fused::takes(wide) ||
+      !std::ranges::all_of(parts_, fits)) {
     for (const Lora& lora : loras_) {
       wide.narrow(1, lora.part.first, lora.part.count)
           .addmm_(wide.narrow(1, outputs_ + lora.first_low, lora.up.size(1)), lora.up.t());

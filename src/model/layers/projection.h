@@ -2,8 +2,6 @@
 
 // model/layers: a decoder layer's parts, each with its forward and backward pass.
 
-#include <span>
-
 #include "model/weights.h"
 
 namespace stitch {
@@ -15,7 +13,7 @@ int64_t padded_rank(int64_t rank);
 /// layers' outputs, and then the adapters' low-rank values.
 class Projection {
  public:
-  Projection(const Weights& weights, std::span<const std::string> names, at::ScalarType type);
+  Projection(const Weights& weights, const std::vector<std::string>& names, at::ScalarType type);
 
   /// Wide rows.
   at::Tensor operator()(const at::Tensor& input) const;

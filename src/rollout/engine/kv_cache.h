@@ -5,25 +5,27 @@
 
 namespace stitch {
 
-/// Pages of keys and values. It lasts for one call of the sampler, so it cannot outlive the weights that
-/// filled it.
+/// Pages of keys and values, and the states of recurrent layers. It lasts for one call of the sampler, so it
+/// cannot outlive the weights that filled it.
 class KvCache {
  public:
-  KvCache(const Network& network, int64_t pages);
+  KvCache(const Network& network, int64_t pages, int64_t states);
 
   static double page_bytes(const Decoder& decoder);
+  static double state_bytes(const Decoder& decoder);
   /// What filling it needs beside it, where a fill has up to this many tokens.
   static double filling_bytes(const Decoder& decoder, int64_t tokens);
 
-  /// In the layout of model/paged_attention.h.
-  const at::Tensor& layer(int64_t index) const { return layers_[index]; }
-  void fill(std::span<const Fill> fills) const;
+  /// As that layer's Mixer takes it.
+  const Memory& layer(int64_t index) const { return layers_[index]; }
+  /// Makes its fills and copies.
+  void prepare(const Burst& burst) const;
 
  private:
-  void fill_at_once(std::span<const Fill> fills) const;
+  void fill(std::span<const Fill> fills) const;
 
   const Network& network_;
-  std::vector<at::Tensor> layers_;
+  std::vector<Memory> layers_;
 };
 
 }  // namespace stitch

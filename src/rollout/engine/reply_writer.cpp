@@ -15,8 +15,8 @@ ReplyWriter::ReplyWriter(Tokens prompt, Random random, const ReplyRules& rules)
       thinking_(rules.thinking && rules.thinking->is_open_after(rollout_.sequence.prompt)) {}
 
 int64_t ReplyWriter::last_token() const {
-  const auto& [prompt, reply] = rollout_.sequence;
-  return reply.empty() ? prompt.back() : reply.back();
+  const Sequence& sequence = rollout_.sequence;
+  return (sequence.reply.empty() ? sequence.prompt : sequence.reply).back();
 }
 
 std::optional<int64_t> ReplyWriter::forced_token(size_t ahead) const {
@@ -24,7 +24,16 @@ std::optional<int64_t> ReplyWriter::forced_token(size_t ahead) const {
                                   : std::nullopt;
 }
 
-void ReplyWriter::append(int64_t token, float logprob) {
+int64_t ReplyWriter::foreseen_tokens() const {
+  const bool counts = thinking_ && rules_->thinking_budget > thought_;
+  return counts ? rules_->thinking_budget - thought_ : INT64_MAX;
+}
+
+void ReplyWriter::append(int64_t token, float logprob, std::span<const int16_t> routes) {
+  if (auto& all = rollout_.sequence.routes; !routes.empty()) {
+    all.resize(rollout_.sequence.reply.size() * routes.size(), kNoRoute);
+    all.insert(all.end(), routes.begin(), routes.end());
+  }
   rollout_.sequence.reply.push_back(token);
   rollout_.logprobs.push_back(logprob);
   rollout_.forced.push_back(!to_force_.empty());

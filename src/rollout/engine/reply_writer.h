@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <set>
+#include <span>
 
 #include "common/random.h"
 #include "tasks/sequence.h"
@@ -42,7 +43,9 @@ class ReplyWriter {
   float uniform(size_t ahead = 0) const {
     return random_.after(rollout_.sequence.reply.size() + ahead).uniform();
   }
-  void append(int64_t token, float logprob);
+  /// How many tokens surely come before one is forced that is not known now, unless reasoning begins anew.
+  int64_t foreseen_tokens() const;
+  void append(int64_t token, float logprob, std::span<const int16_t> routes = {});
 
   const Rollout& rollout() const { return rollout_; }
 

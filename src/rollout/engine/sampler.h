@@ -38,7 +38,7 @@ class Sampler {
   const ReplyRules& rules() const { return rules_; }
 
  private:
-  int64_t most_pages(std::span<const ReplyWriter> writers, int64_t rows) const;
+  double cache_bytes(std::span<const ReplyWriter> writers, int64_t rows) const;
   void write(const Network& network, std::span<ReplyWriter> writers, const Listener& ended,
              const std::function<void()>& stepped) const;
 

@@ -22,7 +22,8 @@ int slot_of(const PageList& list, int64_t token) {
   return static_cast<int>(list.pages[token / kPageTokens] * kPageTokens + token % kPageTokens);
 }
 
-Scheduler::Scheduler(std::span<const ReplyWriter> writers, int64_t max_batch, int64_t most_pages)
+Scheduler::Scheduler(std::span<const ReplyWriter> writers, int64_t max_batch, int64_t most_pages,
+                     bool has_states)
     : writers_(writers), max_batch_(max_batch) {
   int64_t all = 0;
   int64_t largest = 0;
@@ -41,6 +42,8 @@ Scheduler::Scheduler(std::span<const ReplyWriter> writers, int64_t max_batch, in
   free_.resize(std::max(std::min({all, at_once * (largest + kHeadroom), most_pages - 1}), largest));
   std::iota(free_.rbegin(), free_.rend(), 1);
   pages_ = std::ssize(free_) + 1;
+  if (has_states) states_ = states_for(at_once, std::ssize(prompts_));
+  for (int64_t state = states_ - 1; state > kEmptyState; --state) free_states_.push_back(state);
 }
 
 std::vector<size_t> Scheduler::choose(int64_t steps) const {
@@ -58,11 +61,17 @@ std::vector<size_t> Scheduler::choose(int64_t steps) const {
   return chosen;
 }
 
+void Scheduler::release(Stored& stored) {
+  free_.insert(free_.end(), stored.pages.begin(), stored.pages.end());
+  if (stored.state != kEmptyState) free_states_.push_back(stored.state);
+  stored = {};
+}
+
+void Scheduler::take_back(size_t reply) {
+  if (states_ > 0) release(replies_[reply].own);
+}
+
 void Scheduler::free_all_but(const std::vector<size_t>& chosen) {
-  const auto release = [&](PageList& list) {
-    free_.insert(free_.end(), list.pages.begin(), list.pages.end());
-    list = {};
-  };
   std::vector<bool> needed(prompts_.size());
   for (size_t i = 0; i < replies_.size(); ++i) {
     if (std::ranges::binary_search(chosen, i)) {
@@ -76,41 +85,62 @@ void Scheduler::free_all_but(const std::vector<size_t>& chosen) {
   }
 }
 
-void Scheduler::grow(PageList& list, int64_t tokens) {
-  list.tokens = tokens;
-  for (; std::ssize(list.pages) < pages_for(tokens); free_.pop_back()) list.pages.push_back(free_.back());
+void Scheduler::grow(Stored& stored, int64_t tokens) {
+  if (states_ > 0 && tokens > 0 && stored.state == kEmptyState) {
+    stored.state = free_states_.back();
+    free_states_.pop_back();
+  }
+  stored.tokens = tokens;
+  for (; std::ssize(stored.pages) < pages_for(tokens); free_.pop_back()) stored.pages.push_back(free_.back());
 }
 
-Fill Scheduler::fill_for(size_t reply, bool with_prompt) const {
+Fill Scheduler::fill_for(size_t reply, bool with_prompt, bool with_own) const {
   const Sequence& sequence = writers_[reply].rollout().sequence;
-  const PageList& prompt = prompts_[replies_[reply].group];
-  Fill fill{sequence.prompt};
-  fill.tokens.insert(fill.tokens.end(), sequence.reply.begin(), sequence.reply.end());
-  fill.tokens.pop_back();
+  const Stored& prompt = prompts_[replies_[reply].group];
+  const Stored& own = replies_[reply].own;
+  Fill fill{.tokens = sequence.prompt, .state = with_own ? own.state : prompt.state};
   for (int64_t i = 0; i < prompt.tokens; ++i)
     fill.slots.push_back(with_prompt ? slot_of(prompt, i) : kScratchSlot);
-  for (int64_t i = 0; i < std::ssize(sequence.reply); ++i)
-    fill.slots.push_back(slot_of(replies_[reply].own, i));
+  if (with_own) {
+    fill.tokens.insert(fill.tokens.end(), sequence.reply.begin(), sequence.reply.end());
+    fill.routes = sequence.routes;
+    for (int64_t i = 0; i < std::ssize(sequence.reply); ++i) fill.slots.push_back(slot_of(own, i));
+  }
+  fill.tokens.pop_back();
   return fill;
+}
+
+void Scheduler::admit(size_t reply, int64_t steps, Burst& burst) {
+  const ReplyWriter& writer = writers_[reply];
+  Stored& prompt = prompts_[replies_[reply].group];
+  Stored& own = replies_[reply].own;
+  const bool lacks_prompt = prompt.tokens < shared_tokens(writer);
+  const bool joins = own.pages.empty();
+  const bool lacks_own = joins && !writer.rollout().sequence.reply.empty();
+  grow(prompt, shared_tokens(writer));
+  grow(own, own_tokens(writer, steps));
+  // A fill leaves one recurrent state, so then the prompt needs a fill of its own.
+  const bool together = lacks_own && states_ == 0;
+  if (lacks_prompt && !together) burst.fills.push_back(fill_for(reply, true, false));
+  if (lacks_own) burst.fills.push_back(fill_for(reply, lacks_prompt && together, true));
+  if (joins && !lacks_own && states_ > 0) burst.copies.push_back({prompt.state, own.state});
 }
 
 Burst Scheduler::next(int64_t most_steps) {
   Burst burst{.replies = choose(most_steps)};
   free_all_but(burst.replies);
+  int64_t foreseen = most_steps;
   const PageList* last_prompt = nullptr;
   for (const size_t index : burst.replies) {
-    const ReplyWriter& writer = writers_[index];
-    PageList& prompt = prompts_[replies_[index].group];
-    PageList& own = replies_[index].own;
-    const bool lacks_prompt = prompt.tokens < shared_tokens(writer);
-    const bool lacks_own = own.pages.empty() && !writer.rollout().sequence.reply.empty();
-    grow(prompt, shared_tokens(writer));
-    grow(own, own_tokens(writer, most_steps));
-    if (lacks_prompt || lacks_own) burst.fills.push_back(fill_for(index, lacks_prompt));
+    admit(index, most_steps, burst);
+    const PageList& prompt = prompts_[replies_[index].group];
     if (std::exchange(last_prompt, &prompt) != &prompt) burst.groups.push_back({prompt});
-    burst.groups.back().rows.push_back(own);
-    burst.steps = std::max(burst.steps, std::min(most_steps, writer.tokens_left()));
+    burst.groups.back().rows.push_back(static_cast<const PageList&>(replies_[index].own));
+    burst.states.push_back(replies_[index].own.state);
+    burst.steps = std::max(burst.steps, writers_[index].tokens_left());
+    if (states_ > 0) foreseen = std::min(foreseen, writers_[index].foreseen_tokens());
   }
+  burst.steps = std::min(burst.steps, foreseen);
   return burst;
 }
 

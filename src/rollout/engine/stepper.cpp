@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "model/device.h"
+
 namespace stitch {
 namespace {
 
@@ -15,24 +17,36 @@ int64_t graph_rows(int64_t rows) {
 
 }  // namespace
 
-Stepper::Stepper(const Network& network, DrawSettings settings, int64_t most_rows, int64_t pages)
+Stepper::Stepper(const Network& network, DrawSettings settings, int64_t most_rows, int64_t pages,
+                 int64_t states)
     : network_(network),
       settings_(settings),
       most_rows_(graph_rows(most_rows)),
-      cache_(network, pages),
+      cache_(network, pages, states),
       attention_(network.decoder, most_rows_, pages),
       inputs_(at::zeros({kInputs, most_rows_}, at::dtype(at::kInt).device(network.decoder.device()))),
-      outputs_(inputs_.new_zeros({2, most_rows_})) {}
+      outputs_(inputs_.new_zeros({2, most_rows_})),
+      states_(inputs_.new_zeros({most_rows_}, at::kLong)),
+      uses_graphs_(attention_.is_fused()) {
+  if (const Architecture& model = network.decoder.architecture(); model.route_width() > 0) {
+    routes_ = inputs_.new_empty({most_rows_, model.layers, model.experts.chosen}, at::kShort);
+    uses_graphs_ =
+        uses_graphs_ && is_hopper(inputs_.device());  // Elsewhere, grouped products wait for the device.
+  }
+}
 
 void Stepper::step(int64_t rows) const {
   const auto inputs = inputs_.narrow(1, 0, rows).unbind();
   const auto outputs = outputs_.narrow(1, 0, rows).unbind();
-  const Rotation rotation = network_.decoder.rotation(inputs[kPosition]);
-  const Stream last = network_.forward(outputs[0], [&](int64_t layer, const at::Tensor& projected) {
-    const at::Tensor& pages = cache_.layer(layer);
-    return attention_(network_.layers[layer].splitter().into_cache(projected, rotation, pages, inputs[kSlot]),
-                      pages, inputs[kLength]);
-  });
+  const DecodeStep step{network_.decoder.rotation(inputs[kPosition]),
+                        {inputs[kSlot], states_.narrow(0, 0, rows)},
+                        inputs[kLength],
+                        attention_};
+  const at::Tensor routes = routes_.defined() ? routes_.narrow(0, 0, rows).fill_(kNoRoute) : routes_;
+  const Stream last = network_.forward(outputs[0], routes,
+                                       [&](int64_t layer, const Mixer& mixer, const at::Tensor& projected) {
+                                         return Mixed{mixer.step(projected, step, cache_.layer(layer))};
+                                       });
   draw_tokens(at::linear(last.normed, network_.head.value), settings_, inputs[kUniform].view(at::kFloat),
               inputs[kForced], outputs[0], outputs[1].view(at::kFloat));
 }
@@ -60,33 +74,44 @@ at::Tensor Stepper::inputs_for(const Burst& burst, std::span<const ReplyWriter> 
 }
 
 std::vector<std::vector<Drawn>> Stepper::run(const Burst& burst, std::span<const ReplyWriter> writers) {
+  cache_.prepare(burst);
   const int64_t rows = std::ssize(burst.replies);
   std::vector<int> last_tokens(most_rows_);
   for (int64_t row = 0; row < rows; ++row)
     last_tokens[row] = static_cast<int>(writers[burst.replies[row]].last_token());
   outputs_[0].copy_(at::tensor(last_tokens));
+  std::vector<int64_t> states = burst.states;
+  states.resize(most_rows_, kScratchState);
+  states_.copy_(at::tensor(states));
   attention_.plan(burst.groups);
   const at::Tensor planned = inputs_for(burst, writers);
   const at::Tensor inputs = planned.to(inputs_.device());
   const at::Tensor outputs = outputs_.new_empty({burst.steps, 2, most_rows_});
+  const int64_t width = network_.decoder.architecture().route_width();
+  const at::Tensor routes = inputs_.new_empty({burst.steps, rows, width}, at::kShort);
   for (int64_t index = 0; index < burst.steps; ++index) {
     inputs_.copy_(inputs[index]);
-    if (attention_.is_fused()) {
+    if (uses_graphs_) {
       graphs_.run(graph_rows(rows), [&] { step(graph_rows(rows)); });
     } else {
       step(rows);
     }
     outputs[index].copy_(outputs_);
+    if (width > 0) routes[index].copy_(routes_.narrow(0, 0, rows).flatten(1));
   }
 
   const at::Tensor fetched = outputs.cpu();
+  const at::Tensor fetched_routes = routes.cpu();
+  const auto* route = fetched_routes.const_data_ptr<int16_t>();
   const auto asked = planned.accessor<int, 3>();
   const auto given = fetched.accessor<int, 3>();
   std::vector<std::vector<Drawn>> drawn(burst.steps);
   for (int64_t index = 0; index < burst.steps; ++index) {
-    for (int64_t row = 0; row < rows; ++row) {
-      drawn[index].push_back({given[index][0][row], std::bit_cast<float>(given[index][1][row]),
-                              asked[index][kForced][row] != kNotForced});
+    for (int64_t row = 0; row < rows; ++row, route += width) {
+      drawn[index].push_back({given[index][0][row],
+                              std::bit_cast<float>(given[index][1][row]),
+                              asked[index][kForced][row] != kNotForced,
+                              {route, route + width}});
     }
   }
   return drawn;

@@ -12,14 +12,14 @@ struct Drawn {
   int64_t token = 0;
   float logprob = 0;
   bool forced = false;
+  std::vector<int16_t> routes;
 };
 
 /// Takes a burst's decode steps. The host sends what all of them need, and waits once, for all their tokens.
 class Stepper {
  public:
-  Stepper(const Network& network, DrawSettings settings, int64_t most_rows, int64_t pages);
+  Stepper(const Network& network, DrawSettings settings, int64_t most_rows, int64_t pages, int64_t states);
 
-  const KvCache& cache() const { return cache_; }
   /// By step, and then by row. It assumes that no reply ends or runs out of its thinking budget on the way.
   std::vector<std::vector<Drawn>> run(const Burst& burst, std::span<const ReplyWriter> writers);
 
@@ -37,6 +37,9 @@ class Stepper {
   PagedAttention attention_;
   at::Tensor inputs_;   ///< Int32 words, a column for each row.
   at::Tensor outputs_;  ///< The tokens, which the next step reads, and their log-probabilities.
+  at::Tensor states_;   ///< Each row's recurrent state.
+  at::Tensor routes_;   ///< Those of the last step, in a mixture of experts.
+  bool uses_graphs_;
   CudaGraphs graphs_;
 };
 

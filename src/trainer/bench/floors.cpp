@@ -8,6 +8,7 @@ namespace {
 
 constexpr int kRounds = 4;
 constexpr int kCalls = 5;
+constexpr double kStateFlops = 6;  // For each element and token: it is read twice, and added to.
 
 double least_seconds(at::Device device, const std::function<void()>& call) {
   double least = INFINITY;
@@ -21,22 +22,30 @@ double least_seconds(at::Device device, const std::function<void()>& call) {
   return least;
 }
 
-/// In double precision, for the formulas.
+/// Of all layers together, and in double precision, for the formulas.
 struct Sizes {
   explicit Sizes(const Architecture& model)
-      : layers(static_cast<double>(model.layers)),
+      : shape(model.experts),
         head(static_cast<double>(model.vocabulary * model.hidden_size)),
-        queries(static_cast<double>(model.heads * model.head_dim)),
-        keys(static_cast<double>(model.kv_heads * model.head_dim)) {
-    for (const auto& [name, shape] : linear_layers(model))
-      matrices += static_cast<double>(shape[0] * shape[1]);
-  }
+        queries(
+            static_cast<double>((model.layers - model.recurrent_layers()) * model.heads * model.head_dim)),
+        keys(queries * static_cast<double>(model.kv_heads) / static_cast<double>(model.heads)),
+        states(static_cast<double>(model.recurrent_layers() * model.delta_net.state())),
+        matrices(parameter_count(linear_layers(model))),
+        experts(parameter_count(expert_stacks(model))) {}
 
-  double layers;
+  double share_of(double some_experts) const {
+    return some_experts / static_cast<double>(std::max<int64_t>(shape.count, 1));
+  }
+  double chosen_share() const { return share_of(static_cast<double>(shape.chosen)); }
+
+  ExpertsShape shape;
   double head;
   double queries;
   double keys;
-  double matrices = 0;  ///< Of all layers.
+  double states;
+  double matrices;
+  double experts;
 };
 
 }  // namespace
@@ -50,28 +59,34 @@ Ceilings measure_ceilings(at::Device device, at::ScalarType type) {
           2 * std::pow(side, 3) / least_seconds(device, [&] { at::linear(matrix, matrix); })};
 }
 
-Work decode_work(const Architecture& model, double lora, const Batch& batch, double element_bytes) {
+Work decode_work(const Architecture& model, const LoraSizes& lora, const Batch& batch, double element_bytes,
+                 double used_experts) {
   const Sizes sizes(model);
-  const double weights = sizes.matrices + sizes.head + lora;
+  const double dense = sizes.matrices + sizes.head + lora.dense;
+  const double experts = sizes.experts + lora.experts;
+  const double rows = batch.groups * batch.replies;
   const double cached = batch.groups * (batch.prompt_tokens + batch.replies * batch.reply_tokens);
-  const double attention = 4 * sizes.layers * sizes.queries * (batch.prompt_tokens + batch.reply_tokens);
-  return {element_bytes * (weights + 2 * sizes.layers * sizes.keys * cached),
-          batch.groups * batch.replies * (2 * weights + attention)};
+  const double attention = 4 * sizes.queries * (batch.prompt_tokens + batch.reply_tokens);
+  return {element_bytes * (dense + sizes.share_of(used_experts) * experts + 2 * sizes.keys * cached) +
+              2 * sizeof(float) * rows * sizes.states,
+          rows * (2 * (dense + sizes.chosen_share() * experts) + attention + kStateFlops * sizes.states)};
 }
 
-Work update_work(const Architecture& model, double lora, const Batch& batch, double references) {
+Work update_work(const Architecture& model, const LoraSizes& lora, const Batch& batch, double references) {
   const Sizes sizes(model);
   const auto [groups, replies, prompt, reply] = batch;
   // Of a prompt's last layer, only keys and values are needed, and these are left out here.
-  const double prompt_share = (sizes.layers - 1) / sizes.layers;
+  const double prompt_share = 1 - 1 / static_cast<double>(model.layers);
   const double tokens = prompt_share * prompt + replies * reply;
   const double pairs = prompt_share * prompt * prompt / 2 + replies * reply * (prompt + reply / 2);
-  const double products = 2 * (tokens * sizes.matrices + replies * reply * sizes.head);
-  const double attention = 4 * sizes.layers * sizes.queries * pairs;
+  const double products =
+      2 * (tokens * (sizes.matrices + sizes.chosen_share() * sizes.experts) + replies * reply * sizes.head);
+  const double mixing = 4 * sizes.queries * pairs + kStateFlops * sizes.states * tokens;
+  const double adapted = lora.dense + sizes.chosen_share() * lora.experts;
   // Going back takes one product for each frozen matrix, and two for each trained one.
-  const double passes = lora > 0 ? 2 : 3;
+  const double passes = adapted > 0 ? 2 : 3;
   return {.flops =
-              groups * ((passes + references) * products + (3 + references) * attention + 6 * tokens * lora)};
+              groups * ((passes + references) * products + (3 + references) * mixing + 6 * tokens * adapted)};
 }
 
 }  // namespace stitch

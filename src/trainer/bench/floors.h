@@ -29,12 +29,20 @@ struct Work {
   }
 };
 
-/// Of one step. It reads each matrix, each prompt and each reply once. `lora` counts the adapter's
-/// parameters.
-Work decode_work(const Architecture& model, double lora, const Batch& batch, double element_bytes);
+/// The parameters of an adapter.
+struct LoraSizes {
+  double dense = 0;
+  double experts = 0;
+};
+
+/// Of one step. It reads each matrix, each prompt and each reply once, and reads and writes each recurrent
+/// state. Of a layer's experts it reads the `used_experts`.
+Work decode_work(const Architecture& model, const LoraSizes& lora, const Batch& batch, double element_bytes,
+                 double used_experts);
 
 /// Of an update that takes each prompt once, with `references` further forward passes without the adapter.
-/// Nothing that is computed twice counts, nor the masked half of causal attention.
-Work update_work(const Architecture& model, double lora, const Batch& batch, double references);
+/// Nothing that is computed twice counts, nor the masked half of causal attention, nor what the
+/// chunked delta rule does beyond the recurrent one.
+Work update_work(const Architecture& model, const LoraSizes& lora, const Batch& batch, double references);
 
 }  // namespace stitch

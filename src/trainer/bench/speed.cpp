@@ -49,12 +49,13 @@ class Bench {
 
   /// Runs `measure`, which returns its seconds and further figures, and then the baseline of this name.
   Json run(const std::string& name, const std::function<Json(Policy&)>& measure,
-           const std::function<Work(double lora, const Batch&)>& work) {
+           const std::function<Work(const LoraSizes&, const Batch&, const Json& figures)>& work) {
     Json report;
     with_lease(device_, [&] {
       const Ceilings ceilings = measure_ceilings(device_, compute_type(config_.model, device_));
       Json own;
-      const Work least = work(measure_own(measure, own), batch());
+      const LoraSizes lora = measure_own(measure, own);
+      const Work least = work(lora, batch(), own);
       const double seconds = own.at("seconds");
       own.update({{"over_floor", seconds / least.seconds(ceilings)},
                   {"arithmetic_share", least.flops / seconds / ceilings.flops_per_s}});
@@ -84,37 +85,42 @@ class Bench {
             static_cast<double>(options_.prompt_tokens), static_cast<double>(options_.reply_tokens)};
   }
 
-  /// Returns the number of the adapter's parameters.
-  double measure_own(const std::function<Json(Policy&)>& measure, Json& figures) const {
+  LoraSizes measure_own(const std::function<Json(Policy&)>& measure, Json& figures) const {
     release_memory(device_);
     if (device_.is_cuda()) forget_peak_memory(device_);
     Policy policy(files_, config_.model, device_, Random(config_.run.seed));
+    LoraSizes lora;
     for (const auto& [name, tensor] : policy.by_name(policy.parameters())) {
+      if (config_.model.lora.rank > 0)
+        (name.find(".experts.") != std::string::npos ? lora.experts : lora.dense) +=
+            static_cast<double>(tensor.numel());
       if (name.ends_with(kLoraUp)) tensor.normal_(0, kAdapterDeviation);
     }
     figures = measure(policy);
     if (device_.is_cuda()) figures["peak_gb"] = peak_memory(device_) / 1e9;
-    return config_.model.lora.rank > 0 ? static_cast<double>(policy.parameters().numel()) : 0;
+    return lora;
   }
 
   Json baseline(const std::string& name) const {
     const RolloutOptions& rollout = config_.rollout;
     Subprocess python({python_path(), "-P", resource("python/stitch/baseline.py"), name});
-    python.write_line(dump({{"config", files_.architecture.config},
-                            {"device", device_.str()},
-                            {"half", element_bytes() == 2},
-                            {"compile", options_.baseline == "compile"},
-                            {"groups", config_.train.prompts},
-                            {"replies", rollout.replies},
-                            {"prompt_tokens", options_.prompt_tokens},
-                            {"reply_tokens", options_.reply_tokens},
-                            {"steps", kTimedSteps},
-                            {"temperature", rollout.temperature},
-                            {"top_k", rollout.top_k},
-                            {"top_p", rollout.top_p},
-                            {"rank", config_.model.lora.rank},
-                            {"targets", config_.model.lora.targets},
-                            {"kl", config_.train.kl}}));
+    python.write_line(dump(
+        {{"config", files_.architecture.config},
+         {"device", device_.str()},
+         {"half", element_bytes() == 2},
+         {"compile", options_.baseline == "compile"},
+         {"groups", config_.train.prompts},
+         {"replies", rollout.replies},
+         {"prompt_tokens", options_.prompt_tokens},
+         {"reply_tokens", options_.reply_tokens},
+         {"steps", kTimedSteps},
+         {"temperature", rollout.temperature},
+         {"top_k", rollout.top_k},
+         {"top_p", rollout.top_p},
+         {"rank", config_.model.lora.rank},
+         {"adapter",
+          config_.model.lora.rank > 0 ? adapter_config(files_.architecture, config_.model.lora) : Json()},
+         {"kl", config_.train.kl}}));
     const auto line = python.read_line();
     if (!line)
       throw Error("Transformers ended with status ", python.finish(), "; --baseline none leaves it out");
@@ -128,8 +134,8 @@ class Bench {
 };
 
 /// Over the last `count` tokens of the first group's replies.
-double sampler_gap(const Config& config, const Policy& policy, std::span<const ReplyWriter> writers,
-                   int64_t count) {
+double sampler_gap(const Config& config, const Policy& policy, const Weights& weights,
+                   std::span<const ReplyWriter> writers, int64_t count) {
   std::vector<Sequence> sequences;
   std::vector<at::Tensor> sampled;
   for (const ReplyWriter& writer : writers.first(config.rollout.replies)) {
@@ -137,10 +143,33 @@ double sampler_gap(const Config& config, const Policy& policy, std::span<const R
     sampled.push_back(at::tensor(writer.rollout().logprobs));
   }
   const LogprobSettings settings = logprob_settings(config.train, config.rollout.temperature, policy);
-  const at::Tensor trainers =
-      score_replies({policy.decoder(), policy.weights()}, sequences, settings).logprobs.cpu();
+  const at::Tensor trainers = score_replies({policy.decoder(), weights}, sequences, settings).logprobs.cpu();
   const at::Tensor differences = at::stack(sampled) - trainers.view({config.rollout.replies, -1});
   return differences.narrow(1, -count, count).abs().mean().item<double>();
+}
+
+/// The routers get a bias under which the n-th expert is about 1/n as likely as the first.
+Weights with_zipf_routing(const Policy& policy) {
+  const Architecture& model = policy.decoder().architecture();
+  Weights weights = policy.weights();
+  for (int64_t layer = 0; layer < model.layers; ++layer) {
+    weights.tensors[layer_prefix(layer) + "mlp.gate.bias"] =
+        -at::arange(1, model.experts.count + 1, policy.parameters().options()).log();
+  }
+  return weights;
+}
+
+/// How many of a layer's experts a step uses, on average over the replies' last tokens.
+double used_experts(const Architecture& model, std::span<const ReplyWriter> writers, int64_t count) {
+  std::vector<at::Tensor> rows;
+  for (const ReplyWriter& writer : writers) {
+    rows.push_back(at::tensor(writer.rollout().sequence.routes)
+                       .view({-1, model.layers, model.experts.chosen})
+                       .narrow(0, -count, count));
+  }
+  const at::Tensor used = at::zeros({count, model.layers, 1 + model.experts.count});
+  used.scatter_(2, at::cat(rows, 2).to(at::kLong) - kNoRoute, 1);
+  return used.slice(2, 1).sum().item<double>() / static_cast<double>(count * model.sparse_layers());
 }
 
 }  // namespace
@@ -149,6 +178,8 @@ Json bench_decode(const Config& config, const SpeedOptions& options) {
   const int64_t given = std::max<int64_t>(options.reply_tokens - kTimedSteps / 2 - kWarmUpSteps, 0);
   const ReplyRules rules{.max_tokens = given + kWarmUpSteps + kTimedSteps};
   Bench bench(config, options, options.prompt_tokens + rules.max_tokens);
+  if (options.zipf_routing && bench.architecture().sparse_layers() == 0)
+    throw UserError("--zipf: the model has no experts");
   const auto measure = [&](Policy& policy) -> Json {
     const Optimiser resident(policy, config.train);  // In training, its state stays on the device.
     Random random(config.run.seed);
@@ -160,19 +191,24 @@ Json bench_decode(const Config& config, const SpeedOptions& options) {
         for (const int64_t token : random_tokens(random, given, policy)) writer.append(token, 0);
       }
     }
+    const Weights weights = options.zipf_routing ? with_zipf_routing(policy) : policy.weights();
     const Stopwatch watch;
     std::vector<double> ends;
     const Sampler sampler(policy.decoder(), config.rollout, rules, kBurstSteps);
-    sampler.complete(policy.weights(), writers, {}, [&] { ends.push_back(watch.seconds()); });
+    sampler.complete(weights, writers, {}, [&] { ends.push_back(watch.seconds()); });
     if (std::ssize(ends) * kBurstSteps != kWarmUpSteps + kTimedSteps) {
       throw UserError("the replies do not fit one batch; see rollout.max_batch and rollout.kv_cache_gb");
     }
-    return {{"seconds", (ends.back() - ends.front()) / kTimedSteps},
-            {"sampler_gap", sampler_gap(config, policy, writers, kTimedSteps)}};
+    Json figures{{"seconds", (ends.back() - ends.front()) / kTimedSteps},
+                 {"sampler_gap", sampler_gap(config, policy, weights, writers, kTimedSteps)}};
+    if (bench.architecture().sparse_layers() > 0)
+      figures["used_experts"] = used_experts(bench.architecture(), writers, kTimedSteps);
+    return figures;
   };
-  return bench.run("decode", measure, [&](double lora, Batch batch) {
+  return bench.run("decode", measure, [&](const LoraSizes& lora, Batch batch, const Json& figures) {
     batch.reply_tokens = static_cast<double>(rules.max_tokens) - kTimedSteps / 2.0;
-    return decode_work(bench.architecture(), lora, batch, bench.element_bytes());
+    return decode_work(bench.architecture(), lora, batch, bench.element_bytes(),
+                       figures.value("used_experts", 0.0));
   });
 }
 
@@ -204,9 +240,10 @@ Json bench_update(const Config& config, const SpeedOptions& options) {
     }
     return {{"seconds", seconds}, {"recomputed_tokens", metrics.at("tokens/recomputed")}};
   };
-  return bench.run("update", measure, [&](double lora, const Batch& batch) {
-    return update_work(bench.architecture(), lora, batch, config.train.kl > 0 ? 1 : 0);
-  });
+  return bench.run("update", measure,
+                   [&](const LoraSizes& lora, const Batch& batch, const Json& /*figures*/) {
+                     return update_work(bench.architecture(), lora, batch, config.train.kl > 0 ? 1 : 0);
+                   });
 }
 
 }  // namespace stitch

@@ -13,6 +13,7 @@ struct SpeedOptions {
   int64_t prompt_tokens = 0;
   int64_t reply_tokens = 0;
   std::string baseline;  ///< "compile", "eager" or "none".
+  bool zipf_routing = false;
 };
 
 Json bench_decode(const Config& config, const SpeedOptions& options);

@@ -113,8 +113,14 @@ TEST_P(Attention, PagedSeesItsPromptAndItsOwnTokensAndNothingElse) {
   constexpr int64_t kPages = 200;
   constexpr int64_t kRows = 31;
   // With many key heads a plan has few tasks, and so long ones.
-  for (const auto& sizes : std::vector<std::array<int64_t, 3>>{
-           {128, 8, 2}, {128, 96, 96}, {128, 16, 2}, {64, 9, 3}, {32, 7, 1}, {16, 4, 2}, {24, 4, 2}}) {
+  for (const auto& sizes : std::vector<std::array<int64_t, 3>>{{256, 24, 4},
+                                                               {128, 8, 2},
+                                                               {128, 96, 96},
+                                                               {128, 16, 2},
+                                                               {64, 9, 3},
+                                                               {32, 7, 1},
+                                                               {16, 4, 2},
+                                                               {24, 4, 2}}) {
     const int64_t width = sizes[0];
     const int64_t heads = sizes[1];
     const int64_t kv_heads = sizes[2];
@@ -151,7 +157,7 @@ TEST_P(Attention, PagedSeesItsPromptAndItsOwnTokensAndNothingElse) {
       }
     }
     PagedAttention attention(decoder, kRows, kPages);
-    EXPECT_EQ(attention.is_fused(), on_gpu() && width != 24);
+    EXPECT_EQ(attention.is_fused(), on_gpu() && width != 24 && (width != 256 || is_hopper(decoder.device())));
     attention.plan(groups);
     for (int call = 0; call < 2; ++call) {
       const at::Tensor actual = attention(queries, cache, at::tensor(lengths).to(GetParam()));

@@ -1,5 +1,6 @@
 #include "rollout/engine/sampler.h"
 
+#include "model/layers/attention_plan.h"
 #include "support/models.h"
 
 namespace stitch {
@@ -101,34 +102,65 @@ const ReplyRules& long_rules() {
 
 TEST_P(Sampling, NeitherBurstsNorAFullCacheChangeAReply) {
   const std::vector<std::string> common{"model.dtype=fp32", "rollout.top_k=0", "rollout.temperature=3"};
-  const Policy policy = make_policy(config(common));
   std::vector<Request> asked = requests();
   for (size_t i = 8; i < asked.size(); ++i) asked[i].prompt.resize(130, 50);
-  const auto written = [&](const std::string& limit, int64_t burst_steps) {
-    std::vector<std::string> overrides = common;
-    overrides.push_back(limit);
-    return Sampler(policy.decoder(), config(overrides).rollout, long_rules(), burst_steps)
-        .sample(policy.weights(), asked);
-  };
-  const std::vector<Rollout> expected = written("rollout.max_batch=1", 1);
-  ASSERT_TRUE(std::ranges::any_of(expected, &Rollout::cut_off));
-  ASSERT_TRUE(std::ranges::any_of(expected,
-                                  [](const Rollout& one) { return one.forced.size() > 5 && one.forced[5]; }));
-  for (const char* limit : {"rollout.max_batch=7", "rollout.kv_cache_gb=3e-4", "rollout.kv_cache_gb=1"}) {
-    const std::vector<Rollout> actual = written(limit, 7);
-    EXPECT_EQ(replies(actual), replies(expected)) << limit;
-    EXPECT_LT(gap(policy, config(common), actual), 1e-5) << limit;
+  int64_t cut_off = 0;
+  for (const std::string& family : kFamilies) {
+    SCOPED_TRACE(family);
+    const Policy policy = make_policy(config(common), family);
+    const auto written = [&](const std::string& limit, int64_t burst_steps) {
+      std::vector<std::string> overrides = common;
+      overrides.push_back(limit);
+      return Sampler(policy.decoder(), config(overrides).rollout, long_rules(), burst_steps)
+          .sample(policy.weights(), asked);
+    };
+    const std::vector<Rollout> expected = written("rollout.max_batch=1", 1);
+    cut_off += std::ranges::count_if(expected, &Rollout::cut_off);
+    ASSERT_TRUE(
+        std::ranges::any_of(expected, [](const Rollout& one) { return one.forced.size() > kPageTokens; }));
+    ASSERT_TRUE(std::ranges::any_of(
+        expected, [](const Rollout& one) { return one.forced.size() > 5 && one.forced[5]; }));
+    for (const char* limit : {"rollout.max_batch=7", "rollout.kv_cache_gb=3e-4", "rollout.kv_cache_gb=1.5e-4",
+                              "rollout.kv_cache_gb=1"}) {
+      const std::vector<Rollout> actual = written(limit, 7);
+      EXPECT_EQ(replies(actual), replies(expected)) << limit;
+      EXPECT_LT(gap(policy, config(common), actual), 1e-5) << limit;
+    }
   }
+  EXPECT_GT(cut_off, 0);
 }
 
 TEST_P(Sampling, InBf16ItAgreesWithTheTrainerWhileRepliesComeAndGo) {
   const Config settings = config({"model.dtype=bf16", "rollout.temperature=2", "rollout.kv_cache_gb=5e-4"});
-  const Policy policy = make_policy(settings);
-  policy.parameters().add_(0.02);
   std::vector<Request> asked;
   asked.reserve(40);
   for (size_t i = 0; i < 40; ++i) asked.push_back({Tokens(1 + i / 5 * 21, 50), Random(i)});
-  EXPECT_LT(gap(policy, settings, sample(policy, settings, asked, long_rules())), 2e-2);
+  for (const std::string& family : kFamilies) {
+    const Policy policy = make_policy(settings, family);
+    policy.parameters().add_(0.02);
+    EXPECT_LT(gap(policy, settings, sample(policy, settings, asked, long_rules())), 2e-2) << family;
+  }
+}
+
+TEST_P(Sampling, TheTrainerTakesTheSamplersRoutes) {
+  const Config settings = config({"model.dtype=fp32", "model.lora.rank=0"});
+  const Policy policy = make_policy(settings, "qwen3_moe");
+  const Architecture& model = policy.decoder().architecture();
+  Rollout rollout = sample(policy, settings, {{{7}, Random(1)}}, {.max_tokens = 2}).front();
+  std::vector<int16_t>& routes = rollout.sequence.routes;
+  ASSERT_EQ(routes.size(), 2 * model.route_width());
+  EXPECT_LT(gap(policy, settings, {rollout}), 1e-5);
+
+  for (size_t i = 0; i < routes.size(); ++i) routes[i] = i % 2 == 0 ? 2 : 5;
+  EXPECT_GT(gap(policy, settings, {rollout}), 1e-2);
+  for (const double activation_bytes : {0.0, 1e9}) {
+    policy.gradient().zero_();
+    backpropagate({policy.decoder(), policy.weights()}, {&rollout.sequence, 1},
+                  {.activation_bytes = activation_bytes},
+                  [](int64_t, const TokenScores& scores) { return scores.logprobs.sum(); });
+    const at::Tensor used = policy.weights().gradient(layer_prefix(0) + kExpertsDown).flatten(1).any(1);
+    EXPECT_TRUE(used.nonzero().flatten().cpu().equal(at::tensor({2L, 5L})));
+  }
 }
 
 TEST_P(Sampling, NothingCachedOutlivesTheWeights) {

@@ -25,7 +25,7 @@ Outcome play(std::vector<ReplyWriter>& writers, int64_t max_batch, int64_t most_
     for (const PagedGroup& group : burst.groups) {
       for (const PageList& own : group.rows) {
         ReplyWriter& writer = writers[burst.replies.at(row++)];
-        const auto& [prompt, reply] = writer.rollout().sequence;
+        const auto& [prompt, reply, routes] = writer.rollout().sequence;
         Tokens stored;
         for (int64_t i = 0; i < group.prompt.tokens; ++i)
           stored.push_back(cache.at(slot_of(group.prompt, i)));
@@ -64,6 +64,44 @@ TEST(Scheduler, EndsEveryReplyInACacheOfAnySizeAndNoneSeesAnothersTokens) {
     play(writers, 1 + static_cast<int64_t>(random.below(20)), static_cast<int64_t>(random.below(50)), random);
     ASSERT_TRUE(std::ranges::all_of(writers, &ReplyWriter::done));
   }
+}
+
+TEST(Scheduler, EachRowHasTheRecurrentStateOfItsOwnTokens) {
+  const ReplyRules rules{.max_tokens = 200, .end_tokens = {0}};
+  Random random(2);
+  for (int trial = 0; trial < 40; ++trial) {
+    std::vector<ReplyWriter> writers = groups_of({1, 70, 2, 200}, 1 + random.below(4), rules);
+    Scheduler scheduler(writers, 1 + static_cast<int64_t>(random.below(9)),
+                        static_cast<int64_t>(random.below(30)), true);
+    std::vector<Tokens> states(scheduler.states());  // Each is the tokens that it has taken.
+    for (Burst burst; (burst = scheduler.next(16)).steps > 0;) {
+      for (const Fill& fill : burst.fills) states.at(fill.state) = fill.tokens;
+      for (const StateCopy& copy : burst.copies) states.at(copy.to) = states.at(copy.from);
+      for (size_t row = 0; row < burst.replies.size(); ++row) {
+        ReplyWriter& writer = writers[burst.replies[row]];
+        Tokens& state = states.at(burst.states[row]);
+        Tokens expected = writer.rollout().sequence.prompt;
+        std::ranges::copy(writer.rollout().sequence.reply, std::back_inserter(expected));
+        expected.pop_back();
+        ASSERT_EQ(state, expected);
+        for (int64_t step = 0; step < burst.steps && !writer.done(); ++step) {
+          state.push_back(writer.last_token());
+          writer.append(static_cast<int64_t>(random.below(300)), 0);
+        }
+        if (random.below(10) > 0) continue;
+        state.push_back(-1);
+        scheduler.take_back(burst.replies[row]);
+      }
+    }
+    EXPECT_TRUE(std::ranges::all_of(writers, &ReplyWriter::done));
+  }
+}
+
+TEST(Scheduler, WithRecurrentStatesABurstEndsWhereAThinkingBudgetDoes) {
+  const ReplyRules rules{.max_tokens = 99, .thinking = Thinking{50, 51, {51}}, .thinking_budget = 5};
+  const std::vector<ReplyWriter> writers{{{1, 50}, Random(0), rules}};
+  EXPECT_EQ(Scheduler(writers, 1, 9, true).next(16).steps, 5);
+  EXPECT_EQ(Scheduler(writers, 1, 9, false).next(16).steps, 16);
 }
 
 TEST(Scheduler, FillsEachPromptOnceThoughItsGroupDoesNotFitTheBatch) {
