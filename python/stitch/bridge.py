@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+GENERIC_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
 PROGRAM = "class ModelNew(nn.Module):\n    def forward(self, x):\n\treturn  x * 2  # µs, 快\n\n"
 
 
@@ -19,13 +20,17 @@ def keeps_text(tokenizer: Any) -> bool:
 
 def load_tokenizer(folder: str) -> Any:
     from transformers import AutoTokenizer, PreTrainedTokenizerFast
+    from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
     # Without its vocabulary, Transformers would make an empty tokenizer and say nothing.
     if not any(Path(folder, name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.json")):
         raise ValueError("tokenizer.json is missing")
-    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    # Some releases rebuild a tokenizer from the class that its configuration names, whatever its file says.
-    if not keeps_text(tokenizer) and Path(folder, "tokenizer.json").exists():
+    # Some releases rebuild a tokenizer from the class that its configuration names, or from the model's type,
+    # whatever its file says.
+    has_file = Path(folder, "tokenizer.json").exists()
+    is_generic = has_file and get_tokenizer_config(folder).get("tokenizer_class") in GENERIC_CLASSES
+    tokenizer = None if is_generic else AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    if tokenizer is None or (has_file and not keeps_text(tokenizer)):
         tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
     if not keeps_text(tokenizer):
         raise ValueError(

@@ -42,7 +42,8 @@ def test_a_hybrid_mixture_is_warm_started_trained_resumed_measured_and_exported(
 
     # A round that is sampled ahead keeps its routes in the checkpoint.
     train = ["train", *small_run, "model.path=warm/final", "model.lora.targets=[experts, in_proj_qkv]"]
-    train += ["train.staleness=1", "train.steps=2", "checkpoint.every=1", "reward.overlong_share=1"]
+    train += ["train.staleness=1", "train.steps=2", "checkpoint.every=1", "checkpoint.keep=2"]
+    train += ["reward.overlong_share=1"]
     stitch(*train, "run.dir=whole", launcher=mpirun(2), cwd=stored)
     whole, resumed = stored / "whole", stored / "resumed"
     assert rows(whole / "metrics.jsonl")[0]["sampler_gap"] < 1e-5
