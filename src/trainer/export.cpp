@@ -60,7 +60,8 @@ std::vector<fs::path> leftovers_in(const fs::path& out) {
   if (!fs::is_directory(out)) throw UserError("--out: ", out.string(), " exists already");
   const auto is_own = [](const fs::directory_entry& file) {
     const std::string name = file.path().filename();
-    return is_model_file(name.substr(0, name.rfind(".partial-"))) || name == "additional_chat_templates";
+    const std::string whole = name.substr(0, name.rfind(".partial-"));
+    return is_model_file(whole) || is_processor_file(whole) || name == "additional_chat_templates";
   };
   for (const auto& entry : fs::directory_iterator(out)) {
     const std::string name = entry.path().filename();

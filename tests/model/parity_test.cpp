@@ -153,6 +153,7 @@ TEST(StoredLayouts, WhatStitchWritesMeansTheSameToTransformersAndToStitch) {
       fs::create_directory(merged);
       write_merged(files, merged, {});
       EXPECT_EQ(read_model_tensors(merged).size(), read_model_tensors(base).size());
+      EXPECT_EQ(fs::exists(merged / "preprocessor_config.json"), name.starts_with("qwen3_5"));
       expected[merged.filename()] = expected[label];
       job["models"][merged.filename()] = Json::array({merged, nullptr});
     }

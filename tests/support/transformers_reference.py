@@ -195,6 +195,7 @@ def shapes(out):
         )
         if hasattr(model.config, "vision_config"):
             add_draft_weights(out / name / "model")
+            (out / name / "model/preprocessor_config.json").write_text("{}")
         write_pass(model, out / name / "full", with_bf16=True)
         adapted = with_adapter(model, **ADAPTERS.get(name, {"target_modules": "all-linear"}))
         adapted.save_pretrained(out / name / "lora")

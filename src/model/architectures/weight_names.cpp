@@ -116,6 +116,8 @@ double parameter_count(const Shapes& shapes) {
   return count;
 }
 
-bool stays_float(const std::string& name) { return name.ends_with(".A_log") || name.ends_with(".dt_bias"); }
+bool stays_float(const std::string& name) {
+  return name.ends_with(".A_log") || name.ends_with(".dt_bias") || name.ends_with("linear_attn.norm.weight");
+}
 
 }  // namespace stitch

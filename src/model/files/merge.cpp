@@ -58,6 +58,11 @@ std::map<std::string, Factors> factors_of(const Architecture& architecture, cons
 
 }  // namespace
 
+bool is_processor_file(const std::string& name) {
+  return name == "preprocessor_config.json" || name == "video_preprocessor_config.json" ||
+         name == "processor_config.json";
+}
+
 Merged write_merged(const ModelFiles& files, const fs::path& folder, std::optional<at::ScalarType> type,
                     size_t shard_bytes) {
   const Tensors stored = read_model_tensors(files.folder);
@@ -97,6 +102,10 @@ Merged write_merged(const ModelFiles& files, const fs::path& folder, std::option
   Merged result{main_type == at::kBFloat16 ? "bfloat16" : main_type == at::kHalf ? "float16" : "float32"};
   if (change > 0) result.rounding_share = std::sqrt(rounding / change);
   SavedFiles texts{{}, files.configs_for(result.type, /*text_only=*/false)};
+  for (const auto& entry : fs::directory_iterator(files.folder)) {
+    if (const std::string name = entry.path().filename(); is_processor_file(name))
+      texts.texts[name] = read_file(entry);
+  }
   if (shards.size() > 1)
     texts.texts["model.safetensors.index.json"] =
         dump({{"metadata", {{"total_size", bytes}}}, {"weight_map", places}}, 2) + "\n";

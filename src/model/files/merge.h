@@ -12,6 +12,9 @@ struct Merged {
   std::optional<double> rounding_share;
 };
 
+/// Whether it holds settings of a vision model, without which servers do not load the folder.
+bool is_processor_file(const std::string& name);
+
 /// Writes the weights with the adapter added, if there is one, and their configuration. It holds one shard in
 /// memory at a time. Without a `type`, each tensor keeps its own.
 Merged write_merged(const ModelFiles& files, const fs::path& folder, std::optional<at::ScalarType> type,

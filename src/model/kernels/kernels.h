@@ -38,7 +38,7 @@ cudaError_t swiglu(Rows input, Rows output, int rows, int width, cudaStream_t st
 cudaError_t swiglu_backward(Rows input, Rows gradient, Rows result, int rows, int width, cudaStream_t stream);
 
 constexpr int kRankStep = 32;
-constexpr int kMaxLoraParts = 3;
+constexpr int kMaxLoraParts = 4;
 /// Adds, to some of a matrix's columns, `rank` others times the transpose of `up`.
 struct LoraPart {
   const void* up;  ///< [columns, rank]
@@ -115,6 +115,23 @@ struct PagedAttention {
   int head_dim;  ///< 16, 32, 64 or 128; on Hopper, whose shared memory holds its pages, also 256.
 };
 cudaError_t paged_attention(PagedAttention attention, cudaStream_t stream);
+
+/// One token of the gated delta rule for each row. All is dense and float32.
+struct DeltaStep {
+  const float* queries;  ///< [rows, heads, key_dim]
+  const float* keys;
+  const float* values;      ///< [rows, heads, value_dim]
+  const float* betas;       ///< [rows, heads]
+  const float* log_decays;  ///< [rows, heads]
+  const int64_t* places;    ///< Of each row's state.
+  float* states;            ///< [places, heads, key_dim, value_dim], updated where they lie.
+  float* outputs;           ///< [rows, heads, value_dim]
+  int rows;
+  int heads;
+  int key_dim;  ///< 16 or 128.
+  int value_dim;
+};
+cudaError_t delta_step(DeltaStep step, cudaStream_t stream);
 
 /// Dense, and of any width.
 struct Logits {

@@ -11,10 +11,6 @@ at::Tensor unit(const at::Tensor& heads) {
   return heads * (heads.square().sum(-1, /*keepdim=*/true) + kUnitEpsilon).rsqrt();
 }
 
-Memory rows_of(const Memory& memory, const at::Tensor& rows) {
-  return {memory[0].index_select(0, rows), memory[1].index_select(0, rows)};
-}
-
 }  // namespace
 
 struct DeltaNet::Parts {
@@ -31,7 +27,7 @@ DeltaNet::DeltaNet(const Architecture& architecture, const Weights& weights, con
       taps_(weights.parameter(layer + "linear_attn.conv1d.weight", type)),
       log_rates_(weights.parameter(layer + "linear_attn.A_log", at::kFloat)),
       step_biases_(weights.parameter(layer + "linear_attn.dt_bias", at::kFloat)),
-      norm_(weights.parameter(layer + "linear_attn.norm.weight", type)) {}
+      norm_(weights.parameter(layer + "linear_attn.norm.weight", at::kFloat)) {}
 
 Memory DeltaNet::empty_memory(const DeltaNetShape& shape, int64_t runs, const at::TensorOptions& options) {
   return {at::zeros({runs, shape.value_heads, shape.key_dim, shape.value_dim}, options.dtype(at::kFloat)),
@@ -76,7 +72,8 @@ std::vector<at::Tensor> DeltaNet::forward(const at::Tensor& projected, const Pac
   const int64_t count = std::ssize(runs.counts);
   const int64_t tail = shape_.taps - 1;
   const Memory start = earlier.empty() ? empty_memory(shape_, count, projected.options())
-                                       : rows_of(earlier, runs.earlier_runs);
+                                       : Memory{earlier[0].index_select(0, runs.earlier_runs),
+                                                earlier[1].index_select(0, runs.earlier_runs)};
   const Parts parts = parts_of(projected);
   const at::Tensor inputs = projected.new_empty({projected.size(0) + count * tail, shape_.channels()})
                                 .index_put_({runs.tail_places}, start[1].flatten(0, 1))
@@ -113,11 +110,11 @@ void DeltaNet::store(const Memory& memory, const Memory& cache, const CachePlace
 
 at::Tensor DeltaNet::step(const at::Tensor& projected, const DecodeStep& step, const Memory& cache) const {
   const at::NoGradGuard no_grad;
-  const Memory start = rows_of(cache, step.places.states);
+  const at::Tensor& places = step.places.states;
   const Parts parts = parts_of(projected);
-  const at::Tensor inputs = at::cat({start[1], parts.channels.unsqueeze(1)}, 1);
-  const auto [outputs, states] = delta_step(inputs_of(convolve(inputs).squeeze(1), parts), start[0]);
-  store({states, inputs.slice(1, 1)}, cache, step.places);
+  const at::Tensor inputs = at::cat({cache[1].index_select(0, places), parts.channels.unsqueeze(1)}, 1);
+  cache[1].index_copy_(0, places, inputs.slice(1, 1));
+  const at::Tensor outputs = delta_step(inputs_of(convolve(inputs).squeeze(1), parts), cache[0], places);
   return gated_norm(outputs, parts.gates);
 }
 

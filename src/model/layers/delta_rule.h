@@ -23,8 +23,8 @@ struct DeltaOutputs {
   at::Tensor states;   ///< [runs, heads, key_dim, value_dim], after each run's last token.
 };
 
-/// One token for each of the states, which it overwrites.
-DeltaOutputs delta_step(const DeltaInputs& inputs, const at::Tensor& states);
+/// One token for each row. Returns the outputs, and updates the states at the rows' int64 `places`.
+at::Tensor delta_step(const DeltaInputs& inputs, const at::Tensor& states, const at::Tensor& places);
 
 /// Runs of tokens that lie end to end. Within a chunk the rule is a triangular system and a few products, so
 /// only the chunks of a run come one after another. Autograd can differentiate it.

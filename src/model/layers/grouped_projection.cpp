@@ -6,6 +6,9 @@ namespace stitch {
 
 GroupedProjection::GroupedProjection(const Weights& weights, const std::string& name, at::ScalarType type)
     : stack_(weights.parameter(name, type)), lora_scale_(weights.lora_scale) {
+  // Trained weights lie end to end, and a grouped product needs them at a multiple of 16 bytes.
+  if (stack_.value.storage_offset() * stack_.value.element_size() % 16 != 0)
+    stack_.value = stack_.value.clone();
   if (!weights.tensors.contains(name + kLoraDown)) return;
   const int64_t experts = stack_.value.size(0);
   const auto [down, up] = factors_by_expert(weights.tensors, name, experts);

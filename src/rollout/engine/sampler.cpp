@@ -32,7 +32,7 @@ Sampler::Sampler(const Decoder& decoder, RolloutOptions options, ReplyRules rule
       stream_(capture_stream(decoder.device())) {}
 
 double Sampler::working_bytes(const Decoder& decoder, int64_t tokens, int64_t rows) {
-  // A step copies one layer's recurrent states.
+  // The plain step copies one layer's recurrent states.
   const auto states =
       static_cast<double>(2 * rows * decoder.architecture().delta_net.state() * sizeof(float));
   return kGpuReserveBytes + states + KvCache::filling_bytes(decoder, tokens) +
