@@ -104,11 +104,16 @@ def test_a_short_run_whose_checkpoints_are_gone_does_not_start_again(stored, sma
 
 
 def test_a_dropped_terminal_leaves_a_checkpoint(stored, small_run):
-    command = [STITCH, "train", *small_run, "train.steps=100000"]
+    # Tests under nohup would pass on to it that the signal is ignored.
+    command = ["env", "--default-signal=HUP", STITCH, "train", *small_run, "train.steps=100000"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
         next(line for line in process.stderr if b"step 2/" in line)
         process.stderr.close()
         os.killpg(process.pid, signal.SIGHUP)
+        try:
+            process.wait(60)
+        finally:
+            process.kill()
     assert process.returncode != 0 and checkpoints(stored / "new")
 
 
