@@ -24,12 +24,16 @@ void randomise(const at::Tensor& tensor, const std::string& name, const Architec
   tensor.normal_(0, architecture.initial_deviation, generator);
 }
 
+Shapes shapes_of(const Tensors& tensors) {
+  Shapes shapes;
+  for (const auto& [name, tensor] : tensors) shapes[name] = tensor.sizes().vec();
+  return shapes;
+}
+
 /// `source` is for messages.
 void copy_from(const Tensors& stored, const Tensors& parameters, const fs::path& source) {
   const Tensors views = Layout::of(stored).views(parameters);
-  Shapes shapes;
-  for (const auto& [name, view] : views) shapes[name] = view.sizes().vec();
-  require_shapes(stored, shapes, source);
+  require_shapes(stored, shapes_of(views), source);
   for (const auto& [name, view] : views) view.copy_(stored.at(name));
 }
 
@@ -50,9 +54,7 @@ Policy::Policy(ModelFiles files, const ModelOptions& options, at::Device device,
   } else {
     Adapter adapter = files_.adapter.empty() ? new_adapter(architecture, options.lora, random)
                                              : read_adapter(architecture, files_.adapter);
-    Shapes trained;
-    for (const auto& [name, tensor] : adapter.tensors) trained[name] = tensor.sizes().vec();
-    allocate_trained(std::move(trained));
+    allocate_trained(shapes_of(adapter.tensors));
     fill(parameters_, adapter.tensors, files_.adapter);
     weights_.lora_scale = adapter.scale();
     adapter.config["base_model_name_or_path"] = files_.name.empty() ? Json() : Json(files_.name);
@@ -82,22 +84,20 @@ void Policy::allocate_trained(Shapes shapes) {
 }
 
 void Policy::allocate_joined() {
-  const Shapes shapes = linear_layers(files_.architecture);
   for (int64_t layer = 0; layer < files_.architecture.layers; ++layer) {
     for (const std::vector<Linear>& set : joined_layers(files_.architecture, layer)) {
-      const std::vector<std::string> names = names_of(set);
       int64_t count = 0;
-      for (const std::string& name : names) {
-        const at::Tensor down = weights_.tensor(name + kLoraDown);
-        count += shapes.at(name)[0] + (down.defined() ? padded_rank(down.size(0)) : 0);
+      for (const Linear& linear : set) {
+        const at::Tensor down = weights_.tensor(linear.name + kLoraDown);
+        count += linear.outputs + (down.defined() ? padded_rank(down.size(0)) : 0);
       }
-      const at::Tensor rows = at::zeros({count, shapes.at(names.front())[1]},
-                                        at::dtype(decoder_.type()).device(decoder_.device()));
-      weights_.joined[names.front()] = std::make_shared<JoinedMatrix>(JoinedMatrix{rows});
+      const at::Tensor rows =
+          at::zeros({count, set.front().inputs}, at::dtype(decoder_.type()).device(decoder_.device()));
+      weights_.joined[set.front().name] = std::make_shared<JoinedMatrix>(JoinedMatrix{rows});
       int64_t first = 0;
-      for (const std::string& name : names) {
-        weights_.tensors[name + ".weight"] = rows.narrow(0, first, shapes.at(name)[0]);
-        first += shapes.at(name)[0];
+      for (const Linear& linear : set) {
+        weights_.tensors[linear.name + ".weight"] = rows.narrow(0, first, linear.outputs);
+        first += linear.outputs;
       }
     }
   }

@@ -102,7 +102,7 @@ Shapes adapted_layers(const Architecture& architecture, const LoraOptions& optio
   std::set<std::string> kinds;
   for (const auto& [name, shape] : adaptable_layers(architecture)) {
     const std::string kind = kind_of(name);
-    if (kind == "gate" || kind == "shared_expert_gate") continue;  // vLLM serves no adapter on a router.
+    if (kind == "gate" || kind == "shared_expert_gate") continue;  // Routers stay as they are.
     kinds.insert(kind);
     if (options.targets.empty() ? kind != kExpertsTarget : std::ranges::count(options.targets, kind) > 0)
       adapted[name] = shape;

@@ -1,8 +1,8 @@
 #include "model/layers/cudnn_attention.h"
 
-#include <ATen/cuda/CUDAContextLight.h>
-
 #include <numeric>
+
+#include "model/device.h"
 
 namespace stitch {
 namespace {
@@ -37,7 +37,7 @@ bool cudnn_pays(const at::Tensor& queries, const Runs& runs) {
   const double flops = (runs.causal ? 2 : 4) * pairs * static_cast<double>(queries.size(1) * queries.size(2));
   return flops >= kLeastFlops * static_cast<double>(runs.keys.size()) && queries.size(2) == 128 &&
          std::min(std::ranges::min(runs.queries), std::ranges::min(runs.keys)) >= kLeastTokens &&
-         at::cuda::getDeviceProperties(queries.device().index())->major == 9;
+         is_hopper(queries.device());
 }
 
 Attended cudnn_attention(const Heads& heads, const Runs& runs) {
