@@ -54,16 +54,19 @@ def judgement(score):
 
 
 @contextmanager
-def chats(**scripts):
+def chats(objection=lambda request: None, **scripts):
     """Gives the settings that name it, and each role's questions so far. A script's last entry repeats.
 
-    An entry is a text, a status with a body, or a function that returns either.
+    An entry is a text, a status with a body, or a function that returns either. A request to which there is
+    an objection gets it with the status 400.
     """
     asked = defaultdict(list)
     turn = threading.Lock()
 
     def answer(request):
         role, question = request["model"], request["messages"][-1]["content"]
+        if message := objection(request):
+            return 400, {"error": {"message": message}}
         if '{"ok": true}' in question:
             return "Ready."
         with turn:

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 from chats import TASK, chats, reply
-from harness import ROOT, refusal, stitch
+from harness import ROOT, refusal, right, stitch
+from scripted import scripted, wrong
 
 
 @pytest.fixture
@@ -51,6 +52,41 @@ def test_an_unfinished_loop_is_not_continued_in_another_setting(checkout, tmp_pa
             "generate", "--loop", "--out", tmp_path, *checkout, *settings, "agents.iterations=1"
         )
     assert 'have the target "cuda", not "cpu"' in message
+
+
+def measured(folder, programs, *settings, status=0):
+    """The figures of files by their problem and sample. Each program names what its worker does."""
+    for (problem, sample), text in programs.items():
+        (folder / f"level_1_problem_{problem}_sample_{sample}_kernel.py").write_text(f"ModelNew = {text!r}")
+
+    def answer(job):
+        if "'lost'" in json.dumps(job):
+            return wrong(job) | {"status": "infra_error"}
+        return right(job) if "'right'" in json.dumps(job) else wrong(job)
+
+    with scripted(answer) as url:
+        result = stitch("eval", "--input", folder, f"reward.workers={url}", *settings, status=status)
+    return json.loads(result.stdout)["benchmark"]
+
+
+def test_samples_and_problems_without_a_file_are_failures(checkout, tmp_path):
+    figures = measured(tmp_path, {(19, 7): "right"}, *checkout)["seen"]["all"]
+    assert figures["correct_rate"]["value"] == 1 / 16
+    assert (figures["tasks"], figures["samples"], figures["missing"]) == (2, 16, 15)
+
+
+def test_a_task_with_a_lost_sample_still_counts(checkout, tmp_path):
+    programs = {(19, 0): "right", (19, 1): "right", (7, 0): "wrong", (7, 1): "lost"}
+    figures = measured(tmp_path, programs, *checkout, status=1)["seen"]["all"]
+    assert (figures["tasks"], figures["correct_rate"]["value"]) == (2, 0.5)
+    assert figures["unscored"] == 1
+
+
+def test_a_level_that_the_split_divides_is_also_measured_whole(checkout, tmp_path):
+    held_out = f"data.held_out={tmp_path}/KernelBench/level1/7_Broken.py"
+    figures = measured(tmp_path, {(19, 0): "right", (7, 0): "wrong"}, *checkout, held_out)
+    rates = {side: levels["level1"]["correct_rate"]["value"] for side, levels in figures.items()}
+    assert rates == {"seen": 1, "held_out": 0, "all": 0.5}
 
 
 def test_another_evaluators_results_are_never_overwritten(checkout, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 import torch
 from chats import TASK
 from harness import ROOT, refusal, rows, stitch, write_rows
+from safetensors.torch import load_file, save_file
 from serving import REFERENCE, program, serving
 
 SCORE = ["score", "--task", TASK, "--candidate", "tests/trainer/programs/fast.py"]
@@ -125,6 +127,34 @@ def test_a_tokenizer_keeps_white_space_whatever_class_it_names_and_its_files_are
     lossy = json.loads((stored / "model/tokenizer.json").read_text()) | {"normalizer": {"type": "Lowercase"}}
     (stored / "model/tokenizer.json").write_text(json.dumps(lossy))
     assert "round trip" in refusal("eval", *small_run)
+
+
+def test_a_stored_head_counts_though_the_configuration_says_tied(stored, small_run):
+    file = stored / "model/model.safetensors"
+    weights = load_file(file)
+    save_file(weights | {"lm_head.weight": torch.zeros_like(weights["model.embed_tokens.weight"])}, file)
+    stitch("eval", *small_run, "--output", stored / "out.jsonl")
+    # With the embedding for its head, this model begins every reply with a program.
+    assert [row["reply"].startswith("```python") for row in rows(stored / "out.jsonl")] == [False, False]
+
+
+def test_a_rope_theta_that_rope_scaling_would_hide_is_refused(stored, small_run):
+    file = stored / "model/config.json"
+    config = json.loads(file.read_text())
+    config["rope_parameters"] = {"rope_type": "default", "rope_theta": config.pop("rope_theta") * 100}
+    file.write_text(json.dumps(config | {"rope_scaling": {"rope_type": "linear", "factor": 2.0}}))
+    assert "rope_scaling hides the rope_theta" in refusal("eval", *small_run)
+
+
+def test_a_precision_that_the_kernelbench_profile_would_ignore_is_refused():
+    settings = ["sandbox.target=cpu", "sandbox.profile=kernelbench", "sandbox.precision=bf16"]
+    assert "float32 only" in refusal(*SCORE, *settings)
+
+
+@pytest.mark.parametrize("key", ["timeout_s", "terms_timeout_s"])
+def test_by_default_no_hung_collective_or_term_is_awaited_for_an_hour(key):
+    seconds = re.findall(rf"^  {key}: (\d+)$", stitch("train", "--dry-run").stdout, re.MULTILINE)[0]
+    assert 0 < int(seconds) < 3600
 
 
 def test_a_local_folder_does_not_hide_the_hubs_names(stored, small_run):

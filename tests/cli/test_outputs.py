@@ -1,6 +1,7 @@
 """No command replaces what is not its own, or shows a password."""
 
 import base64
+import json
 import shutil
 
 import pytest
@@ -31,6 +32,17 @@ def test_each_command_replaces_its_own_output_and_nothing_else(stored, commands)
         others = [f"{other}.out" for other in commands if other != name]
         for file in ["samples.jsonl", "my.yaml", "run/metrics.jsonl", "tasks/hinge.py", *others]:
             assert file in refusal(*command, file, cwd=stored), (name, file)
+    assert contents(stored) == before
+
+
+def test_score_leaves_the_verdicts_that_eval_gave_to_written_programs(stored, commands, no_worker):
+    (stored / "level1").mkdir()
+    shutil.copy(ROOT / TASK, stored / "level1/1_Softsign.py")
+    (stored / "level_1_problem_1_sample_0_kernel.py").write_text("class ModelNew: pass")
+    settings = ["data.tasks=level1", "eval.split=all", no_worker]
+    stitch("eval", "--input", ".", *settings, "--output", "verdicts.jsonl", cwd=stored)
+    before = contents(stored)
+    assert "verdicts.jsonl would be replaced" in refusal(*commands["score"], "verdicts.jsonl", cwd=stored)
     assert contents(stored) == before
 
 
@@ -67,6 +79,15 @@ def test_the_home_folder_and_variables_are_expanded_in_flags_and_sweeps(stored, 
     assert f'dir: "{stored}/x/run"' in stitch("sweep", "sweep.yaml", "--dry-run", cwd=stored).stdout
 
 
+@pytest.mark.parametrize("folder", ["~", "$SCRATCH"])
+def test_the_home_folder_and_variables_are_expanded_in_keys(tmp_path, folder):
+    variables = ["env", f"HOME={tmp_path}", f"SCRATCH={tmp_path}"]
+    assert (
+        f'dir: "{tmp_path}/x"'
+        in stitch("train", f"run.dir={folder}/x", "--dry-run", launcher=variables).stdout
+    )
+
+
 def test_a_second_sweep_leaves_the_first_ones_results_and_a_changed_input_is_noticed(stored):
     (stored / "launch").write_text("""mkdir -p out/a/final out/b/final; printf '{\\n"correct_rate": 1}\\n'""")
     for name in "ab":
@@ -89,6 +110,29 @@ def test_a_second_sweep_leaves_the_first_ones_results_and_a_changed_input_is_not
         )
         assert f"{what} has changed since it was trained" in refusal("sweep", "a.yaml", cwd=stored)
         (stored / name).write_bytes(before[stored / name])
+
+
+def test_a_sweep_checks_a_run_whose_record_names_no_inputs_and_keeps_the_record(stored, no_worker):
+    (stored / "sweep.yaml").write_text(
+        "dir: out\nbase: run/config.yaml\nset: {train.steps: 1, eval.every: 0}"
+    )
+    stitch("sweep", "sweep.yaml", no_worker, cwd=stored)
+    file = stored / "out/run/sweep/result.json"
+    record = {key: value for key, value in json.loads(file.read_text()).items() if "inputs" not in key}
+    file.write_text(json.dumps(record))  # As the first release wrote it.
+    (stored / "tasks/hinge.py").unlink()
+    assert (
+        "changed since its checkpoint"
+        in stitch("sweep", "sweep.yaml", no_worker, status=1, cwd=stored).stderr
+    )
+    assert json.loads(file.read_text()) == record
+
+
+@pytest.mark.parametrize("url", ["http://me:s/@#sesame@127.0.0.1:1/v1", "http://127.0.0.1:1/v1?key=sesame"])
+def test_a_password_with_a_urls_own_signs_or_in_its_query_is_not_shown(url):
+    keys = ("reward.judge.endpoint", "reward.workers", "agents.coder.endpoint")
+    shown = stitch("train", *(f"{key}={url}" for key in keys), "reward.judge.model=any", "--dry-run").stdout
+    assert "sesame" not in shown and shown.count('"http://127.0.0.1:1/v1"') == len(keys)
 
 
 def test_a_password_in_a_url_reaches_its_server_and_nothing_else(stored, no_worker):

@@ -75,6 +75,45 @@ def test_a_changed_model_template_or_rubric_stops_a_resume(stored, small_run):
     assert "data" not in message.replace(str(stored), "") and contents(stored) == before
 
 
+@pytest.mark.parametrize("key", ["sandbox.memory_mb", "sandbox.run_timeout_s"])
+def test_a_changed_limit_that_decides_verdicts_stops_a_resume(stored, no_worker, key):
+    assert key in refusal(
+        "train", "-c", "run/config.yaml", no_worker, "train.steps=3", f"{key}=2000", cwd=stored
+    )
+
+
+def test_a_run_leaves_the_users_own_checkpoints(stored, small_run):
+    mine = stored / "new/checkpoints/step-500/model.safetensors"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("Mine.")
+    stitch("train", *small_run, "train.steps=1")
+    assert mine.read_text() == "Mine."
+
+
+def test_the_best_checkpoint_outlives_a_resume_without_its_metric(stored, no_worker):
+    stitch("train", "-c", "run/config.yaml", no_worker, "train.steps=3", "checkpoint.best=none", cwd=stored)
+    assert checkpoints(stored / "run") == [2, 3]
+
+
+def test_a_resume_keeps_the_rows_after_its_checkpoint_beside_the_logs(stored, no_worker):
+    for name in ("metrics", "samples"):
+        with open(stored / f"run/{name}.jsonl", "a") as log:
+            log.write('{"step":2,"clue":true}\n')
+    stitch("train", "-c", "run/config.yaml", no_worker, "train.steps=3", cwd=stored)
+    for name in ("metrics", "samples"):
+        assert rows(stored / f"run/{name}.interrupted.jsonl") == [{"step": 2, "clue": True}]
+
+
+def test_a_damaged_checkpoint_is_named_and_the_one_before_resumes(stored, small_run):
+    arguments = ["train", *small_run, "checkpoint.every=1", "checkpoint.best=none"]
+    stitch(*arguments, "checkpoint.keep=2")
+    file = stored / "new/checkpoints/step-00000002/adapter_model.safetensors"
+    file.write_bytes(file.read_bytes()[:-8000] + bytes(8000))
+    log = stitch(*arguments, "checkpoint.keep=1", "train.steps=3").stderr
+    assert f"resuming from {stored}/new/checkpoints/step-00000001" in log
+    assert "step-00000002 is damaged: adapter_model.safetensors" in log
+
+
 def test_one_bad_task_verdict_does_not_drop_the_task(stored, small_run):
     def under_load(job):
         return wrong(job) | ({"status": "bad_task"} if job["id"].startswith("0-0-") else {})
