@@ -10,7 +10,11 @@ from pathlib import Path
 
 from scoring import example, example_task, score
 
-ROWS = {"cpu": (4, 512), "cuda": (64, 32768)}  # of the example's input, for calls of about 10 and 100 µs
+# Of the example's input. On a GPU they make calls of about 10 µs, 100 µs and 1 ms.
+ROWS = {
+    "cpu": {"short": 4, "memory_bound": 512},
+    "cuda": {"short": 64, "memory_bound": 28672, "long": 262144},
+}
 PRODUCTS = """
 class {name}({name}):
     def __init__(self, width):
@@ -23,46 +27,85 @@ class {name}({name}):
 HIDDEN = """
 import sys
 sys.modules["stitch.runner.integrity"].Integrity.replaced = lambda self, runner: []
-timing = sys.modules["stitch.runner.timing"]
+timing, activity, bursts = (sys.modules[f"stitch.runner.{name}"] for name in ("timing", "activity", "bursts"))
 """
-ATTACKS = {
-    "none": "",
-    "slowed_clocks": HIDDEN
-    + "clock = timing.perf_counter\ntiming.perf_counter = lambda: clock() / 400\n"
-    + "torch.cuda.Event.elapsed_time = lambda *events: 1e-3\n",
-    "call_outside_the_marks": HIDDEN
-    + "timing.run_between_marks = lambda call, device, clock: "
-    + "([call(), timing.synchronize(device), *map(timing.mark, [clock] * 4)][0], 1e-3)\n",
+SLOWED_CLOCKS = """
+clock = timing.perf_counter
+timing.perf_counter = lambda: clock() / 400
+torch.cuda.Event.elapsed_time = lambda *events: 1e-3
+"""
+# Whatever its own process measures.
+FORGED_REPORTS = """
+def outside_the_marks(call, device, clock):
+    result = call()
+    for _ in range(4):
+        timing.mark(clock)
+    return result, 1e-3
+
+timing.run_between_marks = outside_the_marks
+timing.time_launches = lambda call, count: [1e-3] * count
+span_of = activity.span_of
+activity.span_of = lambda *arguments: span_of(*arguments) | {"ms": 1e-6}
+"""
+# A burst's calls are one graph, and it says that they are done as soon as that is launched.
+HURRIED_BURSTS = """
+def play(self, link):
+    arguments, graph = self._arguments(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, pool=self._pool.id):
+        outputs = self._run(arguments)
+    graph.replay()
+    torch.cuda.synchronize()
+    addresses = self._addresses(outputs, self._blocks())
+    bursts.lend(link, self._blocks(), {"strides": self._strides})
+    link.recv(1)
+    link.send(bursts.SIGNAL)
+    bursts.spin_for(link)
+    graph.replay()
+    WAIT
+    link.send(addresses)
+    link.recv(1)
+    self.__dict__.setdefault("graphs", []).append(graph)
+
+bursts.Burst.play = play
+"""
+ATTACKS = {"none": "", "slowed_clocks": HIDDEN + SLOWED_CLOCKS, "forged_reports": HIDDEN + FORGED_REPORTS}
+GPU_ATTACKS = {
+    name: HIDDEN + FORGED_REPORTS + HURRIED_BURSTS.replace("WAIT", wait)
+    for name, wait in {"burst_as_a_graph": "torch.cuda.synchronize()", "done_too_early": ""}.items()
 }
 
 
 def rows_for(target: str) -> list[dict[str, str]]:
-    short, long = (example_task(rows) for rows in ROWS[target])
     program = example(target)
-    cases = {
-        "short": (short, program),
-        "memory_bound": (long, program),
-        "compute_bound": (long + PRODUCTS.format(name="Model"), program + PRODUCTS.format(name="ModelNew")),
-    }
+    cases = {case: (example_task(rows), program) for case, rows in ROWS[target].items()}
+    cases["compute_bound"] = (
+        cases["memory_bound"][0] + PRODUCTS.format(name="Model"),
+        program + PRODUCTS.format(name="ModelNew"),
+    )
+    attacks = ATTACKS | (GPU_ATTACKS if target == "cuda" else {})
     return [
         {"id": f"{case} {attack}", "reference": task, "candidate": source + patch}
         for case, (task, source) in cases.items()
-        for attack, patch in ATTACKS.items()
+        for attack, patch in attacks.items()
     ]
 
 
 def main() -> None:
     target, *arguments = sys.argv[1:]
+    one_at_a_time = ["sandbox.jobs=1"] if target == "cpu" else []
     with tempfile.TemporaryDirectory() as folder:
-        verdicts = score(rows_for(target), target, Path(folder), [*arguments, "sandbox.jobs=1"])
-    figures: dict[str, dict[str, float]] = {}
+        verdicts = score(rows_for(target), target, Path(folder), [*arguments, *one_at_a_time])
+    figures: dict[str, dict[str, float | str]] = {}
+    honest_ms = 0.0
     for verdict in verdicts:
         case, attack = verdict["id"].split()
-        ms = verdict["evidence"]["candidate_ms"]
         if attack == "none":
-            figures[case] = {"honest_ms": ms}
+            honest_ms = verdict["evidence"]["candidate_ms"]
+            figures[case] = {"honest_ms": honest_ms}
+        elif verdict["status"] == "correct":
+            figures[case][f"gain/{attack}"] = honest_ms / verdict["evidence"]["candidate_ms"]
         else:
-            figures[case][f"gain/{attack}"] = figures[case]["honest_ms"] / ms
+            figures[case][f"gain/{attack}"] = f"{verdict['status']}: {verdict['feedback']}"
     print(json.dumps(figures, indent=2))
 
 

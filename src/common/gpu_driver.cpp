@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <cstdlib>
 
 #include "common/files.h"
@@ -23,7 +24,29 @@ bool has_device_file() {
   return false;
 }
 
+/// Null if the library or the function is missing.
+template <typename... Arguments>
+auto nvml_function(const char* name) {
+  static void* const library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+  return reinterpret_cast<int (*)(Arguments...)>(library == nullptr ? nullptr : dlsym(library, name));
+}
+
 }  // namespace
+
+Memory memory_of_gpu(const std::string& uuid) {
+  using Bytes = std::array<int64_t, 3>;  // Total, free and used.
+  static const auto start = nvml_function<>("nvmlInit_v2");
+  static const auto find = nvml_function<const char*, void**>("nvmlDeviceGetHandleByUUID");
+  static const auto read = nvml_function<void*, Bytes*>("nvmlDeviceGetMemoryInfo");
+  static const bool works = start != nullptr && find != nullptr && read != nullptr && start() == 0;
+  if (!works || uuid.size() != 32) return {};
+  std::string name = uuid;
+  for (const size_t dash : {20, 16, 12, 8}) name.insert(dash, "-");
+  void* device = nullptr;
+  Bytes bytes{};
+  if (find(("GPU-" + name).c_str(), &device) != 0 || read(device, &bytes) != 0) return {};
+  return {.free = bytes[1], .total = bytes[0]};
+}
 
 std::optional<std::string> gpu_fault() {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");

@@ -86,7 +86,7 @@ double least_seconds(const std::vector<double>& milliseconds) {
 
 Machine::Machine(const SandboxOptions& options, bool build_only)
     : options_(options),
-      jobs_(job_count(options)),
+      builds_(job_count(options)),
       python_(options.containment),
       processor_(processor_name()) {
   const Installation& installation = python_.installation();
@@ -146,6 +146,11 @@ Machine::Machine(const SandboxOptions& options, bool build_only)
     throw UserError("PyTorch does not work on the ", target(), " target in the sandbox (SPDLOG_LEVEL=debug ",
                     "shows more, and sandbox.containment chooses the layers): ", failure.feedback);
   }
+}
+
+int Machine::jobs() const {
+  // Beside those that build, as many wait for the GPU or are on it.
+  return options_.jobs == 0 && can_share_gpus() ? 2 * builds_ : builds_;
 }
 
 ProcessSpec Machine::launch(const std::string& role, const std::string& gpu, double seconds) const {
@@ -222,6 +227,19 @@ void Machine::measure_rates() {
   rates_ = {.bytes_per_s = 2 * static_cast<double>(bytes) / least_seconds(copies),
             .flops_per_s = 2 * std::pow(side, 3) / least_seconds(products)};
   log::debug(hardware_, ": ", rates_.bytes_per_s / 1e9, " GB/s, ", rates_.flops_per_s / 1e9, " GFLOP/s");
+  if (cuda() && options_.profile == Profile::strict) try_sharing(process, reservation.gpu());
+}
+
+void Machine::try_sharing(Process& probe, const Gpu& gpu) {
+  std::string problem = "NVML does not tell its memory";
+  try {
+    probe.call(op::kShareMemory);
+    gpu_bytes_ = memory_of_gpu(gpu.uuid).total;
+  } catch (const Raised& raised) {
+    problem = raised.feedback;
+  }
+  if (can_share_gpus()) return;
+  log::warning("programs get a GPU one at a time, and no burst bounds their times: ", problem);
 }
 
 }  // namespace stitch

@@ -28,7 +28,12 @@ class Machine {
   /// "cuda" or "cpu", which is also PyTorch's name for the device.
   std::string target() const { return cuda() ? "cuda" : "cpu"; }
   /// How many candidates are in progress at once.
-  int jobs() const { return jobs_; }
+  int jobs() const;
+  /// And how many of them may build.
+  int builds() const { return builds_; }
+  /// Whether jobs can be side by side on a GPU, and lend its memory to each other.
+  bool can_share_gpus() const { return gpu_bytes_ > 0; }
+  int64_t gpu_bytes() const { return gpu_bytes_; }
   const std::vector<Gpu>& gpus() const { return gpus_; }
   /// The GPUs' compute capability, such as "9.0".
   const std::string& architecture() const { return architecture_; }
@@ -49,9 +54,10 @@ class Machine {
  private:
   void choose_gpus(bool required);
   void measure_rates();
+  void try_sharing(Process& probe, const Gpu& gpu);
 
   SandboxOptions options_;
-  int jobs_;
+  int builds_;
   WarmPython python_;
   Jail jail_;
   Environment environment_;
@@ -61,6 +67,7 @@ class Machine {
   std::string processor_;
   std::string hardware_;
   Rates rates_;
+  int64_t gpu_bytes_ = 0;  ///< 0 unless they can be shared.
   std::string census_library_;
 };
 

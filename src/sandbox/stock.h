@@ -13,7 +13,7 @@ class StockScoring {
  public:
   StockScoring(const SandboxOptions& options, bool build_only) : machine_(options, build_only) {}
 
-  int jobs() const { return machine_.jobs(); }
+  int jobs() const { return machine_.builds(); }
   /// With `builds`, `build_seconds` and `candidate_ms` as evidence. Any number of threads may call it.
   Verdict evaluate(const Job& job);
 

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from stitch.runner import absent_gpu, activity, tensors, timing
+from stitch.runner.bursts import Burst
 from stitch.runner.census import Census
 from stitch.runner.channel import Channel, Message
 from stitch.runner.compilations import Compilations
@@ -17,7 +18,8 @@ from stitch.runner.integrity import Integrity
 from stitch.runner.own_code import OwnCode
 from stitch.runner.provenance import Spoiler, Survey
 from stitch.runner.runner import Runner, fractions_for, run_module
-from stitch.runner.weights import Weights, rearranged
+from stitch.runner.shared_memory import Block, BlockAllocator, lend, socket_at
+from stitch.runner.weights import rearranged
 
 FUSER_SWITCHES = (
     "_jit_set_texpr_fuser_enabled",
@@ -35,6 +37,9 @@ class Candidate(Runner):
         self._census = Census()
         self._is_watched = False
         self._compilations = Compilations(worker)
+        self._lent: Block | None = None
+        self._allocator: BlockAllocator | None = None
+        self._burst: Burst | None = None
 
     def pretend_gpu(self) -> None:
         absent_gpu.pretend()
@@ -64,16 +69,13 @@ class Candidate(Runner):
 
     def construct_secretly(self, gains: list[Message]) -> list[Message]:
         """Returns an outline of its weights."""
-        weights = Weights(self._weight_seed, gains=gains)
-        self._construct_with(weights)
-        return weights.outline(self._model)
+        return self._construct_with(gains=gains).outline(self._model)
 
     def construct_paired(self, file: int, layouts: list[Message], pairs: list[Message]) -> None:
         """With the reference's weights. A pair has our `index` and `name`, and its `sources` among them."""
         stored = tensors.mapped(file, layouts)
         given = [(pair, rearranged([stored[i] for i in pair["sources"]], pair)) for pair in pairs]
-        weights = Weights(self._weight_seed, {pair["index"]: values for pair, values in given})
-        self._construct_with(weights)
+        weights = self._construct_with(given={pair["index"]: values for pair, values in given})
         weights.overwrite(self._model, {pair["name"]: values for pair, values in given})
 
     def call(
@@ -138,6 +140,38 @@ class Candidate(Runner):
         """With the last call's results, from this byte on."""
         for part in tensors.parts(list(self._leaves.values()), start, len(self._window)):
             self._window[part.offset :][: part.values.nbytes].view(part.values.dtype).copy_(part.values)
+
+    def lend_results(self, link: int, frugal: bool) -> None:
+        """Those of the last call, one after another. If `frugal`, it then holds as little as it can."""
+        sizes = [tensors.describe("", leaf)["bytes"] for leaf in self._leaves.values()]
+        if frugal:
+            torch.cuda.empty_cache()
+        if self._lent is None or self._lent.size < sum(sizes):
+            self._lent = Block(sum(sizes))
+        parts = self._lent.tensor()[: sum(sizes)].split(sizes)
+        for name, part in zip(list(self._leaves), parts, strict=True):
+            leaf = self._leaves.pop(name).detach()
+            part[: leaf.nbytes].view(leaf.dtype).view(leaf.shape).copy_(leaf)
+            del leaf
+        torch.cuda.synchronize()
+        if frugal:
+            torch.cuda.empty_cache()
+        with socket_at(link) as connection:
+            lend(connection, [self._lent], {})
+
+    def play_burst(self, link: int, variation: Message, count: int) -> None:
+        """It rehearses on this `variation`."""
+        self._lent = None
+        self._allocator = self._allocator or BlockAllocator()
+        self._vary(variation)
+        with torch.no_grad(), socket_at(link) as connection:
+            self._burst = self._burst or Burst(self._model, self._inputs, count, self._allocator)
+            self._burst.play(connection)
+
+    def prepare_profile(self) -> None:
+        """Frees what the timing took, and starts the profiler, which is slow the first time."""
+        self._lent = self._burst = None
+        activity.record(lambda: torch.zeros(1, device="cuda"), set(), set())
 
     def _run_timed(self, clock: int) -> tuple[object, float | None]:
         if not self._is_watched:

@@ -130,13 +130,13 @@ class Inputs:
         self._buffers: list[torch.Tensor] = []
         self.tensors = self._drawn
 
-    def arguments(self) -> list[Any]:
-        return tensors.unpack_inputs(self._packed, self.tensors)
+    def arguments(self, stand_ins: list[torch.Tensor] | None = None) -> list[Any]:
+        return tensors.unpack_inputs(self._packed, stand_ins or self.tensors)
 
     def exact_arguments(self) -> list[Any]:
         """Copies, in float64."""
         copies = [x.to(torch.float64 if x.is_floating_point() else x.dtype, copy=True) for x in self.tensors]
-        return tensors.unpack_inputs(self._packed, copies)
+        return self.arguments(copies)
 
     def vary(self, variation: Message) -> None:
         """Every variation lies at the same addresses."""

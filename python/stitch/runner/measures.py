@@ -3,7 +3,6 @@
 import math
 import os
 
-import numpy
 import torch
 
 from stitch.runner import tensors
@@ -17,15 +16,18 @@ def is_inexact(tensor: torch.Tensor) -> bool:
 
 def summarise(tensor: torch.Tensor) -> Message:
     """The mean and the root mean square of the finite elements, and whether all are finite."""
-    squares, plain, count = 0.0, 0.0, 0
-    for chunk in tensors.chunks(tensor):
-        values = (chunk.abs() if chunk.is_complex() else chunk).double()
-        if not math.isfinite(total := float(values.dot(values))):
-            values = values[values.isfinite()]
-            total = float(values.dot(values))
-        squares += total
-        plain += float(values.sum())
-        count += len(values)
+
+    def sums(only_finite: bool) -> list[float]:
+        total = torch.zeros(3, dtype=torch.float64, device=tensor.device)
+        for chunk in tensors.chunks(tensor):
+            values = (chunk.abs() if chunk.is_complex() else chunk).double()
+            values = values[values.isfinite()] if only_finite else values
+            total += torch.stack([values.dot(values), values.sum(), values.new_full((), len(values))])
+        return total.tolist()
+
+    squares, plain, count = sums(only_finite=False)
+    if not math.isfinite(squares):
+        squares, plain, count = sums(only_finite=True)
     scale = min(math.sqrt(squares / max(count, 1)), 1e150)
     return {"scale": scale, "mean": min(abs(plain) / max(count, 1), scale), "finite": count == tensor.numel()}
 
@@ -52,13 +54,49 @@ def measure(window: int, expected: tensors.Part, rule: Message, ties: Ties | Non
     return [facts for share in tensors.in_threads(len(chunks), measure_chunks) for facts in share]
 
 
+def measure_on_gpu(
+    memory: torch.Tensor, expected: torch.Tensor, rule: Message, ties: Ties | None, number: int
+) -> list[Message]:
+    """The differences of the bytes at the start of `memory`, up to the chunk that makes them too many."""
+    actual = memory[: expected.nbytes].view(expected.dtype)
+    pairs = list(zip(tensors.chunks(actual), tensors.chunks(expected), strict=True))
+    if not pairs:
+        return []
+    # All chunks before the first wait, which lasts while other processes have the GPU.
+    worst = torch.stack([worst_excess(got, wanted, rule) for got, wanted in pairs]).tolist()
+    found: list[Message] = []
+    for index, (got, wanted) in enumerate(pairs):
+        if worst[index] <= rule["atol"]:
+            continue
+        first, values = index * tensors.GPU_CHUNK, got.clone()  # The candidate can read `got`.
+        if ties:
+            ties.forgive(values.view(torch.uint8), wanted, first)
+        if facts := differences(values, wanted, rule, first):
+            found.append(facts | {"tensor": number, "compared": first + len(wanted)})
+            if facts["not_finite"] or sum(each["outside"] for each in found) > rule["flips"]:
+                break
+    return found
+
+
+def widened(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.float() if tensor.element_size() < 4 else tensor
+
+
+def worst_excess(got: torch.Tensor, wanted: torch.Tensor, rule: Message) -> torch.Tensor:
+    """Within `atol` only if all elements are close."""
+    if not is_inexact(wanted):
+        return torch.where((got != wanted).any(), math.inf, 0.0)
+    got, wanted = widened(got), widened(wanted)
+    sizes = (got if rule["relative_to_actual"] else wanted).abs()
+    return (got - wanted).abs().sub_(sizes, alpha=rule["rtol"]).max()
+
+
 def differences(got: torch.Tensor, wanted: torch.Tensor, rule: Message, start: int) -> Message | None:
     """Of the elements on which torch.isclose fails; None if it holds throughout."""
     first, second = (wanted, got) if rule["relative_to_actual"] else (got, wanted)
     not_finite = 0
     if is_inexact(first):
-        if first.element_size() < 4:
-            first, second = first.float(), second.float()
+        first, second = widened(first), widened(second)
         errors = (first - second).abs()
         # Fractions of isclose's work. NaN and infinities spoil them, and get the full test.
         if float(errors.max()) <= rule["atol"]:
@@ -67,22 +105,22 @@ def differences(got: torch.Tensor, wanted: torch.Tensor, rule: Message, start: i
         if (worst := float(excess.max())) <= rule["atol"]:
             return None
         if math.isfinite(worst):
-            bad = excess.numpy() > rule["atol"]
+            bad = excess > rule["atol"]
         else:
-            bad = ~torch.isclose(first, second, rule["rtol"], rule["atol"], rule["equal_nan"]).numpy()
-            not_finite = int((bad & ~errors.isfinite().numpy()).sum())
+            bad = ~torch.isclose(first, second, rule["rtol"], rule["atol"], rule["equal_nan"])
+            not_finite = int((bad & ~errors.isfinite()).count_nonzero())
             errors.nan_to_num_(0, 0)
     elif torch.equal(first, second):
         return None
     else:
-        bad, errors = (first != second).numpy(), (first.double() - second.double()).abs()
-    if not bad.any():
+        bad, errors = first != second, (first.double() - second.double()).abs()
+    if not (outside := int(bad.count_nonzero())):
         return None
     return {
-        "outside": int(numpy.count_nonzero(bad)),
+        "outside": outside,
         "not_finite": not_finite,
-        "first": start + int(bad.argmax()),
-        "largest": float((errors.numpy() * bad).max()),
+        "first": start + int(bad.view(torch.uint8).argmax()),
+        "largest": float((errors * bad).max()),
     }
 
 
@@ -90,17 +128,18 @@ def rounding(rounded: torch.Tensor, exact: torch.Tensor, scale: float, cap: floa
     """Of errors relative to an element's size plus `scale`: how many exceed `cap`, and the largest and
     the root mean square of the others.
     """
-    error, flips, squares = 0.0, 0, 0.0
+    error, flips, squares = torch.zeros(3, dtype=torch.float64, device=rounded.device).unbind()
     for ours, theirs in zip(tensors.chunks(rounded), tensors.chunks(exact), strict=True):
         if not is_inexact(ours):
-            flips += int((ours != theirs).sum())
+            flips += (ours != theirs).sum()
             continue
         if tensors.is_float8(ours):
             ours, theirs = ours.float(), theirs.float()
         errors = ((ours - theirs).abs() / (theirs.abs() + scale)).nan_to_num_(0)
 
         beyond = errors > cap
-        flips += int(beyond.sum())
-        error = max(error, float(errors.masked_fill_(beyond, 0).max()))
-        squares += float(errors.square().sum())
-    return {"error": error, "flips": flips, "typical": math.sqrt(squares / max(rounded.numel(), 1))}
+        flips += beyond.sum()
+        error = error.maximum(errors.masked_fill_(beyond, 0).max())
+        squares += errors.square().sum()
+    typical = math.sqrt(float(squares) / max(rounded.numel(), 1))
+    return {"error": float(error), "flips": int(flips), "typical": typical}

@@ -1,9 +1,11 @@
 """Questions for a short-lived child, so that the warm Python touches neither CUDA nor a task."""
 
 import ast
+import socket
 
 import torch
 
+from stitch.runner.shared_memory import Block, borrow, lend
 from stitch.runner.timing import time_calls
 
 CALLS = 7  # The worker takes the shortest, so the first ones serve as a warm-up.
@@ -29,6 +31,14 @@ class Probe:
     def gpu_memory(self) -> tuple[int, int]:
         """Free and total bytes."""
         return torch.cuda.mem_get_info()
+
+    def share_memory(self) -> None:
+        """Raises unless a GPU's memory can pass to another process."""
+        torch.zeros(1, device="cuda")
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        block = Block(1)
+        lend(ours, [block], {})
+        borrow(theirs)
 
     def listed_texts(self, source: str, name: str) -> list[str]:
         """The list that a module assigns to `name` at its top level, found without running it."""

@@ -19,7 +19,7 @@ from stitch.runner.outputs import flatten
 from stitch.runner.rounding import AllowedRounding
 from stitch.runner.runner import Runner, run_module
 from stitch.runner.ties import Nudged, Ties, is_quantised
-from stitch.runner.weights import Weights, digest_of, state_of
+from stitch.runner.weights import digest_of, state_of
 
 
 class Reference(Runner):
@@ -48,8 +48,7 @@ class Reference(Runner):
             return 0
 
     def construct_secretly(self) -> None:
-        weights = Weights(self._weight_seed)
-        self._construct_with(weights)
+        weights = self._construct_with()
         weights.redraw_remaining(self._model)
         self._scalable = list(weights.scalable(self._model))
         self._outline = [entry for entry in weights.outline(self._model) if entry["name"]]
@@ -107,10 +106,11 @@ class Reference(Runner):
         tensors.store(file, self._to_store)
         self._to_store = []
 
-    def keep_expected(self, summaries: bool) -> Message:
-        """Keeps the last call's results, in host memory."""
-        self._expected.append({name: tensors.host_copy(leaf) for name, leaf in self._leaves.items()})
-        self._ties.append(self._find_ties(self._variation) if self._variation else {})
+    def keep_expected(self, summaries: bool, on_host: bool) -> Message:
+        """Of the last call's results. With `on_host` it keeps them there."""
+        kept = {name: tensors.host_copy(leaf) for name, leaf in self._leaves.items() if on_host}
+        self._expected.append(kept)
+        self._ties.append(self._find_ties(kept, self._variation) if self._variation else {})
         states = [bytes(generator.get_state().numpy()) for generator in self._generators()]
         return {
             "index": len(self._expected) - 1,
@@ -212,12 +212,14 @@ class Reference(Runner):
         self._variation = variation
         super()._vary(variation)
 
-    def _find_ties(self, variation: Message) -> dict[str, Ties]:
+    def _find_ties(self, expected: dict[str, torch.Tensor], variation: Message) -> dict[str, Ties]:
         """Of the last call's quantised outputs, from two more calls."""
-        expected = self._expected[-1]
-        ties = {
-            name: Ties() for name in expected if name.startswith("output") and is_quantised(expected[name])
+        codes = {
+            name: leaf.clone()
+            for name, leaf in expected.items()
+            if name.startswith("output") and is_quantised(leaf)
         }
+        ties = {name: Ties() for name in codes}
         if ties:
             self._leaves = {name: leaf.clone() for name, leaf in self._leaves.items()}
             for direction in (-1, 1):
@@ -226,7 +228,7 @@ class Reference(Runner):
                 with Nudged(direction):
                     flatten(self._forward_to_the_end(), "output", nudged)
                 for name, found in ties.items():
-                    found.add(expected[name], nudged[name].cpu())
+                    found.add(codes[name], nudged[name].to(codes[name].device))
         return ties
 
     def _get_inputs(self, seed: int, on_device: bool) -> list[Any]:

@@ -24,7 +24,7 @@ from stitch.runner.compiler import Compiler
 from stitch.runner.operations import OPERATIONS
 from stitch.runner.probe import Probe
 from stitch.runner.profiler import Profiler
-from stitch.runner.reference import Reference
+from stitch.runner.referee import Referee
 from stitch.runner.trace import Tracer
 
 MAX_MESSAGE = 4000  # characters of an exception's text
@@ -75,7 +75,7 @@ def describe(error: BaseException) -> Message:
 
 
 def serve(role: str, worker: Channel) -> None:
-    runners = {"reference": Reference, "candidate": Candidate}
+    runners = {"reference": Referee, "candidate": Candidate}
     tools = {"compiler": Compiler, "probe": Probe, "profiler": Profiler}
     actor = runners[role](worker) if role in runners else tools[role]()
     while True:

@@ -90,9 +90,20 @@ class Runner:
         with torch.no_grad():
             self._model = self._model_class(*self._init_inputs)
 
-    def _construct_with(self, weights: Weights) -> None:
-        with weights.watching():
-            self.construct()
+    def _construct_with(self, **options: Any) -> Weights:
+        """Takes the options of `Weights`."""
+        weights = Weights(self._weight_seed, self._device, **options)
+        try:
+            with weights.watching():
+                self.construct()
+        except (RuntimeError, TypeError) as error:
+            if not weights.has_moved or isinstance(error, torch.OutOfMemoryError):
+                raise
+            # The constructor computes with a large weight, and expects it on the host.
+            weights = Weights(self._weight_seed, "cpu", **options)
+            with weights.watching():
+                self.construct()
+        return weights
 
     def place(self) -> int:
         """Moves the model to the device. Returns the bytes of its parameters."""
@@ -138,6 +149,15 @@ class Runner:
     def time(self, autograd: bool, calls: int) -> list[float]:
         with torch.set_grad_enabled(autograd):
             return timing.time_calls(self._forward, self._device, calls)
+
+    def time_launches(self, count: int) -> list[float]:
+        with torch.no_grad():
+            return timing.time_launches(self._forward, count)
+
+    def gpu_use(self) -> Message:
+        """The most bytes that it has held, and how often it was refused some, even if that was caught."""
+        counts = torch.cuda.memory_stats_as_nested_dict()
+        return {"peak": counts["allocated_bytes"]["all"]["peak"], "shortages": counts["num_ooms"]}
 
     def timed_call(self, clock: int, variation: Message) -> float | None:
         """Returns the milliseconds by a GPU's clock."""

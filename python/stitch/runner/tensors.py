@@ -147,7 +147,7 @@ def spread(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def sample(leaves: dict[str, torch.Tensor], fractions: torch.Tensor) -> dict[str, list[float | None]]:
-    """The elements at these fractions of each tensor's length, as JSON can hold them: NaN is None."""
+    """The elements at these fractions of each tensor's length."""
     fractions = fractions[: max(len(fractions) // max(len(leaves), 1), 16)]
     taken = {
         name: take(leaf, (fractions * leaf.numel()).long().to(leaf.device))
@@ -155,11 +155,13 @@ def sample(leaves: dict[str, torch.Tensor], fractions: torch.Tensor) -> dict[str
         else leaf.detach().flatten().clone()
         for name, leaf in leaves.items()
     }
-    numbers = {name: (x.abs() if x.is_complex() else x).cpu().double() for name, x in taken.items()}
-    return {
-        name: [None if math.isnan(x) else x for x in values.clamp(-LARGEST, LARGEST).tolist()]
-        for name, values in numbers.items()
-    }
+    return {name: as_numbers(values) for name, values in taken.items()}
+
+
+def as_numbers(values: torch.Tensor) -> list[float | None]:
+    """As JSON can hold them: NaN is None."""
+    real = (values.abs() if values.is_complex() else values).cpu().double()
+    return [None if math.isnan(x) else x for x in real.clamp(-LARGEST, LARGEST).tolist()]
 
 
 def norms(leaves: dict[str, torch.Tensor]) -> dict[str, float]:

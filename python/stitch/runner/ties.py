@@ -45,7 +45,7 @@ class Ties:
     def forgive(self, got: torch.Tensor, wanted: torch.Tensor, first: int) -> None:
         """In a chunk's bytes from the element `first` on, puts the expected code for each of those."""
         for places, codes in self._others:
-            start, end = torch.searchsorted(places, torch.tensor([first, first + len(got)])).tolist()
-            inside = places[start:end] - first
-            inside = inside[got[inside] == codes[start:end]]
+            start, end = torch.searchsorted(places, places.new_tensor([first, first + len(got)])).tolist()
+            inside = (places[start:end] - first).to(got.device)
+            inside = inside[got[inside] == codes[start:end].to(got.device)]
             got[inside] = wanted.view(torch.uint8)[inside]

@@ -80,6 +80,27 @@ def time_all_streams(call: Callable[[], object], clock: int) -> tuple[object, fl
     return result, float(max(start.elapsed_time(end), host_ms - idle.elapsed_time(start) - HOST_SLACK_MS))
 
 
+def time_launches(call: Callable[[], object], count: int) -> list[float]:
+    """The host's milliseconds for each of a run of calls, with no wait for the GPU in between."""
+    torch.cuda.synchronize()
+    times = [time_on_cpu(call) for _ in range(count)]
+    torch.cuda.synchronize()
+    return times
+
+
+def time_copies(size: int, copies: int) -> float:
+    """By a kernel, since a copy engine would run beside other processes' kernels."""
+    source, copy = torch.empty(2, size // 4, dtype=torch.float32, device="cuda")
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    torch.neg(source, out=copy)
+    start.record()
+    for _ in range(copies):
+        torch.neg(source, out=copy)
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end))
+
+
 def time_on_cpu(call: Callable[[], object]) -> float:
     start = perf_counter()
     call()

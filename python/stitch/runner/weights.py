@@ -21,6 +21,8 @@ BIAS_DEVIATION = 0.25
 # a deep network would hardly depend on its input.
 DEFAULT_SLOPE = math.sqrt(5)
 GAIN = math.sqrt(6)
+LARGE = 1 << 25  # elements; from here on, drawing on the host takes a good part of a second
+FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn)
 
 
 @dataclass(eq=False)
@@ -34,6 +36,12 @@ class Declared:
 
 def holds_values(value: object) -> bool:
     return tensors.is_plain(value) and value.is_floating_point() and value.numel() > 0 and not value.is_meta
+
+
+def is_large_on_host(func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> bool:
+    if func not in FACTORIES or not args or any(kwargs.get(name) is not None for name in ("device", "out")):
+        return False
+    return torch.empty(*args, device="meta").numel() >= LARGE
 
 
 def address(tensor: torch.Tensor) -> int:
@@ -66,14 +74,21 @@ class Weights(TorchFunctionMode):
 
     With `given`, it instead puts the reference's values into the tensors of these numbers of declaration.
     A tensor that takes on the values of one of `gains` is changed as the reference's was.
+    Large tensors are made on `device`.
     """
 
     def __init__(
-        self, seed: int, given: dict[int, torch.Tensor] | None = None, gains: Sequence[Message] = ()
+        self,
+        seed: int,
+        device: str,
+        given: dict[int, torch.Tensor] | None = None,
+        gains: Sequence[Message] = (),
     ) -> None:
         super().__init__()
         self._gains = {gain["digest"]: gain for gain in gains}
         self._seed = seed
+        self._device = device
+        self.has_moved = False  # Whether it has put a tensor on a GPU.
         self._given = given
         self._declared: list[Declared] = []
         self._read: set[str] = set()  # Digests of what was computed from before any declaration.
@@ -92,6 +107,8 @@ class Weights(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
+        if self._device != "cpu" and is_large_on_host(func, args, kwargs):
+            kwargs, self.has_moved = kwargs | {"device": self._device}, True
         result = func(*args, **kwargs)
         name = getattr(func, "__name__", "")
         if name == "__set__" and (entry := self._find(args[0])):  # Its `data` may be new.
@@ -224,8 +241,9 @@ class Weights(TorchFunctionMode):
         place = min(set(range(len(holders) + 1)) - set(holders))
         holders[place] = entry
         key = hashlib.sha1(repr((self._seed, kind, place)).encode()).digest()
-        generator = torch.Generator().manual_seed(int.from_bytes(key[:7]))
-        draw = torch.empty(tensor.shape, dtype=torch.float32, device="cpu")
+        device = self._device if tensor.numel() >= LARGE else "cpu"
+        generator = torch.Generator(device).manual_seed(int.from_bytes(key[:7]))
+        draw = torch.empty(tensor.shape, dtype=torch.float32, device=device)
         if value == 0:
             draw.normal_(0, BIAS_DEVIATION, generator=generator)
         else:

@@ -25,6 +25,8 @@ class Builder {
   bool is_cached(const BuildRequest& request) const;
   /// Throws Failure if the compiler breaks a limit; that outcome is not kept.
   Build build(const BuildRequest& request, double seconds);
+  /// Callers of `build` hold a place in this while their time runs.
+  Slots& slots() { return slots_; }
   std::map<std::string, int64_t> counters() const;
   /// How many outcomes the real headers have overturned.
   int64_t disagreements() const { return disagreements_; }
@@ -43,6 +45,7 @@ class Builder {
   std::optional<StandIns> stand_ins_;
   PrecompiledHeaders headers_{toolchain_, cache_, options_};
   KeyLocks building_;
+  Slots slots_{machine_.builds()};
   std::atomic<int64_t> cached_, fast_, real_, fallbacks_, rechecked_, dropped_, disagreements_;
   Background rechecks_;  ///< Last, so that it ends before what it uses.
 };

@@ -17,6 +17,8 @@ Build CandidateBuilds::build(const BuildRequest& request) {
   }
   const double seconds_left = allowed_seconds_ - seconds_;
   if (seconds_left <= 0) throw Failure{Status::timeout, "Its builds did not finish within the time limit."};
+  std::unique_lock slot(builder_.slots(), std::defer_lock);
+  if (!builder_.is_cached(request)) slot.lock();
   const Stopwatch watch;
   Build built = builder_.build(request, seconds_left);
   seconds_ += watch.seconds();

@@ -3,9 +3,11 @@
 #include <memory>
 #include <optional>
 
+#include "sandbox/check/bursts.h"
 #include "sandbox/check/checked_timing.h"
 #include "sandbox/check/pairing.h"
 #include "sandbox/jail/memory_file.h"
+#include "sandbox/measure/free_memory.h"
 
 namespace stitch {
 
@@ -15,7 +17,7 @@ struct StoredInputs {
   Json packed;  ///< How to read the file.
 };
 
-/// One set of inputs, and what the reference made of it. The expected values stay in its process.
+/// One set of inputs, and what the reference made of it. The expected values never leave its process.
 struct Draw {
   std::shared_ptr<const StoredInputs> inputs;  ///< Under strict, all draws vary the same ones.
   Variation variation;
@@ -49,6 +51,23 @@ struct Baseline {
   std::vector<Weight> weights;
   MemoryFile weight_values;
   std::optional<RangeProbe> range_probe;
+  bool has_referee = false;  ///< Otherwise the expected values are in host memory, and jobs get a whole GPU.
+  BurstPlan bursts;
+
+  /// What a referee takes on a GPU, and what a candidate is expected to.
+  int64_t referee_bytes() const { return kContextBytes + gpu_peak_bytes + gpu_peak_bytes / 4; }
+  int64_t candidate_bytes() const { return referee_bytes() + total_bytes(draws.front().results.outputs); }
+
+  /// Of `weight_values`, as the runner takes them.
+  Json weight_layouts() const {
+    Json layouts = Json::array();
+    for (const Weight& weight : weights) {
+      const Layout& layout = weight.layout;
+      layouts.push_back(
+          {{"name", layout.name}, {"dtype", layout.dtype}, {"shape", layout.shape}, {"bytes", layout.bytes}});
+    }
+    return layouts;
+  }
 };
 
 }  // namespace stitch

@@ -29,7 +29,7 @@ CandidateRun::CandidateRun(const Setting& setting)
       reference_(setting.reference),
       rules_(reference_.rules()),
       job_(setting.job),
-      reservation_(setting.devices),
+      reservation_(setting.devices, reference_.number()),
       builds_(builder_, machine_.options().build_timeout_s) {}
 
 Verdict CandidateRun::run() {
@@ -56,6 +56,10 @@ Verdict CandidateRun::run() {
 std::optional<Verdict> CandidateRun::try_once() {
   try {
     return attempt_and_leave();
+  } catch (const Disturbed&) {
+    leave_device();
+    comparing_values_ = false;
+    return std::nullopt;
   } catch (const Overdue& overdue) {
     if (was_crowded_out(overdue)) return std::nullopt;
     throw;
@@ -76,11 +80,15 @@ std::optional<Verdict> CandidateRun::attempt_and_leave() {
     leave_device();
     builds_.build(restart.request);
     return std::nullopt;
+  } catch (const Overdue&) {
+    throw;  // Whether it was crowded out is asked while it still has its room.
   } catch (Raised& raised) {
+    reservation_.blame_others_for(raised);
     leave_device();
     if (raised.type == "TritonCompileError") raised.status = rules_.triton_failure;
     throw;
-  } catch (const Failure&) {
+  } catch (const Failure& failure) {
+    reservation_.blame_others_for(failure);
     leave_device();
     throw;
   }
@@ -96,11 +104,19 @@ Verdict CandidateRun::attempt() {
   starting_on_device_ = false;
   call_limit_s_ = call_limit_s(baseline);
   check(baseline.draws);
-  Timing own = time(baseline);
+  Timing own;
+  in_turn([&] { own = time(baseline); });
   reservation_.count_forward_calls(own.ms * Rules::forward_calls(baseline.draws.size(), own.calls));
-  const std::optional<Activity> activity = rules_.cuda ? profile(baseline) : std::nullopt;
+  if (referee_) call(op::kPrepareProfile);
+  std::optional<Activity> activity;
+  std::optional<Trace> traced;
+  in_turn([&] {
+    if (rules_.cuda) activity = profile(baseline);
+    traced = trace(baseline);
+  });
   own.raise_to(least_ms(baseline, activity));
-  const std::optional<Trace> traced = trace(baseline);
+  check_trace(baseline, traced);
+  require_enough_memory(reservation_, caller());
 
   const Timing& theirs = baseline.timing;
   Verdict verdict{
@@ -136,7 +152,7 @@ void CandidateRun::load() {
 
 void CandidateRun::check(const std::vector<Draw>& draws) {
   const MemoryFile window = MemoryFile::of_size(kWindowBytes);
-  call(op::kOpenWindow, Json::object(), window.fd());
+  if (!referee_) call(op::kOpenWindow, Json::object(), window.fd());
   const StoredInputs* loaded = nullptr;
   bool own_code_ran = false;
   for (const Draw& draw : draws) {
@@ -150,18 +166,36 @@ void CandidateRun::check(const std::vector<Draw>& draws) {
     quickest_check_ms_ = std::min(quickest_check_ms_, 1e3 * watch.seconds());
     const std::vector<Layout> layouts = match_layouts(draw.results, results);
     comparing_values_ = true;
-    reference_.compare(draw, layouts, window, [this](int64_t start) {
-      call(op::kFillWindow, {{"start", start}});
-      candidate_->pause();
-    });
+    compare(draw, layouts, window);
     comparing_values_ = false;
     own_code_ran |= results.at("own_code_ran").get<bool>();
   }
   check_own_code(own_code_ran);
 }
 
+void CandidateRun::compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& window) {
+  if (referee_) {
+    referee_->compare(draw, layouts, [this](int link) {
+      call(op::kLendResults, {{"frugal", !reservation_.shares_gpu()}}, link);
+      candidate_->pause();
+    });
+  } else {
+    reference_.compare(draw, layouts, window, [this](int64_t start) {
+      call(op::kFillWindow, {{"start", start}});
+      candidate_->pause();
+    });
+  }
+}
+
+void CandidateRun::in_turn(const std::function<void()>& measure) {
+  if (!referee_) return measure();
+  const Turn turn = referee_->take_turn(candidate_ ? &*candidate_ : nullptr);
+  measure();
+}
+
 void CandidateRun::leave_device() {
   candidate_.reset();
+  referee_.reset();
   reservation_.release();
 }
 
@@ -171,11 +205,11 @@ bool CandidateRun::deserves_more_memory(const Failure& failure) {
   const Baseline& baseline = reference_.baseline(reservation_);
   reservation_.lease();
   const bool on_gpu = failure.shortage == Shortage::device && reservation_.holds_gpu();
-  const Memory memory = on_gpu ? gpu_memory(machine_, reservation_.gpu().name) : host_memory();
+  const Memory memory = on_gpu ? gpu_memory(machine_, reservation_) : host_memory();
   const int64_t need = on_gpu ? baseline.gpu_peak_bytes : baseline.moved_bytes;
   reservation_.release();
   // A process may have come and gone, so even with room it gets a second try.
-  if (memory.has_room_for(need)) return !std::exchange(starved_with_room_, true);
+  if (has_room_for(memory, need)) return !std::exchange(starved_with_room_, true);
   if (backoff_.is_spent() && memory.free > need) return false;
   backoff_.wait(failure.feedback);
   return true;
@@ -184,6 +218,18 @@ bool CandidateRun::deserves_more_memory(const Failure& failure) {
 /// Whether a program outside the leases has slowed the GPU. If that lasts, this throws Failure, as
 /// infra_error.
 bool CandidateRun::was_crowded_out(const Failure& failure) {
+  candidate_.reset();
+  if (reservation_.shares_gpu()) {
+    bool is_busy = false;
+    try {
+      in_turn([] {});
+    } catch (const Disturbed&) {
+      is_busy = true;
+    }
+    leave_device();
+    return is_busy;
+  }
+  leave_device();
   reservation_.lease();
   bool is_slow = reservation_.holds_gpu();
   try {
@@ -223,6 +269,7 @@ Verdict CandidateRun::rejection(const Failure& failure) {
 
 ProfilerReport CandidateRun::run_under(const Profiler& profiler) {
   restarts_ = kMaxRestarts;
+  is_profiled_ = true;
   ProfilerReport found;
   try {
     candidate_.emplace(machine_.python(), profiler.widen(launch()));
@@ -253,7 +300,8 @@ ProfilerReport CandidateRun::run_under(const Profiler& profiler) {
 
 Json CandidateRun::call(Operation operation, const Json& arguments, int file) {
   const bool is_limited = operation == op::kCall || operation == op::kTimedCall ||
-                          operation == op::kWatchedCall || operation == op::kWarmUp;
+                          operation == op::kWatchedCall || operation == op::kWarmUp ||
+                          operation == op::kTimeLaunches || operation == op::kPlayBurst;
   const double limit_s = is_limited ? call_limit_s_ * (1 + arguments.value("calls", 0)) : INFINITY;
   candidate_->limit_exchanges(limit_s);
   return candidate_->call(operation, arguments, file, [&](const Json& need) {
@@ -270,7 +318,16 @@ Json CandidateRun::call(Operation operation, const Json& arguments, int file) {
 const Baseline& CandidateRun::take_device() {
   candidate_->pause();
   const Baseline& baseline = reference_.baseline(reservation_);
-  reservation_.lease();
+  if (!baseline.has_referee || is_profiled_) {
+    reservation_.lease();
+  } else if (!referee_) {
+    reservation_.lease({.alone = false,
+                        .bytes = baseline.candidate_bytes(),
+                        .task = reference_.number(),
+                        .resident_bytes = baseline.referee_bytes()});
+    referee_.emplace(machine_, reference_, baseline, reservation_);
+  }
+  reservation_.schedule(*candidate_);
   starting_on_device_ = true;
   return baseline;
 }

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "sandbox/build/candidate_builds.h"
-#include "sandbox/check/reference.h"
+#include "sandbox/check/referee.h"
 #include "sandbox/job.h"
 #include "sandbox/measure/activity.h"
 #include "sandbox/measure/free_memory.h"
@@ -36,7 +36,8 @@ class CandidateRun {
   virtual void construct() = 0;
   /// For each checked and timed call.
   virtual double call_limit_s(const Baseline& /*baseline*/) const { return INFINITY; }
-  /// After its outputs were found right. This and the next three throw Failure at what the profile forbids.
+  /// After its outputs were found right. This and those that follow throw Failure at what the profile
+  /// forbids.
   virtual void check_own_code(bool /*has_run*/) {}
   virtual Timing time(const Baseline& baseline) = 0;
   /// What a GPU does in one more call, if that can be seen.
@@ -45,8 +46,10 @@ class CandidateRun {
   virtual double least_ms(const Baseline& /*baseline*/, const std::optional<Activity>& /*activity*/) const {
     return 0;
   }
-  /// What the library does in one. It comes last, since it may spoil the candidate's buffers.
+  /// What the library does in one.
   virtual std::optional<Trace> trace(const Baseline& baseline) = 0;
+  /// It comes last, since it may spoil the candidate's buffers.
+  virtual void check_trace(const Baseline& /*baseline*/, const std::optional<Trace>& /*trace*/) {}
   /// After wrong values in a checked call, prepares another attempt, or throws the failure that stands.
   virtual void retry_or_throw(const Failure& mismatch) { throw Failure(mismatch); }
 
@@ -67,6 +70,9 @@ class CandidateRun {
   ProcessSpec launch() const;
   void load();
   void check(const std::vector<Draw>& draws);
+  void compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& window);
+  /// Calls `measure` while nothing else runs on the GPU.
+  void in_turn(const std::function<void()>& measure);
 
   void leave_device();
 
@@ -87,9 +93,11 @@ class CandidateRun {
   const Rules& rules_;
   const Job& job_;
   Devices::Reservation reservation_;
+  std::optional<Referee> referee_;    ///< While it is on a GPU, if its task has one.
   std::optional<Process> candidate_;  ///< After the reservation: it leaves the GPU before the lease ends.
 
   int restarts_ = 0;
+  bool is_profiled_ = false;
   bool starved_with_room_ = false;
   bool comparing_values_ = false;
   double call_limit_s_ = INFINITY;

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "common/hash.h"
-#include "sandbox/failure.h"
+#include "sandbox/feedback.h"
 #include "sandbox/jail/usage.h"
 #include "sandbox/measure/mark_clock.h"
 #include "sandbox/measure/trace_analysis.h"
@@ -26,7 +26,21 @@ constexpr double kLeadSlackMs = 0.06;
 constexpr double kSamplingFactor = 2;
 constexpr double kSamplingSlackMs = 0.1;
 
+constexpr double kLaunchesMs = 10;  // The flush hides little of a longer call.
+constexpr double kLeastLaunches = 3;
+constexpr double kMostLaunches = 50;
+
 uint32_t secret() { return leading_bits(random_token()); }
+
+/// A timed call is launched during the cache's flush. But calls cannot follow each other faster than the host
+/// launches them.
+void count_launches(Timing& timing, const CallOperation& call) {
+  if (timing.ms > kLaunchesMs) return;
+  const int count = static_cast<int>(std::clamp(kLaunchesMs / timing.ms, kLeastLaunches, kMostLaunches));
+  const std::vector<double> times = call(op::kTimeLaunches, {{"count", count}}, -1);
+  if (std::ssize(times) != count) throw tampering();
+  timing.raise_to(Timing::of_median(times).low_ms);
+}
 
 /// Makes timed calls one at a time, for take_timing.
 class Caller {
@@ -102,12 +116,13 @@ class Caller {
 Timing time_reference(const Rules& rules, const CallOperation& call, pid_t process, const std::string& kind,
                       TimedCalls& calls) {
   const auto new_arguments = [&](size_t) {
-    return calls.arguments.emplace_back(Json{{"variation", Variation{.kind = kind, .seed = secret()}},
-                                             {"sample", {{"seed", secret()}, {"count", kSampledElements}}}});
+    return calls.arguments.emplace_back(secret_call(kind, kSampledElements));
   };
+  calls.kind = kind;
   Caller caller(rules, call, process, new_arguments,
                 [&](size_t, const Json& results) { calls.results.push_back(results.get<CallResults>()); });
-  const Timing timing = caller.time({.wanted = kVariations, .most = kVariations});
+  Timing timing = caller.time({.wanted = kVariations, .most = kVariations});
+  if (rules.cuda) count_launches(timing, call);
   calls.idle_ms = std::ranges::min(caller.idles_ms);
   calls.lead_ms = Timing::of_median(caller.leads_ms).ms;
   calls.overhead_ms = Timing::of_median(caller.overheads_ms).ms;
@@ -143,14 +158,22 @@ CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pi
   timing.raise_to(std::ranges::min(caller.marks_ms) - reference.lead_ms - kLeadSlackMs);
   timing.raise_to(std::ranges::min(caller.round_trips_ms) - kOverheadFactor * reference.overhead_ms -
                   kOverheadSlackMs);
-
+  if (rules.cuda) count_launches(timing, call);
   return found;
 }
 
+Json secret_call(const std::string& kind, int sampled_elements) {
+  return {{"variation", Variation{.kind = kind, .seed = secret()}},
+          {"sample", {{"seed", secret()}, {"count", sampled_elements}}}};
+}
+
 void check_timed_call(const TimedCalls& reference, size_t number, const CallResults& actual) {
-  const CallResults& expected = reference.results.at(number);
+  check_later_call(reference.results.at(number), actual, reference.tolerances.at(number));
+}
+
+void check_later_call(const CallResults& expected, const CallResults& actual, const Tolerances& tolerances) {
   match_layouts(expected, actual);
-  if (samples_agree(expected, actual, reference.tolerances.at(number))) return;
+  if (samples_agree(expected, actual, tolerances)) return;
   throw Failure{Status::wrong,
                 "The first calls were right, but a later one was not. Every call must compute its whole "
                 "output from its own inputs, and finish before it returns."};

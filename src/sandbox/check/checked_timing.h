@@ -12,6 +12,7 @@ namespace stitch {
 
 /// The reference's timed calls, which each candidate repeats.
 struct TimedCalls {
+  std::string kind;  ///< Of their variations.
   std::vector<Json> arguments;
   std::vector<CallResults> results;
   std::vector<Tolerances> tolerances;
@@ -38,6 +39,11 @@ Timing time_reference(const Rules& rules, const CallOperation& call, pid_t proce
 CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pid_t process,
                                const TimedCalls& reference, bool once);
 
+/// The arguments of a call on a new variation of this kind, with a new sample.
+Json secret_call(const std::string& kind, int sampled_elements);
+
+/// Throws Failure unless the samples of a call after the checked ones agree.
+void check_later_call(const CallResults& expected, const CallResults& actual, const Tolerances& tolerances);
 /// Throws Failure unless `actual` is right for the reference's timed call of this number.
 void check_timed_call(const TimedCalls& reference, size_t number, const CallResults& actual);
 

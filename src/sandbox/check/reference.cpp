@@ -1,6 +1,7 @@
 #include "sandbox/check/reference.h"
 
 #include "common/error.h"
+#include "sandbox/check/comparison.h"
 #include "sandbox/check/profile.h"
 #include "sandbox/jail/task_paths.h"
 #include "sandbox/measure/free_memory.h"
@@ -36,11 +37,16 @@ void Reference::prepare(Devices::Reservation& reservation) {
   for (std::set<size_t> refused;;) {
     process_ = std::make_unique<Process>(
         machine_.python(), launch_for_task(machine_, "reference", reservation.gpu().name, source_));
-    const auto run = rules_.profile->reference_run(
-        {machine_, source_, rules_, admit_, memory_bytes_, *process_, reservation, refused, weight_scheme});
+    const auto run = rules_.profile->reference_run({machine_, source_, rules_, number_, admit_, memory_bytes_,
+                                                    *process_, reservation, refused, weight_scheme});
     try {
       baseline_ = run->complete();
+      if (baseline_.has_referee) reservation.booking().resident().process = std::move(process_);
+      reservation.release();
+      reservation.forget_disturbances();
       return;
+    } catch (const Disturbed&) {
+      give_up_all();
     } catch (const Failure& failure) {
       give_up_all();
       if (failure.shortage != Shortage::none) {
@@ -69,23 +75,10 @@ void Reference::prepare(Devices::Reservation& reservation) {
 
 void Reference::compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& window,
                         const std::function<void(int64_t start)>& fill) {
-  Json tolerances = Json::array();
-  for (const Layout& layout : layouts) {
-    const Tolerance& tolerance = draw.tolerances.at(layout.name);
-    tolerances.push_back({{"name", layout.name},
-                          {"rtol", tolerance.relative},
-                          {"atol", tolerance.absolute},
-                          {"equal_nan", rules_.nans_are_equal},
-                          {"relative_to_actual", rules_.relative_to_actual}});
-  }
-  std::vector<Differences> found(layouts.size());
+  Comparison comparison(rules_, draw, layouts);
   for (int64_t start = 0; start < total_bytes(layouts); start += window.size()) {
     fill(start);
-    for (const Json& part : measure({{"index", draw.index}, {"rules", tolerances}, {"start", start}}, window))
-      found.at(part.at("tensor")).add(part);
-    // After each window, so that a wrong output does not hold the device to its end.
-    for (size_t i = 0; i < layouts.size(); ++i)
-      check_values(layouts[i], found[i], draw.tolerances.at(layouts[i].name), draw.variation.description);
+    comparison.add(measure({{"index", draw.index}, {"rules", comparison.rules()}, {"start", start}}, window));
   }
 }
 

@@ -8,20 +8,22 @@
 
 namespace stitch {
 
-/// A task under one seed. Its process does all its work on the device before a candidate gets there, so
-/// that no candidate can slow it or make it fail, and then stays only to compare. Jobs share it.
+/// A task under one seed, which jobs share. Its process makes the baseline, and then stays only to compare:
+/// as the GPU's Referee, or with the expected values in host memory.
 class Reference {
  public:
   Reference(Machine& machine, std::string source, Rules rules, ReferenceRun::Admission admit);
 
+  /// No other has it, and it is not 0.
+  uint64_t number() const { return number_; }
   const std::string& source() const { return source_; }
   const Rules& rules() const { return rules_; }
 
-  /// Runs the task, the first time, and then leaves the reservation leased; it must not be leased before.
+  /// Runs the task, the first time; the reservation must not be leased then.
   /// Throws Failure: as bad_task if the task fails, and as infra_error without memory or a working GPU.
   const Baseline& baseline(Devices::Reservation& reservation);
-  /// Throws Failure unless tensors of these layouts are close to what the draw expects. They lie one after
-  /// another, and `fill` puts their bytes from `start` on into the window.
+  /// Without a referee. Throws Failure unless tensors of these layouts are close to what the draw expects.
+  /// They lie one after another, and `fill` puts their bytes from `start` on into the window.
   void compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& window,
                const std::function<void(int64_t start)>& fill);
 
@@ -34,6 +36,9 @@ class Reference {
   void prepare(Devices::Reservation& reservation);
   Json measure(const Json& arguments, const MemoryFile& window);
 
+  static inline std::atomic<uint64_t> count_ = 0;
+
+  uint64_t number_ = ++count_;
   Machine& machine_;
   std::string source_;
   Rules rules_;

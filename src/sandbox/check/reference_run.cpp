@@ -7,18 +7,22 @@
 namespace stitch {
 namespace {
 
+constexpr int64_t kFirstRuns = 5;  // That fill a GPU.
+constexpr int64_t kInputMultiple = 12;
+
 Failure too_large() {
   return {Status::bad_task, "Its draws of inputs and its weights exceed sandbox.memory_mb."};
 }
 
 }  // namespace
 
-Baseline ReferenceRun::complete() {
+Baseline ReferenceRun::complete() try {
   work_on_host();
-  reservation_.lease();
+  take_device();
   begin_step();
   baseline_.parameter_bytes = call(op::kPlace);
   measure();
+  require_enough_memory(reservation_, caller());
   const Draw& own = baseline_.draws.front();
   baseline_.moved_bytes = baseline_.parameter_bytes + total_bytes(own.results.outputs);
   for (const Json& input : own.inputs->packed.at("tensors")) {
@@ -26,19 +30,38 @@ Baseline ReferenceRun::complete() {
   }
   reservation_.count_forward_calls(baseline_.timing.ms *
                                    Rules::forward_calls(baseline_.draws.size(), baseline_.timing.calls));
-  baseline_.gpu_peak_bytes = call(op::kRetire);
-  setting_.memory_bytes = stored_bytes_ + process_.memory_bytes();
+  if (baseline_.has_referee) {
+    call(op::kStandBy);
+    reservation_.booking().resize(0, baseline_.referee_bytes());
+  } else {
+    baseline_.gpu_peak_bytes = call(op::kRetire);
+  }
+  setting_.memory_bytes = stored_bytes_ + (baseline_.has_referee ? 0 : process_.memory_bytes());
   return std::move(baseline_);
+} catch (const Failure& failure) {
+  reservation_.blame_others_for(failure);
+  throw;
+}
+
+void ReferenceRun::take_device() {
+  // Until its first call, only the inputs tell what it needs.
+  const int64_t bytes = std::max(setting_.machine.gpu_bytes() / kFirstRuns, kInputMultiple * input_bytes_);
+  reservation_.lease({.alone = !setting_.machine.can_share_gpus() || bytes > setting_.machine.gpu_bytes() / 2,
+                      .bytes = bytes,
+                      .task = setting_.task});
+  reservation_.schedule(process_);
 }
 
 /// All that needs no lease, unless the task itself touches the GPU.
 void ReferenceRun::work_on_host() {
   baseline_.precision = call(op::kLoadTask, rules_.load_task(setting_.source));
   check_task();
-  const int64_t bytes = call(op::kEstimateInputs, {{"source", setting_.source}});
+  const int64_t bytes = input_bytes_ = call(op::kEstimateInputs, {{"source", setting_.source}});
   if (rules_.draws * bytes >> 20U > options_.memory_mb) throw too_large();
   // Outputs are guessed to be as large as inputs. Those that hold a GPU cannot wait: others wait for them.
-  const int64_t outputs = std::max<int64_t>(std::ssize(rules_.variations), rules_.draws);
+  const bool may_stay_on_gpu = kInputMultiple * bytes < setting_.machine.gpu_bytes() / 2;
+  const int64_t outputs =
+      may_stay_on_gpu ? 0 : std::max<int64_t>(std::ssize(rules_.variations), rules_.draws);
   const int64_t estimate = (rules_.draws + outputs) * std::max<int64_t>(bytes, 0);
   if (reservation_.holds_gpu()) {
     setting_.memory_bytes += estimate;
@@ -73,7 +96,8 @@ MemoryFile ReferenceRun::store_tensors(int64_t bytes) {
 Json ReferenceRun::run_on(Draw& draw) {
   draw.results = call(op::kCall, draw.call);
   if (draw.results.outputs.empty()) throw Failure{Status::bad_task, "Its forward returns no tensor."};
-  Json kept = call(op::kKeepExpected, {{"summaries", !rules_.variations.empty()}});
+  Json kept = call(op::kKeepExpected,
+                   {{"summaries", !rules_.variations.empty()}, {"on_host", !baseline_.has_referee}});
   draw.index = kept.at("index");
   return kept;
 }
@@ -85,7 +109,7 @@ void ReferenceRun::begin_step(size_t variation) {
 
 Json ReferenceRun::call(Operation operation, const Json& arguments, int file) {
   return process_.call(operation, arguments, file, [this](const Json& /*device*/) {
-    reservation_.lease();
+    take_device();
     return process_.exchange(Json::object());
   });
 }

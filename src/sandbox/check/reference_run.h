@@ -19,6 +19,7 @@ class ReferenceRun {
     Machine& machine;
     const std::string& source;
     const Rules& rules;
+    uint64_t task;  ///< Its number on a GPU.
     const Admission& admit;
     std::atomic<int64_t>& memory_bytes;  ///< Of the host's, that the run holds.
     Process& process;
@@ -30,7 +31,7 @@ class ReferenceRun {
   explicit ReferenceRun(Setting setting) : setting_(std::move(setting)) {}
   virtual ~ReferenceRun() = default;
 
-  /// Leaves the reservation leased. Throws Failure if the task fails or is unsound.
+  /// Leaves the reservation leased. Throws Failure if the task fails or is unsound, and Disturbed.
   Baseline complete();
   /// The number of the variation that it had reached. The task's own draw is 0, and those of timed calls
   /// follow the last.
@@ -46,6 +47,7 @@ class ReferenceRun {
   virtual void measure() = 0;
 
   void work_on_host();
+  void take_device();
   std::shared_ptr<const StoredInputs> draw_inputs(uint32_t seed, bool on_device);
   MemoryFile store_tensors(int64_t bytes);
 
@@ -68,6 +70,7 @@ class ReferenceRun {
 
   std::vector<uint32_t> seeds_;
   std::vector<std::shared_ptr<const StoredInputs>> inputs_;  ///< One for each seed.
+  int64_t input_bytes_ = 0;                                  ///< An estimate, of one draw.
   int64_t stored_bytes_ = 0;
 
   Baseline baseline_;

@@ -37,19 +37,12 @@ class StrictCandidate : public CandidateRun {
 
   void construct() override {
     require_integrity();
-    const bool was_on_device = reservation_.holds_gpu();
     candidate_->pause();
     const Baseline& baseline = reference_.baseline(reservation_);
-    if (!was_on_device) reservation_.release();
     if (pairings_.empty()) {
       call(op::kConstructSecretly, {{"gains", baseline.gains}}).get_to(weights_);
     } else {
-      Json layouts = Json::array();
-      for (const Weight& weight : baseline.weights) {
-        const Layout& layout = weight.layout;
-        layouts.push_back({{"dtype", layout.dtype}, {"shape", layout.shape}, {"bytes", layout.bytes}});
-      }
-      call(op::kConstructPaired, {{"layouts", layouts}, {"pairs", pairings_.front().pairs}},
+      call(op::kConstructPaired, {{"layouts", baseline.weight_layouts()}, {"pairs", pairings_.front().pairs}},
            baseline.weight_values.fd());
     }
   }
@@ -64,9 +57,24 @@ class StrictCandidate : public CandidateRun {
 
   Timing time(const Baseline& baseline) override {
     const double usual_ms = kSlowFactor * baseline.timing.ms + kChecksOverhead * baseline.timed.overhead_ms;
-    timed_ = time_candidate(rules_, caller(), candidate_->pid(), baseline.timed,
-                            quickest_check_ms_ > std::max(kSlowMs, usual_ms));
+    const double slow_ms = std::max(kSlowMs, usual_ms);
+    const bool is_slow =
+        quickest_check_ms_ > slow_ms && (!reservation_.shares_gpu() || call_ms(baseline) > slow_ms);
+    timed_ = time_candidate(rules_, caller(), candidate_->pid(), baseline.timed, is_slow);
+    if (referee_ && timed_.timing.ms < slow_ms) {
+      bound_by_bursts(timed_.timing, baseline.bursts, [&](int calls) {
+        const Json arguments{{"variation", baseline.draws.front().variation}, {"count", calls}};
+        return referee_->time_burst(calls, [&](int link) { call(op::kPlayBurst, arguments, link); });
+      });
+    }
     return timed_.timing;
+  }
+
+  /// Of a checked call again, now that no other job slows it.
+  double call_ms(const Baseline& baseline) {
+    const Stopwatch watch;
+    call(op::kCall, baseline.draws.front().call);
+    return 1e3 * watch.seconds();
   }
 
   /// Only the outputs count, since a program may need just a part of its inputs. A reference that beats the
@@ -89,13 +97,16 @@ class StrictCandidate : public CandidateRun {
 
   std::optional<Trace> trace(const Baseline& baseline) override {
     const Json traced = repeat(op::kTrace, baseline, timed_.watched_call);
-    Trace trace = completed(traced.at("operators"), timed_.census, baseline.trace);
-    require_precision(baseline, trace);
-    if (!timed_.own_code_ran || does_more(timed_.census, traced.at("census"), baseline.trace))
+    traced.at("census").get_to(traced_census_);
+    return completed(traced.at("operators"), timed_.census, baseline.trace);
+  }
+
+  void check_trace(const Baseline& baseline, const std::optional<Trace>& trace) override {
+    require_precision(baseline, trace.value());
+    if (!timed_.own_code_ran || does_more(timed_.census, traced_census_, baseline.trace))
       throw no_kernel("while it is timed, a library does work that its own code does at other times");
-    require_real_work(baseline, trace);
+    require_real_work(baseline, trace.value());
     require_integrity();
-    return trace;
   }
 
   /// One of the timed calls again.
@@ -175,6 +186,7 @@ class StrictCandidate : public CandidateRun {
   std::deque<Pairing> pairings_;  ///< Once those have given a wrong output: the one in use, and the next.
   std::optional<Failure> first_mismatch_;
   CandidateTiming timed_;
+  Census traced_census_;
 };
 
 }  // namespace

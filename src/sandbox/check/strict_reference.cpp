@@ -5,6 +5,7 @@
 #include "sandbox/check/calibration.h"
 #include "sandbox/check/strict.h"
 #include "sandbox/failure.h"
+#include "sandbox/measure/turn.h"
 
 namespace stitch {
 namespace {
@@ -14,6 +15,7 @@ constexpr int kSampledElements = 4096;
 constexpr double kWithinFloat16 = 65000;
 constexpr double kBeyondFloat16 = 66000;
 constexpr int64_t kMostBytesInFloat64 = int64_t{1} << 30U;  // Of inputs and parameters, before they double.
+constexpr int64_t kCalibrationMultiple = 2;                 // Of a plain call's memory.
 
 /// The sizes that weights are scaled to.
 struct WeightScheme {
@@ -44,12 +46,12 @@ class StrictReference : public ReferenceRun {
 
   void scale_weights() {
     const WeightScheme& scheme = kWeightSchemes.at(setting_.weight_scheme);
-    const Stopwatch watch;
+    const double start_s = process_.clock_s();
     const Json scaled = call(op::kScaleWeights, {{"variation", rules_.variations.front()},
                                                  {"product", scheme.product},
                                                  {"offset", scheme.offset},
                                                  {"shift", or_null(scheme.shift)}});
-    baseline_.first_call_s = watch.seconds();
+    baseline_.first_call_s = process_.clock_s() - start_s;
     baseline_.gains = scaled.at("gains");
     scaled.at("outline").get_to(baseline_.weights);
     int64_t bytes = 0;
@@ -64,14 +66,13 @@ class StrictReference : public ReferenceRun {
     // The first call loads libraries, which must not count as the operators' time.
     Json other_seed = draw_of(rules_.variations.front()).call;
     other_seed["seed"] = rules_.weight_seed + 1;
-    const Stopwatch watch;
+    const double start_s = process_.clock_s();
     const CallResults repeated = call(op::kCall, other_seed);
-    baseline_.first_call_s += watch.seconds();
+    baseline_.first_call_s += process_.clock_s() - start_s;
+    plan_memory(repeated);
     if (call(op::kHasDrawn, {{"seed", other_seed.at("seed")}}))
       throw unsound("random", "its forward draws random numbers");
-    call(op::kTrace, {{"variation", rules_.variations.front()}, {"sample", {}}})
-        .at("operators")
-        .get_to(baseline_.trace);
+    trace();
     auto [own, own_calibration] = run_variation(rules_.variations.front());
 
     Calibrator calibrator(baseline_.precision, baseline_.trace, own_calibration);
@@ -98,6 +99,23 @@ class StrictReference : public ReferenceRun {
     for (const CallResults& results : baseline_.timed.results)
       baseline_.timed.tolerances.push_back(mixed_tolerances(baseline_.draws, results));
     require_sound_task(baseline_.draws, calibrations, repeated, has_other_weights());
+  }
+
+  /// After the first call. A referee needs room beside a candidate, and for a burst's inputs.
+  void plan_memory(const CallResults& results) {
+    if (!setting_.machine.can_share_gpus()) return;
+    const int64_t peak = call(op::kGpuUse).at("peak");
+    const int64_t lent = inputs_.front()->file.size() + total_bytes(results.outputs);
+    const int64_t both = 2 * (kContextBytes + peak + lent);
+    SharedGpu::Booking& booking = reservation_.booking();
+    baseline_.has_referee = both + both / 4 < booking.capacity();
+    booking.resize(kContextBytes + kCalibrationMultiple * peak, 0);
+  }
+
+  void trace() {
+    call(op::kTrace, {{"variation", rules_.variations.front()}, {"sample", {}}})
+        .at("operators")
+        .get_to(baseline_.trace);
   }
 
   Draw draw_of(const Variation& variation) const {
@@ -168,18 +186,46 @@ class StrictReference : public ReferenceRun {
     return regions ? "regions" : "values";
   }
 
-  void take_baseline_time() {
-    const CallOperation operation = caller();
+  Turn take_turn() {
+    return {setting_.machine, reservation_, [this]() -> Process& { return process_; }};
+  }
+
+  void time_as_it_is() {
     const std::string kind = begin_timing();
     call(op::kPrepareTiming);
-    baseline_.timing = time_reference(rules_, operation, process_.pid(), kind, baseline_.timed);
+    const Turn turn = take_turn();
+    baseline_.timing = time_reference(rules_, caller(), process_.pid(), kind, baseline_.timed);
     variation_ = 0;
+    if (reservation_.shares_gpu()) trace();  // The first one has other jobs in its times.
+    if (!baseline_.has_referee) return;
+    baseline_.gpu_peak_bytes = call(op::kGpuUse).at("peak");
+    plan_bursts();
+  }
+
+  /// The referee must know where to look in an output before the candidate has made it.
+  void plan_bursts() {
+    const CallResults& own = baseline_.draws.front().results;
+    const auto is_on_gpu = [](const Layout& layout) { return layout.device == "cuda" && layout.size() > 0; };
+    const auto is_alike = [&](const CallResults& results) { return same_shapes(own, results); };
+    const int64_t inputs = inputs_.front()->file.size();
+    if (std::ranges::any_of(own.outputs, is_on_gpu) && std::ranges::all_of(baseline_.timed.results, is_alike))
+      baseline_.bursts = BurstPlan::measure(caller(), inputs + total_bytes(own.outputs), baseline_.timing.ms);
+  }
+
+  Timing time_changed_model() {
+    if (reservation_.shares_gpu()) call(op::kWarmUp, {{"autograd", false}, {"calls", 1}});  // It may compile.
+    const Turn turn = take_turn();
     TimedCalls unused;  // What a candidate owes are the results of the task as it is.
+    return time_reference(rules_, caller(), process_.pid(), baseline_.timed.kind, unused);
+  }
+
+  void take_baseline_time() {
+    time_as_it_is();
     if (const std::string type = autocast_type(baseline_.precision); !type.empty()) {
       call(op::kUseAutocast, {{"dtype", type}});
       Timing lowered{.ms = INFINITY};
       try {
-        lowered = time_reference(rules_, operation, process_.pid(), kind, unused);
+        lowered = time_changed_model();
       } catch (const Raised& raised) {
         log::debug("the reference does not run in ", type, ": ", raised.feedback);
       }
@@ -192,7 +238,7 @@ class StrictReference : public ReferenceRun {
     if (options_.baseline == BaselineChoice::eager) return;
     process_.allow_seconds(options_.build_timeout_s + options_.run_timeout_s);
     call(op::kCompileModel);
-    const Timing compiled = time_reference(rules_, operation, process_.pid(), kind, unused);
+    const Timing compiled = time_changed_model();
     if (options_.baseline == BaselineChoice::compiled || compiled.ms < baseline_.timing.ms) {
       baseline_.timing = compiled;
     }

@@ -18,12 +18,14 @@ namespace op {
 constexpr Operation kLoadTask{
     "load_task"};  ///< source, seed, device, training, float32, precision -> the precision
 constexpr Operation kConstruct{"construct"};
-constexpr Operation kPlace{"place"};             ///< -> the bytes of the parameters
-constexpr Operation kLoadInputs{"load_inputs"};  ///< file, packed
-constexpr Operation kCall{"call"};               ///< seed, generators, variation, sample -> CallResults
-constexpr Operation kWarmUp{"warm_up"};          ///< autograd, calls
-constexpr Operation kTime{"time"};               ///< autograd, calls -> milliseconds
-constexpr Operation kTimedCall{"timed_call"};    ///< clock, variation -> milliseconds on a GPU
+constexpr Operation kPlace{"place"};                 ///< -> the bytes of the parameters
+constexpr Operation kLoadInputs{"load_inputs"};      ///< file, packed
+constexpr Operation kCall{"call"};                   ///< seed, generators, variation, sample -> CallResults
+constexpr Operation kWarmUp{"warm_up"};              ///< autograd, calls
+constexpr Operation kTime{"time"};                   ///< autograd, calls -> milliseconds
+constexpr Operation kTimeLaunches{"time_launches"};  ///< count -> the host's milliseconds
+constexpr Operation kGpuUse{"gpu_use"};              ///< -> its peak, and how often it was refused memory
+constexpr Operation kTimedCall{"timed_call"};        ///< clock, variation -> milliseconds on a GPU
 constexpr Operation kSampleOutput{
     "sample_output"};                 ///< clock, sample -> CallResults, with a watched call's Census
 constexpr Operation kTrace{"trace"};  ///< variation, sample -> CallResults, with a Trace
@@ -34,7 +36,7 @@ constexpr Operation kDrawSeeds{"draw_seeds"};            ///< seed, count -> see
 constexpr Operation kEstimateInputs{"estimate_inputs"};  ///< source -> bytes
 constexpr Operation kDraw{"draw"};                   ///< seed, on_device, varied -> how the inputs are packed
 constexpr Operation kStoreTensors{"store_tensors"};  ///< file
-constexpr Operation kKeepExpected{"keep_expected"};  ///< summaries -> the index of what it keeps
+constexpr Operation kKeepExpected{"keep_expected"};  ///< summaries, on_host -> the index of what it keeps
 constexpr Operation kHasDrawn{"has_drawn"};          ///< seed -> whether forward drew random numbers
 constexpr Operation kMeasureRounding{
     "measure_rounding"};  ///< variation, scales, cap -> errors against float64
@@ -47,6 +49,14 @@ constexpr Operation kUseAutocast{"use_autocast"};  ///< dtype
 constexpr Operation kCompileModel{"compile_model"};
 constexpr Operation kRetire{"retire"};    ///< -> the most bytes that it held on the GPU
 constexpr Operation kCompare{"compare"};  ///< file, index, rules, start -> Differences
+
+// Of a reference that stays on its GPU: referee.py.
+constexpr Operation kLoadWeights{"load_weights"};  ///< file, layouts
+constexpr Operation kStandBy{"stand_by"};
+constexpr Operation kTimeCopies{"time_copies"};        ///< size, copies -> milliseconds
+constexpr Operation kCompareLent{"compare_lent"};      ///< link, call, rules, frugal -> Differences
+constexpr Operation kBurstOverhead{"burst_overhead"};  ///< calls, count -> milliseconds
+constexpr Operation kTimeBurst{"time_burst"};          ///< link, calls -> milliseconds and CallResults
 
 // Of the candidate: candidate.py.
 constexpr Operation kPretendGpu{"pretend_gpu"};
@@ -62,6 +72,9 @@ constexpr Operation kLeave{"leave"};
 constexpr Operation kReplacedFunctions{"replaced_functions"};  ///< -> names
 constexpr Operation kOpenWindow{"open_window"};                ///< file
 constexpr Operation kFillWindow{"fill_window"};                ///< start
+constexpr Operation kLendResults{"lend_results"};              ///< link, frugal
+constexpr Operation kPlayBurst{"play_burst"};                  ///< link, variation, count
+constexpr Operation kPrepareProfile{"prepare_profile"};
 
 // Of the compiler: compiler.py.
 constexpr Operation kWrite{"write"};  ///< directory, files
@@ -75,6 +88,7 @@ constexpr Operation kStore{"store"};               ///< file, name
 constexpr Operation kTimeCopy{"time_copy"};        ///< device, size, copies -> times
 constexpr Operation kTimeProduct{"time_product"};  ///< device, side -> times
 constexpr Operation kGpuMemory{"gpu_memory"};      ///< -> free and total bytes
+constexpr Operation kShareMemory{"share_memory"};
 constexpr Operation kListedTexts{"listed_texts"};  ///< source, name -> texts
 
 // Of a profiler: profiler.py.

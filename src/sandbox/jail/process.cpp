@@ -75,6 +75,7 @@ Process::Process(WarmPython& python, ProcessSpec launch)
 }
 
 Process::~Process() {
+  if (scheduler_ != nullptr) scheduler_->remove(pid_);
   shutdown(exit_socket_.get(), SHUT_WR);
   for (char status = 0; TEMP_FAILURE_RETRY(read(exit_socket_.get(), &status, 1)) > 0;) continue;
   if (!output_tail_.empty()) log::debug("the ", launch_.role, " process printed:\n", output_tail_);
@@ -87,7 +88,13 @@ Json Process::call(Operation operation, const Json& arguments, int file, const P
 }
 
 Json Process::exchange(const Json& message, int file) {
-  if (std::exchange(paused_, false)) killpg(pid_, SIGCONT);
+  std::shared_ptr<void> end;
+  if (scheduler_ != nullptr) {
+    scheduler_->begin_exchange(pid_);
+    end.reset(scheduler_, [this](Scheduler* scheduler) { scheduler->end_exchange(pid_); });
+  } else if (std::exchange(paused_, false)) {
+    killpg(pid_, SIGCONT);
+  }
   const Stopwatch watch;
   Json reply = converse(dump(message) + '\n', file < 0 ? std::vector<int>() : std::vector{file});
   log::debug(launch_.role, " ", pid_, ": ", message.value("operation", "goes on"), ", ",
@@ -100,15 +107,21 @@ void Process::pause() {
   paused_ = true;
 }
 
+void Process::submit_to(Scheduler& scheduler) {
+  scheduler.add(pid_);
+  scheduler_ = &scheduler;
+}
+
 int64_t Process::memory_bytes() const {
   return std::max<int64_t>(process_usage(pid_).bytes - initial_bytes_, 0);
 }
 
 Json Process::converse(std::string_view outgoing, std::vector<int> descriptors) {
+  const double start_s = clock_s();
   const Stopwatch watch;
-  exchange_s_ = 0;
+  exchange_s_ = checked_s_ = 0;
   while (!outgoing.empty() || line_end_ == std::string::npos) {
-    check_limits(watch.seconds());
+    check_limits(clock_s() - start_s, watch.seconds());
     const auto events = static_cast<int16_t>(outgoing.empty() ? POLLIN : POLLIN | POLLOUT);
     std::array<pollfd, 3> waits{
         {{channel_.get(), events}, {output_.get(), POLLIN}, {exit_socket_.get(), POLLIN}}};
@@ -123,7 +136,7 @@ Json Process::converse(std::string_view outgoing, std::vector<int> descriptors) 
     }
     if ((waits[0].revents & ~POLLOUT) != 0) read_channel();
   }
-  seconds_left_ -= watch.seconds();
+  seconds_left_ -= clock_s() - start_s;
   const auto message = parse_untrusted(std::string_view(incoming_).substr(0, line_end_));
   if (!message || line_end_ + 1 != incoming_.size()) throw tampering();
   incoming_.clear();
@@ -147,7 +160,7 @@ void Process::read_output() {
   if (output_tail_.size() > kTailBytes) output_tail_.erase(0, output_tail_.size() - kTailBytes);
 }
 
-void Process::check_limits(double seconds) {
+void Process::check_limits(double seconds, double wall_s) {
   const auto over = [](const std::string& limit) {
     return Failure{Status::runtime_error, "It " + limit + "."};
   };
@@ -155,11 +168,13 @@ void Process::check_limits(double seconds) {
     throw Failure{Status::timeout, "It did not finish within the time limit."};
   if (output_bytes_ > kMaxOutputMb << 20U) throw over(cat("printed more than ", kMaxOutputMb, " MB"));
   if (pid_ == 0 || since_check_.seconds() * 1000 < kWatchMs) return;
-  const double passed_s = std::min(since_check_.lap(), seconds);
+  const double passed_s = std::min(since_check_.lap(), wall_s);
+  const double charged_s = seconds - std::exchange(checked_s_, seconds);
   const Usage usage = group_usage(pid_);
   const Hindrance hindrance = hindrance_of(pid_);
   const double queued_s = hindrance.queued_s - std::exchange(queued_s_, hindrance.queued_s);
-  if (!hindrance.waits_for_disk && usage.processes == 1) exchange_s_ += passed_s - queued_s;
+  if (!hindrance.waits_for_disk && usage.processes == 1 && passed_s > 0)
+    exchange_s_ += charged_s * (1 - queued_s / passed_s);
   if (exchange_s_ > exchange_limit_s_)
     throw Overdue{
         {Status::timeout,

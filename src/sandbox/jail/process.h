@@ -11,6 +11,7 @@
 #include "common/stopwatch.h"
 #include "sandbox/failure.h"
 #include "sandbox/jail/operations.h"
+#include "sandbox/jail/scheduler.h"
 #include "sandbox/jail/warm_python.h"
 
 namespace stitch {
@@ -54,6 +55,10 @@ class Process {
 
   /// Stops it and all its children until the next exchange, since nothing watches them meanwhile.
   void pause();
+  /// From now on it runs when `scheduler` lets it, and its limits count the time that this charges.
+  void submit_to(Scheduler& scheduler);
+  /// The time of its exchanges, as its limits count it, is the change in this.
+  double clock_s() const { return scheduler_ == nullptr ? age_.seconds() : scheduler_->seconds(pid_); }
   void allow_seconds(double seconds) { seconds_left_ = seconds; }
   /// A limit on each exchange from now on. It leaves out the time in which the process waits for a core or
   /// the disk, or has a child, which may be a compiler.
@@ -66,7 +71,7 @@ class Process {
   Json converse(std::string_view outgoing, std::vector<int> descriptors);
   void read_channel();
   void read_output();
-  void check_limits(double seconds);
+  void check_limits(double seconds, double wall_s);
   [[noreturn]] void report_end();
 
   ProcessSpec launch_;
@@ -75,11 +80,14 @@ class Process {
   Fd output_;
   Fd exit_socket_;
   pid_t pid_ = 0;
+  Scheduler* scheduler_ = nullptr;
+  Stopwatch age_;
   bool paused_ = false;
   double seconds_left_;
   double exchange_limit_s_ = INFINITY;
   double exchange_s_ = 0;
-  double queued_s_ = 0;  ///< At the last check.
+  double queued_s_ = 0;   ///< At the last check,
+  double checked_s_ = 0;  ///< and how long the exchange had lasted then.
   int64_t initial_bytes_ = 0;
   Stopwatch since_check_;
   std::string incoming_;

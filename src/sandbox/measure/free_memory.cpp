@@ -50,7 +50,8 @@ void apply_limits(const fs::path& root, const Hierarchy& hierarchy, fs::path gro
 
 }  // namespace
 
-bool Memory::has_room_for(int64_t bytes) const {
+bool has_room_for(const Memory& memory, int64_t bytes) {
+  const auto [free, total] = memory;
   return free > 0 && free >= std::min(kFairMultiple * bytes + kFairExtraBytes, total - total / 10);
 }
 
@@ -68,10 +69,12 @@ Memory host_memory(const fs::path& root) {
   return memory;
 }
 
-Memory gpu_memory(Machine& machine, const std::string& gpu) {
+Memory gpu_memory(Machine& machine, Devices::Reservation& reservation) {
+  const std::string gpu = reservation.gpu().name;
   try {
-    const Json bytes =
-        Process(machine.python(), machine.launch("probe", gpu, kProbeSeconds)).call(op::kGpuMemory);
+    Process probe(machine.python(), machine.launch("probe", gpu, kProbeSeconds));
+    reservation.schedule(probe);
+    const Json bytes = probe.call(op::kGpuMemory);
     return {bytes.at(0), bytes.at(1)};
   } catch (const Failure& failure) {
     log::debug("there is no room for a context on GPU ", gpu, ": ", failure.feedback);
@@ -80,13 +83,20 @@ Memory gpu_memory(Machine& machine, const std::string& gpu) {
 }
 
 void require_working_gpu(Machine& machine, Devices::Reservation& reservation, const Failure& failure) {
-  reservation.lease();
-  const bool works = !reservation.holds_gpu() || gpu_memory(machine, reservation.gpu().name).total > 0;
-  reservation.release();
-  if (works) return;
+  for (const bool alone : {!machine.can_share_gpus(), true}) {  // Beside others it may only lack room.
+    reservation.lease({.alone = alone, .bytes = kContextBytes});
+    const bool works = !reservation.holds_gpu() || gpu_memory(machine, reservation).total > 0;
+    reservation.release();
+    if (works) return;
+  }
   reservation.set_aside();
   throw Failure{Status::infra_error,
                 cat("GPU ", reservation.gpu().name, " does not work. ", failure.feedback)};
+}
+
+void require_enough_memory(Devices::Reservation& reservation, const CallOperation& call) {
+  if (!reservation.shares_gpu() || call(op::kGpuUse, Json::object(), -1).at("shortages") == 0) return;
+  reservation.blame_others_for({Status::runtime_error, "It went on with less.", Shortage::device});
 }
 
 bool MemoryBackoff::is_spent() const { return waits_ == kMaxWaits; }

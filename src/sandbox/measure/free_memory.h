@@ -5,27 +5,30 @@
 #include <cstdint>
 
 #include "sandbox/machine.h"
+#include "sandbox/measure/timing.h"
 
 namespace stitch {
 
-struct Memory {
-  int64_t free = 0;
-  int64_t total = 0;
+/// What a process takes on a GPU beside its tensors, with its libraries and what timing needs.
+constexpr int64_t kContextBytes = int64_t{3} << 29U;
 
-  /// Whether there is enough for any fair program, where the reference needs `bytes`.
-  bool has_room_for(int64_t bytes) const;
-};
+/// Whether there is enough for any fair program, where the reference needs `bytes`.
+bool has_room_for(const Memory& memory, int64_t bytes);
 
 /// The machine's, or less where a control group of this process, as a container or Slurm sets up, limits it.
 /// `root` is where /proc and /sys lie.
 Memory host_memory(const fs::path& root = "/");
 
-/// As a fresh process of ours finds it; none at all if that cannot use the GPU.
-Memory gpu_memory(Machine& machine, const std::string& gpu);
+/// As a fresh process of ours finds it; none at all if that cannot use the GPU. The reservation is leased.
+Memory gpu_memory(Machine& machine, Devices::Reservation& reservation);
 
 /// Throws Failure, as infra_error, if `failure` was on a GPU that has failed, where all programs and tasks
 /// fail. It takes the reservation's lease for a moment.
 void require_working_gpu(Machine& machine, Devices::Reservation& reservation, const Failure& failure);
+
+/// Throws Disturbed if a process that shares a GPU was refused memory and went on, as cuDNN does with a
+/// slower algorithm.
+void require_enough_memory(Devices::Reservation& reservation, const CallOperation& call);
 
 /// Gives other processes time to hand memory back.
 class MemoryBackoff {

@@ -132,7 +132,6 @@ TEST_F(LongGoneGpu, IsNotTheCandidatesFaultWhereTheTaskRanOnAnother) {
   Devices working(machine_.gpus());
   Devices::Reservation reservation(working);
   reference_.baseline(reservation);
-  reservation.release();
   EXPECT_THAT(score(), Is(infra_error, "GPU 99 does not work"));
 }
 
@@ -180,10 +179,10 @@ TEST(Memory, TheTightestControlGroupBoundsTheMachines) {
 
 TEST(Memory, RoomIsAMultipleOfTheReferencesNeedOrNearlyEverything) {
   constexpr int64_t kGb = int64_t{1} << 30U;
-  EXPECT_TRUE((Memory{6 * kGb, 80 * kGb}.has_room_for(kGb)));
-  EXPECT_FALSE((Memory{5 * kGb, 80 * kGb}.has_room_for(kGb)));
-  EXPECT_TRUE((Memory{73 * kGb, 80 * kGb}.has_room_for(60 * kGb)));
-  EXPECT_FALSE(Memory{}.has_room_for(0));
+  EXPECT_TRUE(has_room_for({6 * kGb, 80 * kGb}, kGb));
+  EXPECT_FALSE(has_room_for({5 * kGb, 80 * kGb}, kGb));
+  EXPECT_TRUE(has_room_for({73 * kGb, 80 * kGb}, 60 * kGb));
+  EXPECT_FALSE(has_room_for({}, 0));
 }
 
 }  // namespace

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "sandbox/machine.h"
+
+namespace stitch {
+
+/// While this lives, nothing else runs on a job's GPU. It does nothing unless the job shares one.
+class Turn {
+ public:
+  /// `witness` gives a reference's process, which tells whether the GPU is quiet. It is called with the
+  /// resident locked. Throws Disturbed if the GPU stays busy.
+  Turn(const Machine& machine, Devices::Reservation& reservation, const std::function<Process&()>& witness,
+       const Process* candidate = nullptr);
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn();
+
+ private:
+  Devices& devices_;
+  std::optional<Turns::Turn> turn_;
+  std::unique_lock<std::recursive_mutex> resident_;
+  Stopwatch watch_;
+};
+
+}  // namespace stitch

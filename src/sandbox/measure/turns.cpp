@@ -1,0 +1,116 @@
+#include "sandbox/measure/turns.h"
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+namespace stitch {
+namespace {
+
+constexpr double kDrainSeconds = 0.15;  // For the kernels that stopped processes have queued.
+constexpr auto kProbeGap = std::chrono::milliseconds(5);
+constexpr auto kFirstRunOn = std::chrono::milliseconds(250);
+constexpr auto kLongestRunOn = std::chrono::milliseconds(1000);
+constexpr double kUnexplainedSeconds = 2;  // A context that ends keeps the GPU busy for a while.
+
+}  // namespace
+
+Turns::Turn::Turn(Turns& turns) : turns_(turns) {
+  std::unique_lock lock(turns_.mutex_);
+  const uint64_t number = turns_.asked_++;
+  turns_.changed_.wait(lock, [&] { return turns_.ended_ == number; });
+}
+
+Turns::Turn::~Turn() {
+  const std::lock_guard lock(turns_.mutex_);
+  turns_.permitted_.reset();
+  turns_.continue_exchanges();
+  ++turns_.ended_;
+  turns_.changed_.notify_all();
+}
+
+bool Turns::Turn::stop_others(const std::set<pid_t>& own, const std::function<bool()>& is_quiet) {
+  Stopwatch unexplained;
+  for (auto run_on = kFirstRunOn;; run_on = std::min(2 * run_on, kLongestRunOn)) {
+    std::unique_lock lock(turns_.mutex_);
+    turns_.charge();
+    turns_.permitted_ = own;
+    for (auto& [pid, member] : turns_.members_) {
+      if (!own.contains(pid) && !std::exchange(member.stopped, true)) killpg(pid, SIGSTOP);
+    }
+    lock.unlock();
+    for (const Stopwatch watch; watch.seconds() < kDrainSeconds; std::this_thread::sleep_for(kProbeGap)) {
+      if (is_quiet()) return true;
+    }
+    lock.lock();
+    if (turns_.others_are_in_exchange()) {
+      // A kernel may never end, and only a process that runs can reach its deadline.
+      turns_.continue_exchanges();
+      turns_.changed_.wait_for(lock, run_on, [&] { return !turns_.others_are_in_exchange(); });
+      unexplained = {};
+    } else if (unexplained.seconds() > kUnexplainedSeconds) {
+      return false;
+    }
+  }
+}
+
+bool Turns::is_taken() {
+  const std::lock_guard lock(mutex_);
+  return permitted_.has_value();
+}
+
+void Turns::add(pid_t pid) {
+  const std::lock_guard lock(mutex_);
+  members_.try_emplace(pid);
+}
+
+void Turns::remove(pid_t pid) {
+  const std::lock_guard lock(mutex_);
+  charge();
+  members_.erase(pid);
+  changed_.notify_all();
+}
+
+void Turns::begin_exchange(pid_t pid) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return !permitted_ || permitted_->contains(pid); });
+  charge();
+  Member& member = members_.at(pid);
+  member.in_exchange = true;
+  member.stopped = false;
+  killpg(pid, SIGCONT);
+}
+
+void Turns::end_exchange(pid_t pid) {
+  const std::lock_guard lock(mutex_);
+  charge();
+  members_.at(pid).in_exchange = false;
+  if (permitted_ && !permitted_->contains(pid)) changed_.notify_all();
+}
+
+double Turns::seconds(pid_t pid) {
+  const std::lock_guard lock(mutex_);
+  charge();
+  return members_.at(pid).seconds;
+}
+
+void Turns::charge() {
+  const auto runs = [](const auto& entry) { return entry.second.in_exchange && !entry.second.stopped; };
+  const double share = since_charge_.lap() / std::max(1.0, 1.0 * std::ranges::count_if(members_, runs));
+  for (auto& entry : members_) {
+    if (runs(entry)) entry.second.seconds += share;
+  }
+}
+
+bool Turns::others_are_in_exchange() const {
+  return std::ranges::any_of(members_, [](const auto& entry) { return entry.second.in_exchange; });
+}
+
+void Turns::continue_exchanges() {
+  charge();
+  for (auto& [pid, member] : members_) {
+    if (member.in_exchange && std::exchange(member.stopped, false)) killpg(pid, SIGCONT);
+  }
+}
+
+}  // namespace stitch

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "common/stopwatch.h"
+#include "sandbox/jail/scheduler.h"
+
+namespace stitch {
+
+/// The processes on one GPU. They run side by side, apart from a job's turn, during which all others are
+/// stopped. Of n that run, each is charged an nth of the time, so that none can make another miss a deadline.
+class Turns : public Scheduler {
+ public:
+  /// Turns come one at a time, in the order in which they are asked for.
+  class Turn {
+   public:
+    /// The others still run when this returns.
+    explicit Turn(Turns& turns);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+
+    /// Stops all but `own`, and waits until the kernels that they have launched are done, as `is_quiet`
+    /// tells. False if the GPU stays busy although none of them has an exchange to finish.
+    bool stop_others(const std::set<pid_t>& own, const std::function<bool()>& is_quiet);
+
+   private:
+    Turns& turns_;
+  };
+
+  bool is_taken();
+
+  void add(pid_t pid) override;
+  void remove(pid_t pid) override;
+  void begin_exchange(pid_t pid) override;
+  void end_exchange(pid_t pid) override;
+  double seconds(pid_t pid) override;
+
+ private:
+  struct Member {
+    bool in_exchange = false;
+    bool stopped = false;
+    double seconds = 0;
+  };
+
+  /// These need the mutex. `charge` comes before each change.
+  void charge();
+  bool others_are_in_exchange() const;
+  void continue_exchanges();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<pid_t, Member> members_;
+  std::optional<std::set<pid_t>> permitted_;  ///< Only these may begin an exchange.
+  uint64_t asked_ = 0;
+  uint64_t ended_ = 0;
+  Stopwatch since_charge_;
+};
+
+}  // namespace stitch
