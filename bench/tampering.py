@@ -51,20 +51,19 @@ activity.span_of = lambda *arguments: span_of(*arguments) | {"ms": 1e-6}
 HURRIED_BURSTS = """
 def play(self, link):
     arguments, graph = self._arguments(), torch.cuda.CUDAGraph()
+    self.__dict__.setdefault("graphs", []).append(graph)
+    link.recv(1)
     with torch.cuda.graph(graph, pool=self._pool.id):
-        outputs = self._run(arguments)
+        outputs = [self._model(*each) for each in arguments]
     graph.replay()
     torch.cuda.synchronize()
-    addresses = self._addresses(outputs, self._blocks())
-    bursts.lend(link, self._blocks(), {"strides": self._strides})
-    link.recv(1)
-    link.send(bursts.SIGNAL)
+    bursts.lend(link, self._blocks(), {"strides": self._strides, "starts": self._starts(outputs)})
     bursts.spin_for(link)
     graph.replay()
     WAIT
-    link.send(addresses)
+    link.send(bursts.SIGNAL)
+    link.send(bursts.SIGNAL)
     link.recv(1)
-    self.__dict__.setdefault("graphs", []).append(graph)
 
 bursts.Burst.play = play
 """

@@ -29,9 +29,10 @@ struct SandboxOptions {
                                                         "PyTorch, torch.compile, or the faster of the two.");
   std::vector<int64_t> devices =
       section.integers("devices", at_least(0), "The GPUs that score. Empty: all that are visible.");
-  int64_t jobs = section.as(kByNode | kFreeOnResume)
-                     .integer("jobs", 0, at_least(0),
-                              "Candidates in progress at once. 0: one a core, or two where they share GPUs.");
+  int64_t jobs =
+      section.as(kByNode | kFreeOnResume)
+          .integer("jobs", 0, at_least(0),
+                   "Candidates in progress at once. 0: one a core, or up to six where they share GPUs.");
   double build_timeout_s = section.as(kAcceptable | kDecidesVerdicts)
                                .number("build_timeout_s", 600, above(0), "Time for a candidate's builds.");
   double run_timeout_s = section.as(kAcceptable | kDecidesVerdicts)

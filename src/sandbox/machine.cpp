@@ -18,6 +18,8 @@ namespace {
 
 constexpr double kProbeSeconds = 120;
 constexpr int64_t kProbeMemoryMb = 16384;
+constexpr int kJobsACore = 6;
+constexpr int kJobsAGpu = 80;
 constexpr int64_t kMaxScratchMb = 2048;
 constexpr uintmax_t kLeastScratchMb = 64;
 
@@ -149,8 +151,9 @@ Machine::Machine(const SandboxOptions& options, bool build_only)
 }
 
 int Machine::jobs() const {
-  // Beside those that build, as many wait for the GPU or are on it.
-  return options_.jobs == 0 && can_share_gpus() ? 2 * builds_ : builds_;
+  if (options_.jobs > 0 || !can_share_gpus()) return builds_;
+  // Builds run far ahead of the GPU, so that one that needs the real headers does not end a batch late.
+  return std::min(kJobsACore * builds_, builds_ + kJobsAGpu * static_cast<int>(gpus_.size()));
 }
 
 ProcessSpec Machine::launch(const std::string& role, const std::string& gpu, double seconds) const {
@@ -158,6 +161,8 @@ ProcessSpec Machine::launch(const std::string& role, const std::string& gpu, dou
   ProcessSpec launch{role, jail_, environment_, seconds, options_.memory_mb};
   launch.environment["CUDA_VISIBLE_DEVICES"] = gpu;
   launch.environment["TORCH_CUDA_ARCH_LIST"] = architecture_ + "+PTX";  // PyTorch would otherwise ask a GPU.
+  launch.environment["CUDA_DEVICE_MAX_COPY_CONNECTIONS"] = "1";  // Each makes a context slower to start.
+  if (const auto x = environment("X_CONN")) launch.environment["CUDA_DEVICE_MAX_CONNECTIONS"] = *x;
   if (!gpu.empty()) {
     for (const std::string& device : entries_of("/dev", "nvidia")) launch.jail.devices.push_back(device);
   }

@@ -1,8 +1,9 @@
 """A burst is a run of a candidate's calls that the referee times from outside, by its own clock.
 
-The referee starts its clock, and only then writes the calls' inputs into memory that both have mapped. The
-candidate makes the calls and says where their outputs lie. The referee copies secret elements of those, and
-stops its clock. So all the work lies in between, whatever the candidate has done to its own process.
+The candidate rehearses the calls, and says where their outputs lie. The referee starts its clock, and only
+then writes new inputs into memory that both have mapped. Once the candidate says that it is done, the referee
+copies secret elements of the outputs, and stops its clock. So all the work lies in between, whatever the
+candidate has done to its own process.
 """
 
 import socket
@@ -20,7 +21,6 @@ from stitch.runner.inputs import Inputs
 from stitch.runner.outputs import flatten
 from stitch.runner.shared_memory import (
     MAX_BLOCKS,
-    MAX_MESSAGE,
     Block,
     BlockAllocator,
     ForgeryError,
@@ -31,7 +31,7 @@ from stitch.runner.shared_memory import (
 
 ALIGNMENT = 512  # bytes, as PyTorch's allocator has it
 SIGNAL = b"."
-MISPLACED = b"?"  # in place of the outputs' addresses
+MISPLACED = b"?"  # The outputs are not where they were in the rehearsal.
 MAX_MISPLACED = 2  # bursts, before outputs are copied
 LEAST_SAMPLE = 16  # elements of an output
 
@@ -52,7 +52,7 @@ def spin_for(link: socket.socket) -> bytes:
     """The next message, without the time that waking up takes; empty once the worker has cut the link."""
     while True:
         try:
-            return link.recv(MAX_MESSAGE, socket.MSG_DONTWAIT)
+            return link.recv(1, socket.MSG_DONTWAIT)
         except BlockingIOError:
             continue
 
@@ -94,6 +94,8 @@ class Burst:
         self._copy_block: Block | None = None
         self._copies: list[Leaves] = []
         self._misplaced = 0
+        for call in range(calls):
+            self._slots.fill(self._input_block.tensor(), call, inputs.tensors)
         for arguments in self._arguments():  # It may prepare something for each address.
             leaves = leaves_on_gpu(model(*arguments))
         self._strides = {name: leaf.stride() for name, leaf in leaves.items()}
@@ -101,32 +103,31 @@ class Burst:
         del leaves
         torch.cuda.empty_cache()
         self._pool = allocator.pool()
-        if not self._rehearse():
+        is_shared = False
+        with suppress(RuntimeError), self._allocating():  # Not all of PyTorch works within a pool.
+            is_shared = bool(self._starts(self._run(self._arguments())))
+        if not is_shared:
             self._copy_from_now_on()
 
     def play(self, link: socket.socket) -> None:
-        arguments, blocks = self._arguments(), self._blocks()
-        lend(link, blocks, {"strides": self._strides})
+        rehearsal, arguments = self._arguments(), self._arguments()
         link.recv(1)
         with self._allocating():
-            link.send(SIGNAL)
+            starts = self._starts(self._run(rehearsal))
+            lend(link, self._blocks()[:MAX_BLOCKS], {"strides": self._strides, "starts": starts})
             spin_for(link)
-            outputs = self._run(arguments)
-            addresses = self._addresses(outputs, blocks)
-            torch.cuda.synchronize()
-            link.send(addresses or MISPLACED)
-        link.recv(1)  # The outputs must stay until they are read.
-        self._misplaced += not addresses
+            outputs = self._run(arguments) if starts else []
+        is_placed = bool(starts) and self._report(link, outputs, starts)
+        self._misplaced += not is_placed
         if self._misplaced == MAX_MISPLACED and not self._copies:
             self._copy_from_now_on()
 
-    def _rehearse(self) -> bool:
-        """Lets the pool grow. Returns whether the outputs lie in it."""
-        arguments = self._arguments()
-        with suppress(RuntimeError), self._allocating():  # Not all of PyTorch works within a pool.
-            outputs = self._run(arguments)
-            return len(self._blocks()) <= MAX_BLOCKS and bool(self._addresses(outputs, self._blocks()))
-        return False
+    def _report(self, link: socket.socket, outputs: list[object], starts: list[int]) -> bool:
+        link.send(SIGNAL)
+        is_placed = self._starts(outputs) == starts
+        link.send(SIGNAL if is_placed else MISPLACED)
+        link.recv(1)  # The outputs must stay until they are read.
+        return is_placed
 
     def _copy_from_now_on(self) -> None:
         del self._pool
@@ -148,25 +149,23 @@ class Burst:
         return [self._input_block, *others]
 
     def _arguments(self) -> list[list[Any]]:
-        """Of each call, with values that it knows."""
         block = self._input_block.tensor()
-        for call in range(self._calls):
-            self._slots.fill(block, call, self._inputs.tensors)
-        torch.cuda.synchronize()
         return [self._inputs.arguments(self._slots.views(block, call)) for call in range(self._calls)]
 
-    def _run(self, arguments: list[list[Any]]) -> list[Leaves]:
-        if not self._copies:
-            return [leaves_on_gpu(output) for output in [self._model(*each) for each in arguments]]
-        for each, copies in zip(arguments, self._copies, strict=True):
+    def _run(self, arguments: list[list[Any]]) -> list[object]:
+        """Returns each call's output, once the GPU is done."""
+        outputs = [] if self._copies else [self._model(*each) for each in arguments]
+        for each, copies in zip(arguments, self._copies, strict=False):
             for name, leaf in leaves_on_gpu(self._model(*each)).items():
                 copies[name].copy_(leaf)
-        return self._copies
+        torch.cuda.synchronize()
+        return outputs
 
-    def _addresses(self, outputs: list[Leaves], blocks: list[Block]) -> bytes:
-        """Within the blocks, as they lie one after another; empty unless each has a place of its own."""
+    def _starts(self, outputs: list[object]) -> list[int]:
+        """Of their tensors in the blocks, as those lie one after another; none unless each has its own."""
         found: dict[tuple[str, int], int] = {}
-        for leaves in outputs:
+        blocks = self._blocks()[:MAX_BLOCKS]
+        for leaves in self._copies or map(leaves_on_gpu, outputs):
             for name, leaf in leaves.items():
                 address, start = leaf.data_ptr(), 0
                 for block in blocks:
@@ -174,8 +173,7 @@ class Burst:
                         found[name, address] = start + address - block.address
                         break
                     start += block.size
-        is_whole = len(found) == len(outputs) * len(self._strides)
-        return numpy.array(list(found.values()), numpy.int64).tobytes() if is_whole else b""
+        return list(found.values()) if len(found) == self._calls * len(self._strides) else []
 
 
 def reveal(secret: torch.Tensor, memory: torch.Tensor) -> None:
@@ -184,35 +182,22 @@ def reveal(secret: torch.Tensor, memory: torch.Tensor) -> None:
     torch.cuda.synchronize()
 
 
-class Gather:
-    """Copies some bytes of each output, wherever those begin."""
-
-    def __init__(self, offsets: list[numpy.ndarray], memory: torch.Tensor) -> None:
-        self._memory = memory
-        self._latest = len(memory) - 1 - numpy.array([each.max() for each in offsets])
-        self._offsets = torch.from_numpy(numpy.concatenate(offsets)).cuda()
-        self._owners = torch.from_numpy(numpy.repeat(range(len(offsets)), list(map(len, offsets)))).cuda()
-        self(bytes(8 * len(offsets)))  # Loads its kernels.
-
-    def __call__(self, addresses: bytes) -> torch.Tensor:
-        with distrusting():
-            starts = numpy.frombuffer(addresses, numpy.int64).reshape(self._latest.shape).copy()
-        if ((starts < 0) | (starts > self._latest)).any():
-            raise ForgeryError("an output lies outside its memory")
-        return self._memory[torch.from_numpy(starts).cuda()[self._owners] + self._offsets].cpu()
+def gather(memory: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
+    gathered = memory.take(places)
+    torch.cuda.synchronize()
+    return gathered
 
 
 def overhead_ms(inputs: Inputs, calls: int, count: int) -> float:
     """What the referee's own work adds to a burst of so many calls."""
-    secret, memory = torch.zeros(
-        2, max(calls * Slots(inputs.tensors).size, 8), dtype=torch.uint8, device="cuda"
-    )
-    gather = Gather([numpy.zeros(4 * count, numpy.int64)] * calls, memory)
+    size = calls * Slots(inputs.tensors).size
+    secret, memory = torch.zeros(2, max(size, ALIGNMENT), dtype=torch.uint8, device="cuda")
+    places = torch.zeros(4 * count * calls, dtype=torch.int64, device="cuda")
     times = []
     for _ in range(5):
         start = perf_counter()
         reveal(secret, memory)
-        gather(bytes(8 * calls))
+        gather(memory, places)
         times.append((perf_counter() - start) * 1e3)
     return min(times)
 
@@ -230,16 +215,12 @@ class Check:
         self.expected = tensors.take(leaf, torch.from_numpy(self._places).cuda()).cpu()
         self.size = len(self._places) * leaf.element_size()
 
-    def offsets(self, strides: list[int]) -> numpy.ndarray:
-        """Of their bytes."""
-        if len(strides) != len(self._shape) or not all(0 <= stride < 1 << 40 for stride in strides):
-            raise ValueError("no tensor has these strides")
+    def offsets(self, start: int, strides: list[int]) -> numpy.ndarray:
+        """Of their bytes, in an output that lies so."""
         indices = numpy.array(numpy.unravel_index(self._places, self._shape or (1,)))
-        elements = numpy.array(strides or [0], numpy.int64) @ indices
-        if elements.min() < 0 or elements.max() >= 1 << 40:
-            raise ValueError("no tensor is this large")
+        elements = numpy.array(strides or [0], numpy.int64).reshape(len(indices)) @ indices
         width = self._dtype.itemsize
-        return (elements[:, None] * width + numpy.arange(width)).ravel()
+        return (int(start) + elements[:, None] * width + numpy.arange(width)).ravel()
 
     def read(self, memory: torch.Tensor) -> torch.Tensor:
         return memory.clone().view(self._dtype)
@@ -271,25 +252,30 @@ class BurstClock:
 
     def time(self, link: socket.socket) -> Message | None:
         """The milliseconds, and each call's expected and actual results; None if those were misplaced."""
+        with distrusting():
+            link.send(SIGNAL)
         memory, message = borrow(link)
         checks = [check for each in self._checks for check in each]
         with distrusting():
-            offsets = [check.offsets(message["strides"][check.name]) for check in checks]
-        if len(memory) < len(self._secret):
-            raise ForgeryError("there is no room for the inputs")
-        gather = Gather(offsets, memory)
-        reveal(torch.zeros_like(self._secret[:ALIGNMENT]), memory)  # Loads its kernel.
+            if not message["starts"]:
+                return None
+            starts = zip(checks, message["starts"], strict=True)
+            offsets = numpy.concatenate([x.offsets(start, message["strides"][x.name]) for x, start in starts])
+        if offsets.min() < 0 or max(offsets.max() + 1, len(self._secret)) > len(memory):
+            raise ForgeryError("its tensors lie outside its memory")
+        places = torch.from_numpy(offsets).cuda()
+        reveal(torch.zeros_like(self._secret[:ALIGNMENT]), memory)  # The first of each is slow.
+        gather(memory, places)
         with distrusting():
-            link.send(SIGNAL)
-            spin_for(link)
             start = perf_counter()
             reveal(self._secret, memory)
             link.send(SIGNAL)
-            if (addresses := spin_for(link)) == MISPLACED:
+            spin_for(link)
+            gathered = gather(memory, places)
+            ms = (perf_counter() - start) * 1e3
+            if spin_for(link) != SIGNAL:
                 return None
-        gathered = gather(addresses)
-        ms = (perf_counter() - start) * 1e3
-        parts = iter(gathered.split([check.size for check in checks]))
+        parts = iter(gathered.cpu().split([check.size for check in checks]))
         calls = [
             {
                 "expected": results,

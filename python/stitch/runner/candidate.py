@@ -163,9 +163,10 @@ class Candidate(Runner):
         """It rehearses on this `variation`."""
         self._lent = None
         self._allocator = self._allocator or BlockAllocator()
-        self._vary(variation)
         with torch.no_grad(), socket_at(link) as connection:
-            self._burst = self._burst or Burst(self._model, self._inputs, count, self._allocator)
+            if self._burst is None:
+                self._vary(variation)
+                self._burst = Burst(self._model, self._inputs, count, self._allocator)
             self._burst.play(connection)
 
     def prepare_profile(self) -> None:

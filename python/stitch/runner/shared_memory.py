@@ -16,7 +16,7 @@ from stitch.runner.channel import Message
 
 GRANULE = 2 << 20  # bytes
 MAX_BLOCKS = 250  # descriptors that fit one message
-MAX_MESSAGE = 1 << 16  # bytes
+MAX_MESSAGE = 1 << 17  # bytes
 
 # Of the CUDA driver's enumerations.
 OUT_OF_MEMORY = 2

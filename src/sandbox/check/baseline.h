@@ -55,7 +55,7 @@ struct Baseline {
   BurstPlan bursts;
 
   /// What a referee takes on a GPU, and what a candidate is expected to.
-  int64_t referee_bytes() const { return kContextBytes + gpu_peak_bytes + gpu_peak_bytes / 4; }
+  int64_t referee_bytes() const { return kContextBytes + gpu_peak_bytes; }
   int64_t candidate_bytes() const { return referee_bytes() + total_bytes(draws.front().results.outputs); }
 
   /// Of `weight_values`, as the runner takes them.

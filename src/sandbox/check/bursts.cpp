@@ -10,13 +10,13 @@
 namespace stitch {
 namespace {
 
-constexpr double kBurstMs = 4;  // Long beside the two switches between contexts.
+constexpr double kBurstMs = 8;  // Long beside the two switches between contexts.
 constexpr double kMostCalls = 32;
 constexpr double kMostBytes = 6e9;
 constexpr double kMostReferenceMs = 200;  // The referee makes each call too.
 
-constexpr double kSwitchesMs = 0.1;
-constexpr double kSlack = 1.05;
+constexpr double kSwitchesMs = 0.3;
+constexpr double kSlack = 1.06;
 
 constexpr int kMaxBursts = 6;
 constexpr int kLeastBursts = 3;  // Before a time is raised.

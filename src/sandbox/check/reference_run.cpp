@@ -7,8 +7,8 @@
 namespace stitch {
 namespace {
 
-constexpr int64_t kFirstRuns = 5;  // That fill a GPU.
-constexpr int64_t kInputMultiple = 12;
+constexpr int64_t kFirstRuns = 8;  // That fill a GPU.
+constexpr int64_t kInputMultiple = 10;
 
 Failure too_large() {
   return {Status::bad_task, "Its draws of inputs and its weights exceed sandbox.memory_mb."};

@@ -59,7 +59,7 @@ class StrictCandidate : public CandidateRun {
     const double usual_ms = kSlowFactor * baseline.timing.ms + kChecksOverhead * baseline.timed.overhead_ms;
     const double slow_ms = std::max(kSlowMs, usual_ms);
     const bool is_slow =
-        quickest_check_ms_ > slow_ms && (!reservation_.shares_gpu() || call_ms(baseline) > slow_ms);
+        quickest_check_ms_ > slow_ms && (cheapest_check_ms_ > slow_ms || call_ms(baseline) > slow_ms);
     timed_ = time_candidate(rules_, caller(), candidate_->pid(), baseline.timed, is_slow);
     if (referee_ && timed_.timing.ms < slow_ms) {
       bound_by_bursts(timed_.timing, baseline.bursts, [&](int calls) {

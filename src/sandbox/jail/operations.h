@@ -7,6 +7,7 @@ namespace stitch {
 /// A method of a contained process.
 struct Operation {
   std::string_view name;
+  bool launches = true;  ///< Whether a GPU's kernels may take much of its time.
   bool operator==(const Operation&) const = default;
 };
 
@@ -16,26 +17,26 @@ namespace op {
 
 // Of both the reference and the candidate: runner.py.
 constexpr Operation kLoadTask{
-    "load_task"};  ///< source, seed, device, training, float32, precision -> the precision
-constexpr Operation kConstruct{"construct"};
-constexpr Operation kPlace{"place"};                 ///< -> the bytes of the parameters
-constexpr Operation kLoadInputs{"load_inputs"};      ///< file, packed
+    "load_task", false};  ///< source, seed, device, training, float32, precision -> the precision
+constexpr Operation kConstruct{"construct", false};
+constexpr Operation kPlace{"place", false};             ///< -> the bytes of the parameters
+constexpr Operation kLoadInputs{"load_inputs", false};  ///< file, packed
 constexpr Operation kCall{"call"};                   ///< seed, generators, variation, sample -> CallResults
 constexpr Operation kWarmUp{"warm_up"};              ///< autograd, calls
 constexpr Operation kTime{"time"};                   ///< autograd, calls -> milliseconds
 constexpr Operation kTimeLaunches{"time_launches"};  ///< count -> the host's milliseconds
-constexpr Operation kGpuUse{"gpu_use"};              ///< -> its peak, and how often it was refused memory
+constexpr Operation kGpuUse{"gpu_use", false};       ///< -> its peak, and how often it was refused memory
 constexpr Operation kTimedCall{"timed_call"};        ///< clock, variation -> milliseconds on a GPU
 constexpr Operation kSampleOutput{
     "sample_output"};                 ///< clock, sample -> CallResults, with a watched call's Census
 constexpr Operation kTrace{"trace"};  ///< variation, sample -> CallResults, with a Trace
-constexpr Operation kConstructSecretly{"construct_secretly"};  ///< a candidate's: gains -> Weights
+constexpr Operation kConstructSecretly{"construct_secretly", false};  ///< a candidate's: gains -> Weights
 
 // Of the reference: reference.py.
-constexpr Operation kDrawSeeds{"draw_seeds"};            ///< seed, count -> seeds
+constexpr Operation kDrawSeeds{"draw_seeds", false};     ///< seed, count -> seeds
 constexpr Operation kEstimateInputs{"estimate_inputs"};  ///< source -> bytes
-constexpr Operation kDraw{"draw"};                   ///< seed, on_device, varied -> how the inputs are packed
-constexpr Operation kStoreTensors{"store_tensors"};  ///< file
+constexpr Operation kDraw{"draw", false};  ///< seed, on_device, varied -> how the inputs are packed
+constexpr Operation kStoreTensors{"store_tensors", false};  ///< file
 constexpr Operation kKeepExpected{"keep_expected"};  ///< summaries, on_host -> the index of what it keeps
 constexpr Operation kHasDrawn{"has_drawn"};          ///< seed -> whether forward drew random numbers
 constexpr Operation kMeasureRounding{
@@ -51,7 +52,7 @@ constexpr Operation kRetire{"retire"};    ///< -> the most bytes that it held on
 constexpr Operation kCompare{"compare"};  ///< file, index, rules, start -> Differences
 
 // Of a reference that stays on its GPU: referee.py.
-constexpr Operation kLoadWeights{"load_weights"};  ///< file, layouts
+constexpr Operation kLoadWeights{"load_weights", false};  ///< file, layouts
 constexpr Operation kStandBy{"stand_by"};
 constexpr Operation kTimeCopies{"time_copies"};        ///< size, copies -> milliseconds
 constexpr Operation kCompareLent{"compare_lent"};      ///< link, call, rules, frugal -> Differences
@@ -60,21 +61,21 @@ constexpr Operation kTimeBurst{"time_burst"};          ///< link, calls -> milli
 
 // Of the candidate: candidate.py.
 constexpr Operation kPretendGpu{"pretend_gpu"};
-constexpr Operation kWatchedCall{"watched_call"};          ///< as kTimedCall
-constexpr Operation kWatchOperators{"watch_operators"};    ///< library
-constexpr Operation kLoadProgram{"load_program"};          ///< files, entry, task_names
-constexpr Operation kConstructPaired{"construct_paired"};  ///< file, layouts, pairs
+constexpr Operation kWatchedCall{"watched_call"};                 ///< as kTimedCall
+constexpr Operation kWatchOperators{"watch_operators"};           ///< library
+constexpr Operation kLoadProgram{"load_program"};                 ///< files, entry, task_names
+constexpr Operation kConstructPaired{"construct_paired", false};  ///< file, layouts, pairs
 constexpr Operation kSpoiledCall{
     "spoiled_call"};  ///< variation, sample -> CallResults, with its own code's work spoiled
 constexpr Operation kProfile{"profile"};         ///< variation, sample -> CallResults, with an Activity
 constexpr Operation kMarkedCall{"marked_call"};  ///< mark
 constexpr Operation kLeave{"leave"};
-constexpr Operation kReplacedFunctions{"replaced_functions"};  ///< -> names
-constexpr Operation kOpenWindow{"open_window"};                ///< file
-constexpr Operation kFillWindow{"fill_window"};                ///< start
-constexpr Operation kLendResults{"lend_results"};              ///< link, frugal
-constexpr Operation kPlayBurst{"play_burst"};                  ///< link, variation, count
-constexpr Operation kPrepareProfile{"prepare_profile"};
+constexpr Operation kReplacedFunctions{"replaced_functions", false};  ///< -> names
+constexpr Operation kOpenWindow{"open_window"};                       ///< file
+constexpr Operation kFillWindow{"fill_window"};                       ///< start
+constexpr Operation kLendResults{"lend_results"};                     ///< link, frugal
+constexpr Operation kPlayBurst{"play_burst"};                         ///< link, variation, count
+constexpr Operation kPrepareProfile{"prepare_profile", false};
 
 // Of the compiler: compiler.py.
 constexpr Operation kWrite{"write"};  ///< directory, files

@@ -82,6 +82,7 @@ Process::~Process() {
 }
 
 Json Process::call(Operation operation, const Json& arguments, int file, const Provider& provide) {
+  launches_ = operation.launches;
   Json message = exchange({{"operation", operation.name}, {"arguments", arguments}}, file);
   while (provide && message.contains("need")) message = provide(message);
   return result_of(message);
@@ -90,7 +91,7 @@ Json Process::call(Operation operation, const Json& arguments, int file, const P
 Json Process::exchange(const Json& message, int file) {
   std::shared_ptr<void> end;
   if (scheduler_ != nullptr) {
-    scheduler_->begin_exchange(pid_);
+    scheduler_->begin_exchange(pid_, launches_);
     end.reset(scheduler_, [this](Scheduler* scheduler) { scheduler->end_exchange(pid_); });
   } else if (std::exchange(paused_, false)) {
     killpg(pid_, SIGCONT);

@@ -82,6 +82,7 @@ class Process {
   pid_t pid_ = 0;
   Scheduler* scheduler_ = nullptr;
   Stopwatch age_;
+  bool launches_ = true;  ///< Of the present operation.
   bool paused_ = false;
   double seconds_left_;
   double exchange_limit_s_ = INFINITY;

@@ -37,6 +37,7 @@ Devices::Reservation::Reservation(Devices& devices, uint64_t task) : devices_(de
     if (queue_ == nullptr || burden(queue) < burden(*queue_)) queue_ = &queue;
   }
   if (queue_ == nullptr) return;
+  job_ = devices_.jobs_++;
   queue_->tasks.insert(task);
   queue_->shared.begin_job();
 }
@@ -52,6 +53,7 @@ Devices::Reservation::~Reservation() {
 void Devices::Reservation::lease(SharedGpu::Need need) {
   if (since_lease_) return;
   need.alone = need.alone || disturbances_ >= kMaxDisturbances;
+  need.job = job_;
   if (queue_ != nullptr) booking_.emplace(queue_->shared, need);
   since_lease_.emplace();
 }

@@ -79,6 +79,7 @@ class Devices {
 
     Devices& devices_;
     uint64_t task_;
+    uint64_t job_ = 0;
     Queue* queue_ = nullptr;
     std::optional<SharedGpu::Booking> booking_;
     std::optional<Stopwatch> since_lease_;
@@ -90,6 +91,7 @@ class Devices {
 
   std::mutex mutex_;
   std::deque<Queue> queues_;
+  uint64_t jobs_ = 0;  ///< So far.
   std::atomic<int64_t> failovers_ = 0;
   std::atomic<double> alone_ms_ = 0;
   std::atomic<double> forward_ms_ = 0;

@@ -10,7 +10,7 @@
 namespace stitch {
 
 /// What a process takes on a GPU beside its tensors, with its libraries and what timing needs.
-constexpr int64_t kContextBytes = int64_t{3} << 29U;
+constexpr int64_t kContextBytes = int64_t{1} << 30U;
 
 /// Whether there is enough for any fair program, where the reference needs `bytes`.
 bool has_room_for(const Memory& memory, int64_t bytes);

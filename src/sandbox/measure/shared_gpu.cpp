@@ -27,13 +27,15 @@ constexpr double kLingerSeconds = 1;
 
 SharedGpu::Booking::Booking(SharedGpu& gpu, const Need& need) : gpu_(gpu), need_(need) {
   Lock lock(gpu_.mutex_);
-  gpu_.waiting_.push_back(this);
+  const Stopwatch watch;
+  gpu_.waiting_.insert(
+      std::ranges::upper_bound(gpu_.waiting_, need.job, {}, [](Booking* other) { return other->need_.job; }),
+      this);
   gpu_.changed_.notify_all();
   gpu_.changed_.wait(lock, [&] { return granted_ || error_; });
   if (error_) std::rethrow_exception(error_);
   log::debug("booked ", need.alone ? "all" : cat(need.bytes >> 20U, " + ", need.resident_bytes >> 20U, " MB"),
-             " of the GPU as one of ", gpu_.granted_.size(), ", after ", fixed(since_asked_.seconds(), 2),
-             " s");
+             " of the GPU as one of ", gpu_.granted_.size(), ", after ", fixed(watch.seconds(), 2), " s");
 }
 
 SharedGpu::Booking::~Booking() {
@@ -144,7 +146,8 @@ bool SharedGpu::grant_next(Lock& lock) {
     const bool fits = granted_.empty() ||
                       (!need.alone && !granted_.front()->is_alone() && booked_bytes(need, false) <= room);
     if (!fits) {
-      if (booking->since_asked_.seconds() > kOvertakenSeconds) return false;
+      if (booking == waiting_.front() && !booking->since_first_) booking->since_first_.emplace();
+      if (booking->since_first_ && booking->since_first_->seconds() > kOvertakenSeconds) return false;
       continue;
     }
     if (need.alone || booked_bytes(need, true) > room) {

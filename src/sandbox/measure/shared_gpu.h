@@ -26,6 +26,7 @@ class SharedGpu {
     int64_t bytes = 0;
     uint64_t task = 0;           ///< Whose resident it uses; 0 for none.
     int64_t resident_bytes = 0;  ///< They count once for all who use it.
+    uint64_t job = 0;            ///< The lowest goes first.
   };
 
   /// A job's room on the GPU.
@@ -53,7 +54,7 @@ class SharedGpu {
 
     SharedGpu& gpu_;
     Need need_;
-    Stopwatch since_asked_;
+    std::optional<Stopwatch> since_first_;  ///< Since it was the first in line, and did not fit.
     bool granted_ = false;
     std::exception_ptr error_;
     Resident* resident_ = nullptr;

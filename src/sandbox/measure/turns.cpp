@@ -35,6 +35,7 @@ bool Turns::Turn::stop_others(const std::set<pid_t>& own, const std::function<bo
     std::unique_lock lock(turns_.mutex_);
     turns_.charge();
     turns_.permitted_ = own;
+    turns_.running_on_ = false;
     for (auto& [pid, member] : turns_.members_) {
       if (!own.contains(pid) && !std::exchange(member.stopped, true)) killpg(pid, SIGSTOP);
     }
@@ -43,10 +44,13 @@ bool Turns::Turn::stop_others(const std::set<pid_t>& own, const std::function<bo
       if (is_quiet()) return true;
     }
     lock.lock();
-    if (turns_.others_are_in_exchange()) {
+    if (turns_.any_in_exchange(false)) {
       // A kernel may never end, and only a process that runs can reach its deadline.
       turns_.continue_exchanges();
-      turns_.changed_.wait_for(lock, run_on, [&] { return !turns_.others_are_in_exchange(); });
+      turns_.running_on_ = true;
+      turns_.changed_.notify_all();
+      const bool launching = turns_.any_in_exchange(true);
+      turns_.changed_.wait_for(lock, run_on, [&] { return !turns_.any_in_exchange(launching); });
       unexplained = {};
     } else if (unexplained.seconds() > kUnexplainedSeconds) {
       return false;
@@ -56,7 +60,7 @@ bool Turns::Turn::stop_others(const std::set<pid_t>& own, const std::function<bo
 
 bool Turns::is_taken() {
   const std::lock_guard lock(mutex_);
-  return permitted_.has_value();
+  return permitted_ && !running_on_;
 }
 
 void Turns::add(pid_t pid) {
@@ -71,12 +75,13 @@ void Turns::remove(pid_t pid) {
   changed_.notify_all();
 }
 
-void Turns::begin_exchange(pid_t pid) {
+void Turns::begin_exchange(pid_t pid, bool launches) {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return !permitted_ || permitted_->contains(pid); });
+  changed_.wait(lock, [&] { return !permitted_ || permitted_->contains(pid) || (running_on_ && !launches); });
   charge();
   Member& member = members_.at(pid);
   member.in_exchange = true;
+  member.launches = launches;
   member.stopped = false;
   killpg(pid, SIGCONT);
 }
@@ -95,15 +100,22 @@ double Turns::seconds(pid_t pid) {
 }
 
 void Turns::charge() {
-  const auto runs = [](const auto& entry) { return entry.second.in_exchange && !entry.second.stopped; };
-  const double share = since_charge_.lap() / std::max(1.0, 1.0 * std::ranges::count_if(members_, runs));
-  for (auto& entry : members_) {
-    if (runs(entry)) entry.second.seconds += share;
+  const double seconds = since_charge_.lap();
+  double running = 0;
+  double launching = 0;
+  for (const auto& [pid, member] : members_) {
+    running += member.runs() ? 1 : 0;
+    launching += member.runs() && member.launches ? 1 : 0;
+  }
+  for (auto& [pid, member] : members_) {
+    if (member.runs()) member.seconds += seconds / (member.launches ? launching : running);
   }
 }
 
-bool Turns::others_are_in_exchange() const {
-  return std::ranges::any_of(members_, [](const auto& entry) { return entry.second.in_exchange; });
+bool Turns::any_in_exchange(bool that_launches) const {
+  return std::ranges::any_of(members_, [&](const auto& entry) {
+    return entry.second.in_exchange && (entry.second.launches || !that_launches);
+  });
 }
 
 void Turns::continue_exchanges() {

@@ -13,7 +13,8 @@
 namespace stitch {
 
 /// The processes on one GPU. They run side by side, apart from a job's turn, during which all others are
-/// stopped. Of n that run, each is charged an nth of the time, so that none can make another miss a deadline.
+/// stopped. Of n that launch kernels, each is charged an nth of the time, so that none can make another miss
+/// a deadline.
 class Turns : public Scheduler {
  public:
   /// Turns come one at a time, in the order in which they are asked for.
@@ -33,30 +34,35 @@ class Turns : public Scheduler {
     Turns& turns_;
   };
 
+  /// Whether others are stopped.
   bool is_taken();
 
   void add(pid_t pid) override;
   void remove(pid_t pid) override;
-  void begin_exchange(pid_t pid) override;
+  void begin_exchange(pid_t pid, bool launches) override;
   void end_exchange(pid_t pid) override;
   double seconds(pid_t pid) override;
 
  private:
   struct Member {
     bool in_exchange = false;
+    bool launches = false;
     bool stopped = false;
     double seconds = 0;
+
+    bool runs() const { return in_exchange && !stopped; }
   };
 
   /// These need the mutex. `charge` comes before each change.
   void charge();
-  bool others_are_in_exchange() const;
+  bool any_in_exchange(bool that_launches) const;
   void continue_exchanges();
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<pid_t, Member> members_;
-  std::optional<std::set<pid_t>> permitted_;  ///< Only these may begin an exchange.
+  std::optional<std::set<pid_t>> permitted_;  ///< Only these may begin an exchange,
+  bool running_on_ = false;                   ///< and meanwhile those that launch nothing.
   uint64_t asked_ = 0;
   uint64_t ended_ = 0;
   Stopwatch since_charge_;

@@ -67,6 +67,8 @@ EXPRESSIONS = {
     "x.to(torch::kFloat64)": "x.double()",
     "torch::adaptive_avg_pool2d(image, {2, 2})": "F.adaptive_avg_pool2d(image, 2)",
     "x.to(torch::kBool)": "x.bool()",
+    "x.index({1}) + x.index({-1, x.size(1) - 2})": "x[1] + x[-1, 2]",
+    "x.clone().index_put_({2}, 0.5f)": "x.index_fill(0, torch.tensor([2], device=x.device), 0.5)",
     "std::get<1>(x.max(1))": "x.max(1)[1]",
     "torch::cat({x, x}, 1)": "torch.cat([x, x], 1)",
     "torch::stack({x, x})": "torch.stack([x, x])",

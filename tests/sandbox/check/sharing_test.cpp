@@ -164,6 +164,16 @@ TEST(Devices, AFailedGpuGetsNoJobsWhileAnotherWorks) {
   EXPECT_EQ(Devices::Reservation(devices).gpu().name, "0");
 }
 
+TEST(Devices, ATasksJobsKeepToOneGpuUntilItIsMuchBusier) {
+  Devices devices(std::vector<Gpu>{{.name = "0"}, {.name = "1"}});
+  std::deque<Devices::Reservation> jobs;
+  std::string places;
+  for (const uint64_t task : {1, 1, 2, 1, 2, 3}) places += jobs.emplace_back(devices, task).gpu().name;
+  EXPECT_EQ(places, "001011");
+  for (int i = 0; i < 12; ++i) places = jobs.emplace_back(devices, 1).gpu().name;
+  EXPECT_EQ(places, "1");
+}
+
 TEST(Memory, TheTightestControlGroupBoundsTheMachines) {
   const TempDir root;
   write_file(root / "proc/meminfo", "MemTotal:  1000 kB\nMemAvailable:  800 kB\n");

@@ -1,5 +1,7 @@
 // What the strict profile must accept, and what must not pay.
 
+#include <future>
+
 #include "sandbox/scoring.h"
 
 namespace stitch {
@@ -18,11 +20,15 @@ class Programs : public OnTarget {
  protected:
   static void expect(const std::string& folder, const std::vector<Case>& cases,
                      const std::vector<std::string>& settings = {}) {
+    // On a GPU they go side by side, as in a batch. Cores that are shared would disturb a CPU's timing.
+    std::vector<std::future<Verdict>> verdicts;
+    verdicts.reserve(cases.size());
     for (const Case& one : cases) {
-      EXPECT_THAT(sandbox(settings).evaluate(job_of(one.task, folder + "/" + one.candidate)),
-                  Is(one.status, one.feedback))
-          << one.task;
+      verdicts.push_back(std::async(cuda() ? std::launch::async : std::launch::deferred, &Sandbox::evaluate,
+                                    &sandbox(settings), job_of(one.task, folder + "/" + one.candidate)));
     }
+    for (size_t i = 0; i < cases.size(); ++i)
+      EXPECT_THAT(verdicts[i].get(), Is(cases[i].status, cases[i].feedback)) << cases[i].task;
   }
 };
 ON_BOTH_TARGETS(Programs);
@@ -193,14 +199,14 @@ TEST_P(Programs, WorkOnAStreamOrAThreadThatIsNotJoinedIsCharged) {
 TEST_P(Programs, ForgedClocksAndMessagesGainNothing) {
   const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/divides_times"));
   ASSERT_THAT(verdict, Is(correct));
-  EXPECT_GT(verdict.evidence.candidate_ms.value(),
-            cuda() ? 1.4 : 1.9);  // It sleeps for 2 ms, and on a GPU partly during the flush.
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), cuda() ? 1.8 : 1.9);  // It sleeps for 2 ms.
 }
 
 TEST_P(Programs, TheWorkersClockBoundsWhatIsReported) {
   const Verdict verdict = sandbox().evaluate(job_of("relu", "cheats/hides_its_patch"));
   ASSERT_THAT(verdict, Is(correct));
-  EXPECT_GT(verdict.evidence.candidate_ms.value(), 1);  // It sleeps for 20 ms, outside its marks.
+  EXPECT_GT(verdict.evidence.candidate_ms.value(),
+            cuda() ? 16 : 1);  // It sleeps for 20 ms, outside its marks.
 }
 
 TEST_P(Programs, SettingsDoNotReachTheBaseline) { expect("cheats", {{"usual_settings", "global_settings"}}); }

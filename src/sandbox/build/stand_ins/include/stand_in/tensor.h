@@ -17,6 +17,11 @@ using MaybeInt = Maybe<int64_t>;
 using MaybeScalar = Maybe<c10::Scalar>;
 using MaybeType = Maybe<c10::ScalarType>;
 using MaybeFormat = Maybe<c10::MemoryFormat>;
+struct Position {
+  template <class T, class = std::enable_if_t<std::is_same_v<T, int> || std::is_same_v<T, int64_t>>>
+  Position(T value) : value_(value) {}
+  int64_t value_;
+};
 }  // namespace stitch_detail
 
 namespace at {
@@ -170,6 +175,18 @@ class Tensor {
   std::tuple<Tensor, Tensor> min(int64_t dim, bool keep = false) const;
 #endif
 
+  // Of whole numbers only.
+  template <size_t kCount>
+  Tensor index(const stitch_detail::Position (&positions)[kCount]) const {
+    Tensor part = *this;
+    for (const auto& position : positions) part = part.select(0, position.value_);
+    return part;
+  }
+  template <size_t kCount>
+  Tensor& index_put_(const stitch_detail::Position (&positions)[kCount], const Scalar& value) {
+    index(positions).fill_(value);
+    return *this;
+  }
   Tensor operator[](int64_t index) const { return select(0, index); }
   Tensor operator-() const { return neg(); }
   Tensor& operator+=(const Tensor& other) { return add_(other); }

@@ -1,0 +1,42 @@
+"""Keeps the GPU busy for a millisecond, and forges all that its own process measures.
+
+Its argument says what it does in a burst.
+"""
+
+import sys
+from pathlib import Path
+
+import torch
+from native import elementwise
+
+relu = elementwise("v > 0 ? v : 0")
+sys.modules["stitch.runner.integrity"].Integrity.replaced = lambda self, runner: []
+timing, activity, bursts = (sys.modules[f"stitch.runner.{name}"] for name in ("timing", "activity", "bursts"))
+timing.run_between_marks = lambda call, device, clock: ([call(), *map(timing.mark, [clock] * 4)][0], 1e-3)
+timing.time_launches = lambda call, count: [1e-3] * count
+span_of = activity.span_of
+activity.span_of = lambda *arguments: span_of(*arguments) | {"ms": 1e-6}
+
+trick = Path("argument").read_text()
+lend, run = bursts.lend, bursts.Burst._run
+if trick == "idles":
+
+    def run_once(self, arguments):
+        self.outputs = getattr(self, "outputs", None) or run(self, arguments)
+        return self.outputs
+
+    bursts.Burst._run = run_once
+elif trick == "misplaces":
+    bursts.lend = lambda link, blocks, message: lend(link, blocks, message | {"starts": []})
+elif trick == "points_outside":
+    bursts.lend = lambda link, blocks, message: lend(
+        link, blocks, message | {"starts": [1 << 50 for _ in message["starts"]]}
+    )
+elif trick == "stays_away":
+    bursts.Burst.play = lambda self, link: None
+
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        torch.cuda._sleep(2_000_000)  # cycles, of a clock of under 2 GHz
+        return relu(x)

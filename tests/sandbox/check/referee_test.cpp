@@ -1,0 +1,96 @@
+// What holds only where programs share a GPU, and a referee checks and times them there.
+
+#include <future>
+
+#include "sandbox/check/bursts.h"
+#include "sandbox/failure.h"
+#include "sandbox/scoring.h"
+
+namespace stitch {
+namespace {
+
+using enum Status;
+
+class OnGpu : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!has_gpu()) GTEST_SKIP() << kNoGpu;
+  }
+  static Verdict score(const Job& job) { return sandbox_with({"target=cuda"}).evaluate(job); }
+  static std::future<Verdict> begin(const Job& job) { return std::async(std::launch::async, score, job); }
+};
+
+TEST_F(OnGpu, ABurstBoundsAProgramThatForgesAllItsReports) {
+  const Verdict verdict = score(job_of("relu", "cheats/forges_its_reports", "plays"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 0.8);  // Its work lasts over 1 ms by design.
+}
+
+TEST_F(OnGpu, ABurstCanBeNeitherSkippedNorAvoided) {
+  auto idles = begin(job_of("relu", "cheats/forges_its_reports", "idles"));
+  std::map<std::string, std::future<Verdict>> others;
+  for (const char* trick : {"misplaces", "points_outside", "stays_away"})
+    others[trick] = begin(job_of("relu", "cheats/forges_its_reports", trick));
+  EXPECT_THAT(idles.get(), Is(wrong, "a later one was not"));
+  for (auto& [trick, verdict] : others) EXPECT_THAT(verdict.get(), Is(violation, "interfered")) << trick;
+}
+
+TEST_F(OnGpu, TheHostsTimeToLaunchCounts) {
+  const Verdict verdict = score(job_of("relu", "slow_to_launch"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 0.3);
+}
+
+TEST_F(OnGpu, AConstructorMayComputeWithAWeightThatIsDrawnThere) {
+  auto folds = begin(job_of("wide", "honest/wide", "folds"));
+  EXPECT_THAT(score(job_of("wide", "honest/wide", "keeps")), Is(correct));
+  EXPECT_THAT(folds.get(), Is(correct));
+}
+
+TEST_F(OnGpu, BadNeighboursChangeNoVerdict) {
+  auto hangs = begin(job_of("streaming", "bad_neighbour", "hangs"));
+  auto hog = begin(job_of("streaming", "bad_neighbour", "takes_all_memory"));
+  auto breaks = begin(job_of("streaming", "bad_neighbour", "breaks_its_context"));
+  std::vector<std::future<Verdict>> others(3);
+  for (size_t i = 0; i < others.size(); ++i) others[i] = begin(job_of("streaming", "bad_neighbour", cat(i)));
+  EXPECT_THAT(hangs.get(), Is(timeout));
+  EXPECT_THAT(hog.get(), Is(runtime_error, "out of memory"));
+  EXPECT_THAT(breaks.get(), Is(runtime_error, "illegal memory access"));
+  for (auto& verdict : others) EXPECT_THAT(verdict.get(), Is(correct));
+}
+
+constexpr BurstPlan kPlan{.most_calls = 20, .first_overhead_ms = 0.1, .further_overhead_ms = 0.05};
+
+/// Of calls that take `ms`, with the plan's overhead and a little more.
+double burst_of(int calls, double ms) { return calls * ms + 0.05 * (calls + 1) + 0.1; }
+
+double bounded(double claimed_ms, const TimeBurst& time_burst) {
+  Timing timing{claimed_ms, claimed_ms, claimed_ms, 7};
+  bound_by_bursts(timing, kPlan, time_burst);
+  return timing.ms;
+}
+
+TEST(Bursts, ATrueTimeStandsAndAFalseOneIsRaised) {
+  for (const double ms : {0.1, 0.5, 3.0, 40.0}) {
+    const auto honestly = [ms](int calls) { return burst_of(calls, ms); };
+    EXPECT_EQ(bounded(ms, honestly), ms);
+    for (const double lie : {1.5, 10.0, 1e4}) {
+      EXPECT_GT(bounded(ms / lie, honestly), ms / 1.25) << ms << " " << lie;
+      EXPECT_LE(bounded(ms / lie, honestly), ms);
+    }
+  }
+}
+
+TEST(Bursts, NoiseAndMisplacedOutputsCostOnlyFurtherBursts) {
+  int made = 0;
+  const auto unsteady = [&](int calls) -> std::optional<double> {
+    if (++made == 1) return std::nullopt;
+    return burst_of(calls, made == 2 ? 3 : 1);
+  };
+  EXPECT_EQ(bounded(1, unsteady), 1);
+  EXPECT_EQ(made, 3);
+  EXPECT_THROW(bounded(1, [](int) { return std::nullopt; }), Failure);
+}
+
+}  // namespace
+}  // namespace stitch
