@@ -13,7 +13,7 @@ from scoring import example, example_task, score
 # Of the example's input. On a GPU they make calls of about 10 µs, 100 µs and 1 ms.
 ROWS = {
     "cpu": {"short": 4, "memory_bound": 512},
-    "cuda": {"short": 64, "memory_bound": 28672, "long": 262144},
+    "cuda": {"short": 64, "memory_bound": 36864, "long": 262144},
 }
 PRODUCTS = """
 class {name}({name}):

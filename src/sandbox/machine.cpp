@@ -162,7 +162,6 @@ ProcessSpec Machine::launch(const std::string& role, const std::string& gpu, dou
   launch.environment["CUDA_VISIBLE_DEVICES"] = gpu;
   launch.environment["TORCH_CUDA_ARCH_LIST"] = architecture_ + "+PTX";  // PyTorch would otherwise ask a GPU.
   launch.environment["CUDA_DEVICE_MAX_COPY_CONNECTIONS"] = "1";  // Each makes a context slower to start.
-  if (const auto x = environment("X_CONN")) launch.environment["CUDA_DEVICE_MAX_CONNECTIONS"] = *x;
   if (!gpu.empty()) {
     for (const std::string& device : entries_of("/dev", "nvidia")) launch.jail.devices.push_back(device);
   }

@@ -5,7 +5,7 @@ import copy
 import ctypes
 import gc
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import torch
@@ -136,8 +136,7 @@ class Reference(Runner):
             if self._exact_model is None:
                 self._exact_model = copy.deepcopy(self._model).double()
             torch.set_default_dtype(torch.float64)
-            with torch.no_grad():
-                flatten(self._exact_model(*self._inputs.exact_arguments()), "output", exact)
+            flatten(self._exact_forward(), "output", exact)
             return {name: rounding(leaf, exact[name], scales[name], cap) for name, leaf in outputs.items()}
         except Exception:
             return {}  # It has no room for float64, or names its types.
@@ -200,6 +199,17 @@ class Reference(Runner):
         return [
             facts for part in parts for facts in measure(file, part, rules[part.tensor], ties[part.tensor])
         ]
+
+    @torch.no_grad()
+    def _exact_forward(self) -> object:
+        cudnn: Any = torch.backends.cudnn
+        if self._device == "cuda" and cudnn.enabled:
+            # cuDNN's convolutions are slow in float64. PyTorch's own refuse some large tensors.
+            with suppress(RuntimeError), ExitStack() as stack:
+                stack.callback(setattr, cudnn, "enabled", True)
+                cudnn.enabled = False
+                return self._exact_model(*self._inputs.exact_arguments())
+        return self._exact_model(*self._inputs.exact_arguments())
 
     def _keep_outputs(self) -> dict[str, torch.Tensor]:
         """The last call's, out of the next one's way."""

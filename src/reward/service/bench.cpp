@@ -121,6 +121,7 @@ Json summary(const Pass& pass) {
 
 Json row_of(const Verdict& verdict) {
   Json row{{"status", to_string(verdict.status)}, {"seconds", verdict.seconds}};
+  if (verdict.speedup) row["speedup"] = *verdict.speedup;
   const Evidence& all = verdict.evidence;
   row.update(Json(Evidence{.candidate_ms = all.candidate_ms,
                            .builds = all.builds,
@@ -172,8 +173,9 @@ Json bench_reward(const Config& config, const BenchOptions& options) {
               {"cold", summary(cold)},
               {"warm", summary(warm)}};
   Json rows = Json::array();
-  for (const Verdict& verdict : cold.verdicts)
-    rows.push_back({{"id", verdict.id}, {"cold", row_of(verdict)}});
+  for (size_t i = 0; i < jobs.size(); ++i)
+    rows.push_back(
+        {{"id", jobs[i].id}, {"cold", row_of(cold.verdicts[i])}, {"warm", row_of(warm.verdicts[i])}});
 
   if (const size_t count = std::min(options.stock_rows, jobs.size()); count > 0) {
     const auto position = [&](size_t i) { return (2 * i + 1) * jobs.size() / (2 * count); };

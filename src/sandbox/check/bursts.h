@@ -17,8 +17,9 @@ struct BurstPlan {
   double first_overhead_ms = 0;
   double further_overhead_ms = 0;  ///< Of each call after the first.
 
-  /// Measures a reference's process, on a quiet GPU. A call has `bytes` of inputs and outputs.
-  static BurstPlan measure(const CallOperation& call, int64_t bytes, double reference_ms);
+  /// Measures a reference's process, on a quiet GPU. A call has `bytes` of inputs and outputs,
+  /// and the GPU has room for `capacity`.
+  static BurstPlan measure(const CallOperation& call, int64_t bytes, int64_t capacity, double reference_ms);
 };
 
 /// The milliseconds of a burst of so many calls, by the referee's clock; nothing if it could not be checked.

@@ -209,7 +209,8 @@ class StrictReference : public ReferenceRun {
     const auto is_alike = [&](const CallResults& results) { return same_shapes(own, results); };
     const int64_t inputs = inputs_.front()->file.size();
     if (std::ranges::any_of(own.outputs, is_on_gpu) && std::ranges::all_of(baseline_.timed.results, is_alike))
-      baseline_.bursts = BurstPlan::measure(caller(), inputs + total_bytes(own.outputs), baseline_.timing.ms);
+      baseline_.bursts = BurstPlan::measure(caller(), inputs + total_bytes(own.outputs),
+                                            reservation_.booking().capacity(), baseline_.timing.ms);
   }
 
   Timing time_changed_model() {

@@ -146,8 +146,7 @@ bool SharedGpu::grant_next(Lock& lock) {
     const bool fits = granted_.empty() ||
                       (!need.alone && !granted_.front()->is_alone() && booked_bytes(need, false) <= room);
     if (!fits) {
-      if (booking == waiting_.front() && !booking->since_first_) booking->since_first_.emplace();
-      if (booking->since_first_ && booking->since_first_->seconds() > kOvertakenSeconds) return false;
+      if (booking->since_overtaken_ && booking->since_overtaken_->seconds() > kOvertakenSeconds) return false;
       continue;
     }
     if (need.alone || booked_bytes(need, true) > room) {
@@ -173,6 +172,9 @@ bool SharedGpu::grant_next(Lock& lock) {
     booking->reports_ = reports_;
     booking->granted_ = true;
     granted_.push_back(booking);
+    for (auto earlier = waiting_.begin(); *earlier != booking; ++earlier) {
+      if (!(*earlier)->since_overtaken_) (*earlier)->since_overtaken_.emplace();
+    }
     waiting_.remove(booking);
     return true;
   }

@@ -54,7 +54,7 @@ class SharedGpu {
 
     SharedGpu& gpu_;
     Need need_;
-    std::optional<Stopwatch> since_first_;  ///< Since it was the first in line, and did not fit.
+    std::optional<Stopwatch> since_overtaken_;
     bool granted_ = false;
     std::exception_ptr error_;
     Resident* resident_ = nullptr;

@@ -7,10 +7,10 @@
 namespace stitch {
 namespace {
 
-constexpr double kDrainSeconds = 0.15;  // For the kernels that stopped processes have queued.
-constexpr auto kProbeGap = std::chrono::milliseconds(5);
+constexpr double kDrainSeconds = 0.12;  // For the kernels that stopped processes have queued.
+constexpr auto kProbeGap = std::chrono::milliseconds(25);
 constexpr auto kFirstRunOn = std::chrono::milliseconds(250);
-constexpr auto kLongestRunOn = std::chrono::milliseconds(1000);
+constexpr auto kLongestRunOn = std::chrono::milliseconds(2000);
 constexpr double kUnexplainedSeconds = 2;  // A context that ends keeps the GPU busy for a while.
 
 }  // namespace

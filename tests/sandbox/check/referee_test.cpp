@@ -61,8 +61,8 @@ TEST_F(OnGpu, BadNeighboursChangeNoVerdict) {
 
 constexpr BurstPlan kPlan{.most_calls = 20, .first_overhead_ms = 0.1, .further_overhead_ms = 0.05};
 
-/// Of calls that take `ms`, with the plan's overhead and a little more.
-double burst_of(int calls, double ms) { return calls * ms + 0.05 * (calls + 1) + 0.1; }
+/// Of calls that take `ms`, with the plan's overhead and that of an H200's switches between contexts.
+double burst_of(int calls, double ms) { return calls * ms + 0.05 * (calls + 1) + 0.4; }
 
 double bounded(double claimed_ms, const TimeBurst& time_burst) {
   Timing timing{claimed_ms, claimed_ms, claimed_ms, 7};
