@@ -115,9 +115,9 @@ class Burst:
         with self._allocating():
             starts = self._starts(self._run(rehearsal))
             lend(link, self._blocks()[:MAX_BLOCKS], {"strides": self._strides, "starts": starts})
-            spin_for(link)
-            outputs = self._run(arguments) if starts else []
-        is_placed = bool(starts) and self._report(link, outputs, starts)
+            has_begun = bool(spin_for(link))
+            outputs = self._run(arguments) if has_begun else []
+        is_placed = has_begun and self._report(link, outputs, starts)
         self._misplaced += not is_placed
         if self._misplaced == MAX_MISPLACED and not self._copies:
             self._copy_from_now_on()

@@ -162,9 +162,7 @@ void CandidateRun::check(const std::vector<Draw>& draws) {
     Json arguments = draw.call;
     arguments["sample"] = nullptr;
     const Stopwatch watch;
-    const double start_s = candidate_->clock_s();
     const Json results = call(op::kCall, arguments);
-    cheapest_check_ms_ = std::min(cheapest_check_ms_, 1e3 * (candidate_->clock_s() - start_s));
     quickest_check_ms_ = std::min(quickest_check_ms_, 1e3 * watch.seconds());
     const std::vector<Layout> layouts = match_layouts(draw.results, results);
     comparing_values_ = true;

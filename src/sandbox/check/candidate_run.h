@@ -101,8 +101,7 @@ class CandidateRun {
   bool starved_with_room_ = false;
   bool comparing_values_ = false;
   double call_limit_s_ = INFINITY;
-  double quickest_check_ms_ = INFINITY;  ///< With any waits for other jobs,
-  double cheapest_check_ms_ = INFINITY;  ///< and as it was charged.
+  double quickest_check_ms_ = INFINITY;  ///< With any waits for other jobs.
   bool was_overdue_ = false;
   bool starting_on_device_ = false;  ///< A GPU that has failed shows before the model is placed.
   MemoryBackoff backoff_;

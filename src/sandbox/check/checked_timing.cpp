@@ -131,8 +131,8 @@ Timing time_reference(const Rules& rules, const CallOperation& call, pid_t proce
 }
 
 CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pid_t process,
-                               const TimedCalls& reference, bool once) {
-  std::set<size_t> watched{once ? 0 : secret() % kWatchedEvery};
+                               const TimedCalls& reference, std::optional<double> slow_ms) {
+  std::set<size_t> watched{slow_ms ? 0 : secret() % kWatchedEvery};
   for (size_t first = kWatchedEvery; first < reference.results.size(); first += kWatchedEvery)
     watched.insert(first + secret() % std::min(kWatchedEvery, reference.results.size() - first));
   CandidateTiming found;
@@ -150,10 +150,10 @@ CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pi
   caller.watched = watched;
   caller.idle_ms = reference.idle_ms;
   caller.allowed_sampling_ms = kSamplingFactor * reference.sampling_ms + kSamplingSlackMs;
-  Timing& timing = found.timing =
-      caller.time(once ? CallCounts{.most = 1, .warm_ups = 0}
-                       : CallCounts{.most = static_cast<int>(reference.results.size() - watched.size())});
-
+  Timing& timing = found.timing;
+  if (slow_ms) timing = caller.time({.most = 1, .warm_ups = 0});
+  if (!slow_ms || timing.ms <= *slow_ms)
+    timing = caller.time({.most = static_cast<int>(reference.results.size() - watched.size())});
   timing.calls = static_cast<int>(caller.marks_ms.size());
   timing.raise_to(std::ranges::min(caller.marks_ms) - reference.lead_ms - kLeadSlackMs);
   timing.raise_to(std::ranges::min(caller.round_trips_ms) - kOverheadFactor * reference.overhead_ms -

@@ -34,10 +34,10 @@ Timing time_reference(const Rules& rules, const CallOperation& call, pid_t proce
                       TimedCalls& calls);
 
 /// Throws Failure if a call gives a wrong result. The time is never much less than its marks or the whole
-/// exchange show. Some calls, at random, are watched and not counted. With `once` there is a single call,
-/// which is both.
+/// exchange show. Some calls, at random, are watched and not counted. With `slow_ms` the first call
+/// is watched, and if it takes longer than that, it is the only one and counts.
 CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pid_t process,
-                               const TimedCalls& reference, bool once);
+                               const TimedCalls& reference, std::optional<double> slow_ms);
 
 /// The arguments of a call on a new variation of this kind, with a new sample.
 Json secret_call(const std::string& kind, int sampled_elements);

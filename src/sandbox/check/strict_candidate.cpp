@@ -48,7 +48,7 @@ class StrictCandidate : public CandidateRun {
   }
 
   double call_limit_s(const Baseline& baseline) const override {
-    return std::max(kLeastCallSeconds, kMostSlowdown * baseline.timing.ms / 1e3) + baseline.first_call_s;
+    return std::max(kLeastCallSeconds, kMostSlowdown * baseline.timing.ms / 1e3 + baseline.first_call_s);
   }
 
   void check_own_code(bool has_run) override {
@@ -58,9 +58,8 @@ class StrictCandidate : public CandidateRun {
   Timing time(const Baseline& baseline) override {
     const double usual_ms = kSlowFactor * baseline.timing.ms + kChecksOverhead * baseline.timed.overhead_ms;
     const double slow_ms = std::max(kSlowMs, usual_ms);
-    const bool is_slow =
-        quickest_check_ms_ > slow_ms && (cheapest_check_ms_ > slow_ms || call_ms(baseline) > slow_ms);
-    timed_ = time_candidate(rules_, caller(), candidate_->pid(), baseline.timed, is_slow);
+    timed_ = time_candidate(rules_, caller(), candidate_->pid(), baseline.timed,
+                            quickest_check_ms_ > slow_ms ? std::optional(slow_ms) : std::nullopt);
     if (referee_ && timed_.timing.ms < slow_ms) {
       bound_by_bursts(timed_.timing, baseline.bursts, [&](int calls) {
         const Json arguments{{"variation", baseline.draws.front().variation}, {"count", calls}};
@@ -68,13 +67,6 @@ class StrictCandidate : public CandidateRun {
       });
     }
     return timed_.timing;
-  }
-
-  /// Of a checked call again, now that no other job slows it.
-  double call_ms(const Baseline& baseline) {
-    const Stopwatch watch;
-    call(op::kCall, baseline.draws.front().call);
-    return 1e3 * watch.seconds();
   }
 
   /// Only the outputs count, since a program may need just a part of its inputs. A reference that beats the

@@ -45,6 +45,12 @@ TEST_P(Limits, AFarSlowerProgramIsTimedOnce) {
   EXPECT_GT(verdict.evidence.candidate_ms.value(), 99);
 }
 
+TEST_P(Limits, AProgramWhoseChecksWereSlowIsStillTimedInFull) {
+  const Verdict verdict = sandbox().evaluate(job_of("relu", "slow_at_first"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.timed_calls, 4);
+}
+
 TEST_P(Limits, AFloodCostsOnlyItsOwnReward) {
   expect_alone(sandbox(), "floods", runtime_error, "printed more");
 }
