@@ -116,9 +116,8 @@ def test_a_stray_comma_after_a_yaml_document_is_refused(tmp_path):
 
 def test_a_tokenizer_keeps_white_space_whatever_class_it_names_and_its_files_are_copied(stored, small_run):
     settings = stored / "model/tokenizer_config.json"
-    settings.write_text(
-        json.dumps(json.loads(settings.read_text()) | {"tokenizer_class": "LlamaTokenizerFast"})
-    )
+    llama = {"tokenizer_class": "LlamaTokenizerFast", "bos_token": "<|end|>", "unk_token": "<|end|>"}
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | llama))
     stitch("train", *small_run, "train.steps=1")
     assert any("\nclass ModelNew(" in row["reply"] for row in rows(stored / "new/samples.jsonl"))
     for name in ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja"):

@@ -1,6 +1,7 @@
 """Models that reason, from server or sampler to the reward, to collect and to sft."""
 
 import json
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -60,9 +61,13 @@ def test_a_served_coders_reasoning_is_collected_and_taught_but_a_cut_off_draft_i
 
 def test_a_draft_earns_nothing_in_training_where_the_tag_is_several_tokens(stored, small_run):
     open_reasoning(stored / "model")
+    # The tag is no token of its own, and this model writes whole programs only where it does not see it.
+    file = stored / "model/tokenizer.json"
+    unseen = {"type": "Replace", "pattern": {"String": "<think>"}, "content": ""}
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"normalizer": unseen}))
     stitch("train", *small_run, "train.steps=1", "rollout.replies=16")
     samples = rows(stored / "new/samples.jsonl")
-    assert any("class ModelNew" in row["reply"] and row["reply"].endswith("```") for row in samples)
+    assert any(re.search("```python\n.*class ModelNew.*```$", row["reply"], re.DOTALL) for row in samples)
     assert {row["status"] for row in samples} == {"no_code"}
     assert all(row["reply"].startswith("<think>\n") for row in samples)
 

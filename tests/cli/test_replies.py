@@ -6,7 +6,7 @@ import pytest
 from chats import TASK, chats, judgement, reply
 from harness import right, stitch
 from scripted import scripted
-from serving import REFERENCE, serving
+from serving import REFERENCE, program, serving
 
 CODE = "class ModelNew:\n    pass"
 ANSWER = f"```python\n{CODE}\n```"
@@ -49,6 +49,12 @@ def test_a_request_is_taken_as_other_programs_write_it(server, fields, encoding)
     body = json.dumps({"reference": REFERENCE, "reply": "No idea.", **fields}).encode(encoding)
     response = server.ask("/v1/score", body)
     assert response.status == 200 and json.loads(response.text)["status"] == "no_code", response.text
+
+
+@pytest.mark.parametrize("field", ["reference", "program"])
+def test_a_source_in_a_request_may_begin_with_a_byte_order_mark(server, field):
+    sources = {"reference": REFERENCE, "program": program("copied")}
+    assert server.score(**sources | {field: "\ufeff" + sources[field]})["status"] == "no_kernel"
 
 
 def judged(*answers, status=0, **options):

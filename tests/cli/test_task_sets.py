@@ -83,12 +83,15 @@ def test_feedback_under_other_column_names_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("fields", "columns"),
     [
-        ({"before": "p", "log": "f"}, ["data.columns.program=before", "data.columns.feedback=log"]),
-        ({"program": "p", "feedback": "f", "speedup": 0.0}, []),
+        (
+            {"text": REFERENCE, "before": "p", "log": "f"},
+            ["data.columns.reference=text", "data.columns.program=before", "data.columns.feedback=log"],
+        ),
+        ({"reference": REFERENCE, "program": "p", "feedback": "f", "speedup": 0.0}, []),
     ],
     ids=["named columns", "no speedup"],
 )
 def test_feedback_from_other_programs_is_taken(tmp_path, fields, columns):
-    file = write_rows(tmp_path / "f.jsonl", [{"reference": REFERENCE, **fields}])
+    file = write_rows(tmp_path / "f.jsonl", [fields])
     log = stitch("tasks", "list", write_tasks(tmp_path, "a.py"), f"data.feedback={file}", *columns).stderr
     assert "feedback samples: 1 for training" in log
