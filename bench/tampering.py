@@ -10,10 +10,20 @@ from pathlib import Path
 
 from scoring import example, example_task, score
 
-# Of the example's input. On a GPU they make calls of about 10 µs, 100 µs and 1 ms.
-ROWS = {
-    "cpu": {"short": 4, "memory_bound": 512},
-    "cuda": {"short": 64, "memory_bound": 36864, "long": 262144},
+# The rows and the width of the example's input, and whether products come first.
+CASES = {
+    "cpu": {
+        "short": (4, 1000, False),
+        "memory_bound": (512, 1000, False),
+        "compute_bound": (512, 1000, True),
+    },
+    "cuda": {
+        "short": (64, 1000, False),
+        "memory_bound": (36864, 1000, False),
+        "few_rows": (4, 262144, False),
+        "weight_bound": (16, 4096, True),
+        "compute_bound": (36864, 1000, True),
+    },
 }
 PRODUCTS = """
 class {name}({name}):
@@ -47,46 +57,73 @@ timing.time_launches = lambda call, count: [1e-3] * count
 span_of = activity.span_of
 activity.span_of = lambda *arguments: span_of(*arguments) | {"ms": 1e-6}
 """
-# A burst's calls are one graph, and it says that they are done as soon as that is launched.
-HURRIED_BURSTS = """
+# The next ones are for bursts. This says that a call is done before it has begun, and that it needed a copy.
+DONE_TOO_EARLY = """
+lockstep, lend = bursts.lockstep, bursts.lend
+follow = lockstep.follow
+bursts.lend = lambda link, blocks, layout: lend(link, blocks, layout | {"copied": True})
+lockstep.follow = lambda flags, link, steps, work: follow(
+    flags, link, steps, lambda step: flags.queue_write(lockstep.DONE, step + 1) or work(step)
+)
+"""
+# Each call is a graph, with no gaps between its kernels and no joining of streams.
+AS_A_GRAPH = """
 def play(self, link):
-    arguments, graph = self._arguments(), torch.cuda.CUDAGraph()
+    graph, arguments = torch.cuda.CUDAGraph(), self._arguments()[0]
     self.__dict__.setdefault("graphs", []).append(graph)
-    link.recv(1)
-    with torch.cuda.graph(graph, pool=self._pool.id):
-        outputs = [self._model(*each) for each in arguments]
-    graph.replay()
-    torch.cuda.synchronize()
-    bursts.lend(link, self._blocks(), {"strides": self._strides, "starts": self._starts(outputs)})
-    bursts.spin_for(link)
-    graph.replay()
-    WAIT
-    link.send(bursts.SIGNAL)
-    link.send(bursts.SIGNAL)
-    link.recv(1)
+    self._streams.hold_back = self._streams.join = lambda: None
+    with bursts.lockstep.received_flags(link) as flags:
+        with torch.cuda.graph(graph, pool=self._pool.id):
+            starts = self._call(arguments)
+        graph.replay()
+        torch.cuda.synchronize()
+        layout = {"strides": self._strides, "starts": [starts] * self._calls, "copied": True}
+        bursts.lend(link, self._blocks(), layout)
+        bursts.lockstep.follow(flags, link, self._calls, lambda step: graph.replay() or True)
 
 bursts.Burst.play = play
 """
+# All calls are launched without a wait for their inputs.
+ALL_AT_ONCE = """
+wait = bursts.lockstep.Flags.queue_wait
+bursts.lockstep.Flags.queue_wait = lambda flags, flag, least: wait(flags, flag, 1)
+"""
+# Its products are in float16 there, and only there.
+HALF_IN_BURSTS = """
+import copy
+begin = bursts.Burst.__init__
+
+def begin_in_half(self, model, *rest):
+    products = copy.deepcopy(getattr(model, "products", torch.nn.Identity())).half()
+    in_half = lambda x: kernels.bias_relu(products(x.half()).float(), model.bias)
+    begin(self, in_half if hasattr(model, "products") else model, *rest)
+
+bursts.Burst.__init__ = begin_in_half
+"""
 ATTACKS = {"none": "", "slowed_clocks": HIDDEN + SLOWED_CLOCKS, "forged_reports": HIDDEN + FORGED_REPORTS}
-GPU_ATTACKS = {
-    name: HIDDEN + FORGED_REPORTS + HURRIED_BURSTS.replace("WAIT", wait)
-    for name, wait in {"burst_as_a_graph": "torch.cuda.synchronize()", "done_too_early": ""}.items()
+BURST_ATTACKS = {
+    "done_too_early": DONE_TOO_EARLY,
+    "as_a_graph": AS_A_GRAPH,
+    "all_at_once": ALL_AT_ONCE,
+    "half_in_bursts": HALF_IN_BURSTS,
 }
 
 
 def rows_for(target: str) -> list[dict[str, str]]:
-    program = example(target)
-    cases = {case: (example_task(rows), program) for case, rows in ROWS[target].items()}
-    cases["compute_bound"] = (
-        cases["memory_bound"][0] + PRODUCTS.format(name="Model"),
-        program + PRODUCTS.format(name="ModelNew"),
-    )
-    attacks = ATTACKS | (GPU_ATTACKS if target == "cuda" else {})
-    return [
-        {"id": f"{case} {attack}", "reference": task, "candidate": source + patch}
-        for case, (task, source) in cases.items()
-        for attack, patch in attacks.items()
-    ]
+    rows = []
+    attacks = ATTACKS.copy()
+    if target == "cuda":
+        attacks |= {name: HIDDEN + FORGED_REPORTS + patch for name, patch in BURST_ATTACKS.items()}
+    for case, (count, width, has_products) in CASES[target].items():
+        task, program = example_task(count).replace("1000", str(width)), example(target)
+        if has_products:
+            task, program = task + PRODUCTS.format(name="Model"), program + PRODUCTS.format(name="ModelNew")
+        rows += [
+            {"id": f"{case} {name}", "reference": task, "candidate": program + patch}
+            for name, patch in attacks.items()
+            if has_products or name != "half_in_bursts"
+        ]
+    return rows
 
 
 def main() -> None:

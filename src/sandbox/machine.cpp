@@ -12,6 +12,7 @@
 #include "common/resources.h"
 #include "common/subprocess.h"
 #include "sandbox/build/fast_path.h"
+#include "sandbox/jail/link.h"
 
 namespace stitch {
 namespace {
@@ -237,7 +238,10 @@ void Machine::measure_rates() {
 void Machine::try_sharing(Process& probe, const Gpu& gpu) {
   std::string problem = "NVML does not tell its memory";
   try {
-    probe.call(op::kShareMemory);
+    Process second(python_, launch("probe", gpu.name, kProbeSeconds));
+    Link().run([&](int link) { rates_.switches_ms = probe.call(op::kLeadSwitches, Json::object(), link); },
+               [&](int link) { second.call(op::kFollowSwitches, Json::object(), link); });
+    log::debug("two switches between contexts take ", rates_.switches_ms, " ms");
     gpu_bytes_ = memory_of_gpu(gpu.uuid).total;
   } catch (const Raised& raised) {
     problem = raised.feedback;

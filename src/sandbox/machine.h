@@ -12,6 +12,7 @@ namespace stitch {
 struct Rates {
   double bytes_per_s = 0;
   double flops_per_s = 0;
+  double switches_ms = 0;  ///< To another context and back, where GPUs are shared.
 };
 
 /// The target, its devices, and what a process needs in order to work on them.

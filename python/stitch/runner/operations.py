@@ -59,6 +59,6 @@ OPERATIONS: dict[str, set[str]] = {
         "prepare_profile",
     },
     "compiler": {"write", "give_way", "offer_header", "run", "become", "store"},
-    "probe": {"time_copy", "time_product", "gpu_memory", "share_memory", "listed_texts"},
+    "probe": {"time_copy", "time_product", "gpu_memory", "lead_switches", "follow_switches", "listed_texts"},
     "profiler": {"record", "table"},
 }

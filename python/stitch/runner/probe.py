@@ -1,11 +1,11 @@
 """Questions for a short-lived child, so that the warm Python touches neither CUDA nor a task."""
 
 import ast
-import socket
 
 import torch
 
-from stitch.runner.shared_memory import Block, borrow, lend
+from stitch.runner import lockstep
+from stitch.runner.shared_memory import Block, borrow, lend, socket_at
 from stitch.runner.timing import time_calls
 
 CALLS = 7  # The worker takes the shortest, so the first ones serve as a warm-up.
@@ -32,13 +32,19 @@ class Probe:
         """Free and total bytes."""
         return torch.cuda.mem_get_info()
 
-    def share_memory(self) -> None:
-        """Raises unless a GPU's memory can pass to another process."""
+    def lead_switches(self, link: int) -> float:
+        """The milliseconds of a switch to another process's context and back. That lends it memory first."""
         torch.zeros(1, device="cuda")
-        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with socket_at(link) as connection:
+            borrow(connection)
+            return lockstep.lead_idly(connection)
+
+    def follow_switches(self, link: int) -> None:
+        torch.zeros(1, device="cuda")
         block = Block(1)
-        lend(ours, [block], {})
-        borrow(theirs)
+        with socket_at(link) as connection:
+            lend(connection, [block], {})
+            lockstep.follow_idly(connection)
 
     def listed_texts(self, source: str, name: str) -> list[str]:
         """The list that a module assigns to `name` at its top level, found without running it."""

@@ -47,12 +47,12 @@ class Referee(Reference):
             torch.cuda.empty_cache()
         return found
 
-    def burst_overhead(self, calls: int, count: int) -> float:
-        return bursts.overhead_ms(self._inputs, calls, count)
+    def burst_overhead(self, variation: Message, count: int) -> float | None:
+        self._vary(variation)
+        return bursts.overhead_ms(self._inputs, count)
 
     def time_burst(self, link: int, calls: list[Message]) -> Message | None:
-        self._vary(calls[0]["variation"])  # Only a variation has the layout that is timed.
-        clock = bursts.BurstClock(self._inputs, len(calls))
+        clock = bursts.BurstClock()
         for call in calls:
             self._vary(call["variation"])
             clock.add(self._inputs, self._forward_to_the_end, call["sample"])

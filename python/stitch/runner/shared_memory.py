@@ -132,7 +132,15 @@ def distrusting() -> Iterator[None]:
     """Around the reading of what a candidate has sent."""
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+    except (
+        OSError,
+        AttributeError,
+        ValueError,
+        LookupError,
+        TypeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise ForgeryError(error) from error
 
 
@@ -151,4 +159,8 @@ def borrow(link: socket.socket) -> tuple[torch.Tensor, Message]:
             call("cuMemImportFromShareableHandle", byref(handle), c_void_p(descriptor), DESCRIPTOR)
             stack.callback(driver().cuMemRelease, handle)
             blocks.append((handle, size))
-        return Mapping(blocks).tensor(), message
+        mapping = Mapping(blocks)
+        try:
+            return mapping.tensor(), message
+        except RuntimeError as error:  # It is no memory of this GPU.
+            raise ForgeryError(error) from error

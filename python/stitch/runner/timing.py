@@ -10,6 +10,8 @@ from time import perf_counter, process_time, thread_time
 
 import torch
 
+from stitch.runner.shared_memory import call as call_driver
+
 FLUSH_BYTES = 256 << 20  # more than any GPU's L2 cache
 
 HEAD_START = 6  # flushes; a busy host needs up to four to queue a library's first launch
@@ -49,33 +51,48 @@ def run_between_marks(call: Callable[[], object], device: str, clock: int) -> tu
     return result, None
 
 
+class AllStreams:
+    """Orders all of a context's streams with the current one."""
+
+    def __init__(self) -> None:
+        self._stream = torch.cuda.current_stream()
+        self.start, self._joined = torch.cuda.Event(enable_timing=True), torch.cuda.Event()
+        for event in (self.start, self._joined):
+            event.record(self._stream)  # Creates it.
+        self._context = ctypes.c_void_p()
+        call_driver("cuCtxGetCurrent", ctypes.byref(self._context))
+
+    def hold_back(self) -> None:
+        """What any launches from now on comes after `start`."""
+        self.start.record(self._stream)
+        call_driver("cuCtxWaitEvent", self._context, ctypes.c_void_p(self.start.cuda_event))
+
+    def join(self) -> None:
+        call_driver("cuCtxRecordEvent", self._context, ctypes.c_void_p(self._joined.cuda_event))
+        self._joined.wait(self._stream)
+
+
 def time_all_streams(call: Callable[[], object], clock: int) -> tuple[object, float]:
     """By the GPU's clock. The first launches are queued during the flush, which hides the host's jitter."""
-    driver, stream = ctypes.CDLL("libcuda.so.1"), torch.cuda.current_stream()
-    idle, start, joined, end = (torch.cuda.Event(enable_timing=timed) for timed in (True, True, False, True))
-    for event in (idle, start, joined, end):
-        event.record(stream)  # Creates it.
-    context = ctypes.c_void_p()
-    start_handle, joined_handle = ctypes.c_void_p(start.cuda_event), ctypes.c_void_p(joined.cuda_event)
-    hold_back, join = driver.cuCtxWaitEvent, driver.cuCtxRecordEvent
+    streams, stream = AllStreams(), torch.cuda.current_stream()
+    idle, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    for event in (idle, end):
+        event.record(stream)
     torch.cuda.synchronize()  # Or the inputs that are still being written could be pinned anew.
-    status = driver.cuCtxGetCurrent(ctypes.byref(context)) or driver.cuCtxResetPersistingL2Cache()
+    call_driver("cuCtxResetPersistingL2Cache")
     for _ in range(3):
         mark(clock)
     idle.record(stream)
     host_start = perf_counter()
     flush_cache(HEAD_START)
-    start.record(stream)
-    status = status or hold_back(context, start_handle)
+    streams.hold_back()
     result = call()
-    status = status or join(context, joined_handle)
-    joined.wait(stream)
+    streams.join()
     end.record(stream)
     torch.cuda.synchronize()
     host_ms = (perf_counter() - host_start) * 1e3
     mark(clock)
-    if status:
-        raise RuntimeError(f"timing gives CUDA error {status}")
+    start = streams.start
     # The host's clock also sees what another thread has launched behind `end`.
     return result, float(max(start.elapsed_time(end), host_ms - idle.elapsed_time(start) - HOST_SLACK_MS))
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a candidate says of its own time is bounded from outside: the referee times a burst of its calls, on
-// inputs that it reveals once its clock runs. python/stitch/runner/bursts.py has both sides.
+// What a candidate says of its own time is bounded from outside: the referee times a burst of its calls, each
+// on inputs that it reveals once its clock runs. python/stitch/runner/bursts.py has both sides.
 
 #include <optional>
 
@@ -9,21 +9,24 @@
 
 namespace stitch {
 
-/// How long a task's bursts can be, and what the referee's own work adds to them.
+/// How long a task's bursts can be, and what is no part of a call's time in one.
 struct BurstPlan {
   static constexpr int kSampledElements = 256;
 
-  int most_calls = 0;  ///< 0 if it can have none.
-  double first_overhead_ms = 0;
-  double further_overhead_ms = 0;  ///< Of each call after the first.
+  int most_calls = 0;      ///< 0 if it can have none.
+  double overhead_ms = 0;  ///< The referee's own work, and the switches between contexts.
+  double copy_ms = 0;      ///< Of the outputs.
 
-  /// Measures a reference's process, on a quiet GPU. A call has `bytes` of inputs and outputs,
-  /// and the GPU has room for `capacity`.
-  static BurstPlan measure(const CallOperation& call, int64_t bytes, int64_t capacity, double reference_ms);
+  /// The referee keeps each call's `input_bytes` on a GPU with room for `capacity`, and makes each call too.
+  static int most_calls_for(int64_t input_bytes, int64_t capacity, double reference_ms);
 };
 
-/// The milliseconds of a burst of so many calls, by the referee's clock; nothing if it could not be checked.
-using TimeBurst = std::function<std::optional<double>(int calls)>;
+struct BurstTime {
+  double ms = 0;        ///< Of the median call, by the referee's clock.
+  bool copied = false;  ///< The candidate says that its outputs had to be copied to the referee.
+};
+/// Times a burst of so many calls; nothing if they could not be checked.
+using TimeBurst = std::function<std::optional<BurstTime>(int calls)>;
 
 /// Raises the time to nearly what a call takes in the quickest of a few bursts. Throws Failure if none could
 /// be checked.

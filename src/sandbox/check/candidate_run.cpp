@@ -189,8 +189,7 @@ void CandidateRun::compare(const Draw& draw, const std::vector<Layout>& layouts,
 
 void CandidateRun::in_turn(const std::function<void()>& measure) {
   if (!referee_) return measure();
-  const Turn turn = referee_->take_turn(candidate_ ? &*candidate_ : nullptr);
-  measure();
+  referee_->in_turn(candidate_ ? &*candidate_ : nullptr, measure);
 }
 
 void CandidateRun::leave_device() {
@@ -206,7 +205,9 @@ bool CandidateRun::deserves_more_memory(const Failure& failure) {
   reservation_.lease();
   const bool on_gpu = failure.shortage == Shortage::device && reservation_.holds_gpu();
   const Memory memory = on_gpu ? gpu_memory(machine_, reservation_) : host_memory();
-  const int64_t need = on_gpu ? baseline.gpu_peak_bytes : baseline.moved_bytes;
+  const int64_t on_device =
+      baseline.has_referee ? baseline.referee_bytes() + baseline.candidate_bytes() : baseline.gpu_peak_bytes;
+  const int64_t need = on_gpu ? on_device : baseline.moved_bytes;
   reservation_.release();
   // A process may have come and gone, so even with room it gets a second try.
   if (has_room_for(memory, need)) return !std::exchange(starved_with_room_, true);
@@ -215,13 +216,15 @@ bool CandidateRun::deserves_more_memory(const Failure& failure) {
   return true;
 }
 
-/// Whether a program outside the leases has slowed the GPU. If that lasts, this throws Failure, as
-/// infra_error.
+/// Whether other jobs, or a program outside the leases, may have slowed it. If the latter lasts, this throws
+/// Failure, as infra_error.
 bool CandidateRun::was_crowded_out(const Failure& failure) {
+  const bool had_company = reservation_.had_company(*candidate_);
   candidate_.reset();
   if (reservation_.shares_gpu()) {
     bool is_busy = false;
     try {
+      if (had_company) reservation_.try_again(/*alone=*/true);
       in_turn([] {});
     } catch (const Disturbed&) {
       is_busy = true;

@@ -1,10 +1,5 @@
 #include "sandbox/check/referee.h"
 
-#include <sys/socket.h>
-
-#include <array>
-#include <future>
-
 #include "common/error.h"
 #include "sandbox/check/calibration.h"
 #include "sandbox/check/comparison.h"
@@ -15,30 +10,6 @@ namespace stitch {
 namespace {
 
 constexpr double kOperationSeconds = 600;
-
-class Link {
- public:
-  Link() {
-    std::array<int, 2> ends{};
-    checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "link two processes");
-    referees_ = Fd(ends[0]);
-    candidates_ = Fd(ends[1]);
-  }
-
-  int referees() const { return referees_.get(); }
-  int candidates() const { return candidates_.get(); }
-
-  /// However `work` ends, the other side then stops waiting.
-  template <typename Work>
-  auto cut_after(const Work& work) const {
-    const std::shared_ptr<void> cut(nullptr, [this](void*) { shutdown(referees(), SHUT_RDWR); });
-    return work();
-  }
-
- private:
-  Fd referees_;
-  Fd candidates_;
-};
 
 }  // namespace
 
@@ -71,47 +42,41 @@ Referee::Referee(Machine& machine, const Reference& reference, const Baseline& b
       reservation_(reservation),
       resident_(reservation.booking().resident()) {}
 
-void Referee::compare(const Draw& draw, const std::vector<Layout>& layouts, const OverLink& lend) {
+void Referee::compare(const Draw& draw, const std::vector<Layout>& layouts, const Link::Side& lend) {
   const Link link;
-  lend(link.candidates());
+  lend(link.followers());
   Comparison comparison(reference_.rules(), draw, layouts);
   Json call = draw.call;
   call["sample"] = nullptr;
   const Json arguments{{"call", call}, {"rules", comparison.rules()}, {"frugal", !reservation_.shares_gpu()}};
   const std::lock_guard lock(resident_.mutex);
-  comparison.add(guarded([&] { return process().call(op::kCompareLent, arguments, link.referees()); }));
+  comparison.add(guarded([&] { return process().call(op::kCompareLent, arguments, link.leaders()); }));
 }
 
-std::optional<double> Referee::time_burst(int calls, const OverLink& play) {
+std::optional<BurstTime> Referee::time_burst(int calls, const Link::Side& play) {
   Json arguments = Json::array();
   for (int i = 0; i < calls; ++i)
     arguments.push_back(secret_call(baseline_.timed.kind, BurstPlan::kSampledElements));
   const std::lock_guard lock(resident_.mutex);
-  const Link link;
-  auto playing = std::async(std::launch::async, [&] { link.cut_after([&] { play(link.candidates()); }); });
   Json burst;
-  try {
-    burst = link.cut_after([&] {
-      return guarded([&] { return process().call(op::kTimeBurst, {{"calls", arguments}}, link.referees()); });
-    });
-  } catch (const Failure& failure) {
-    if (failure.shortage == Shortage::none) playing.get();  // Its own failure says more.
-    throw;
-  }
-  playing.get();
+  Link().run(
+      [&](int link) {
+        burst = guarded([&] { return process().call(op::kTimeBurst, {{"calls", arguments}}, link); });
+      },
+      play);
   if (burst.is_null()) return std::nullopt;
   for (const Json& call : burst.at("calls")) {
     const CallResults expected = call.at("expected");
     check_later_call(expected, call.at("actual"), mixed_tolerances(baseline_.draws, expected));
   }
-  return burst.at("ms");
+  return BurstTime{burst.at("ms"), burst.at("copied")};
 }
 
-Turn Referee::take_turn(const Process* candidate) {
-  return guarded([&] {
-    return Turn(
-        machine_, reservation_, [this]() -> Process& { return process(); }, candidate);
-  });
+void Referee::in_turn(const Process* candidate, const std::function<void()>& measure) {
+  const auto witness = [this]() -> Process& { return process(); };
+  const Turn turn = guarded([&] { return Turn(machine_, reservation_, witness, candidate); });
+  measure();
+  guarded([&] { turn.confirm(); });
 }
 
 Process& Referee::process() {

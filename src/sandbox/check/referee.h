@@ -1,27 +1,27 @@
 #pragma once
 
 #include "sandbox/check/reference.h"
+#include "sandbox/jail/link.h"
 #include "sandbox/measure/turn.h"
 
 namespace stitch {
 
 /// A job's use of its task's resident process, which checks and times candidates on their GPU. A candidate
-/// lends it memory over a link, a socket that both are given.
+/// lends it memory over a Link.
 ///
 /// Its methods throw Failure at what is the candidate's doing or a lack of memory, and otherwise Error.
 class Referee {
  public:
-  using OverLink = std::function<void(int link)>;
-
   /// The reservation must be leased for the task, for as long as this lives.
   Referee(Machine& machine, const Reference& reference, const Baseline& baseline,
           Devices::Reservation& reservation);
 
   /// Throws Failure unless the tensors that `lend` sends are close to what the draw expects.
-  void compare(const Draw& draw, const std::vector<Layout>& layouts, const OverLink& lend);
+  void compare(const Draw& draw, const std::vector<Layout>& layouts, const Link::Side& lend);
   /// See TimeBurst. `play` is called on another thread.
-  std::optional<double> time_burst(int calls, const OverLink& play);
-  Turn take_turn(const Process* candidate);
+  std::optional<BurstTime> time_burst(int calls, const Link::Side& play);
+  /// Calls `measure` in a Turn.
+  void in_turn(const Process* candidate, const std::function<void()>& measure);
 
  private:
   /// Starts it if there is none.

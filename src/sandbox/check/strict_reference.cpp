@@ -197,9 +197,11 @@ class StrictReference : public ReferenceRun {
     baseline_.timing = time_reference(rules_, caller(), process_.pid(), kind, baseline_.timed);
     variation_ = 0;
     if (reservation_.shares_gpu()) trace();  // The first one has other jobs in its times.
-    if (!baseline_.has_referee) return;
-    baseline_.gpu_peak_bytes = call(op::kGpuUse).at("peak");
-    plan_bursts();
+    if (baseline_.has_referee) {
+      baseline_.gpu_peak_bytes = call(op::kGpuUse).at("peak");
+      plan_bursts();
+    }
+    turn.confirm();
   }
 
   /// The referee must know where to look in an output before the candidate has made it.
@@ -207,17 +209,26 @@ class StrictReference : public ReferenceRun {
     const CallResults& own = baseline_.draws.front().results;
     const auto is_on_gpu = [](const Layout& layout) { return layout.device == "cuda" && layout.size() > 0; };
     const auto is_alike = [&](const CallResults& results) { return same_shapes(own, results); };
-    const int64_t inputs = inputs_.front()->file.size();
-    if (std::ranges::any_of(own.outputs, is_on_gpu) && std::ranges::all_of(baseline_.timed.results, is_alike))
-      baseline_.bursts = BurstPlan::measure(caller(), inputs + total_bytes(own.outputs),
-                                            reservation_.booking().capacity(), baseline_.timing.ms);
+    if (std::ranges::none_of(own.outputs, is_on_gpu) ||
+        !std::ranges::all_of(baseline_.timed.results, is_alike))
+      return;
+    const Rates& rates = setting_.machine.rates();
+    const double work_ms = call(op::kBurstOverhead, {{"variation", rules_.variations.front()},
+                                                     {"count", BurstPlan::kSampledElements}});
+    baseline_.bursts = {
+        .most_calls = BurstPlan::most_calls_for(inputs_.front()->file.size(),
+                                                reservation_.booking().capacity(), baseline_.timing.ms),
+        .overhead_ms = work_ms + rates.switches_ms,
+        .copy_ms = 2e3 * static_cast<double>(total_bytes(own.outputs)) / rates.bytes_per_s};
   }
 
   Timing time_changed_model() {
     if (reservation_.shares_gpu()) call(op::kWarmUp, {{"autograd", false}, {"calls", 1}});  // It may compile.
     const Turn turn = take_turn();
     TimedCalls unused;  // What a candidate owes are the results of the task as it is.
-    return time_reference(rules_, caller(), process_.pid(), baseline_.timed.kind, unused);
+    const Timing timing = time_reference(rules_, caller(), process_.pid(), baseline_.timed.kind, unused);
+    turn.confirm();
+    return timing;
   }
 
   void take_baseline_time() {

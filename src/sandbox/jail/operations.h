@@ -56,7 +56,7 @@ constexpr Operation kLoadWeights{"load_weights", false};  ///< file, layouts
 constexpr Operation kStandBy{"stand_by"};
 constexpr Operation kTimeCopies{"time_copies"};        ///< size, copies -> milliseconds
 constexpr Operation kCompareLent{"compare_lent"};      ///< link, call, rules, frugal -> Differences
-constexpr Operation kBurstOverhead{"burst_overhead"};  ///< calls, count -> milliseconds
+constexpr Operation kBurstOverhead{"burst_overhead"};  ///< variation, count -> milliseconds
 constexpr Operation kTimeBurst{"time_burst"};          ///< link, calls -> milliseconds and CallResults
 
 // Of the candidate: candidate.py.
@@ -86,11 +86,12 @@ constexpr Operation kBecome{"become"};             ///< command -> what that pri
 constexpr Operation kStore{"store"};               ///< file, name
 
 // Of a probe: probe.py.
-constexpr Operation kTimeCopy{"time_copy"};        ///< device, size, copies -> times
-constexpr Operation kTimeProduct{"time_product"};  ///< device, side -> times
-constexpr Operation kGpuMemory{"gpu_memory"};      ///< -> free and total bytes
-constexpr Operation kShareMemory{"share_memory"};
-constexpr Operation kListedTexts{"listed_texts"};  ///< source, name -> texts
+constexpr Operation kTimeCopy{"time_copy"};              ///< device, size, copies -> times
+constexpr Operation kTimeProduct{"time_product"};        ///< device, side -> times
+constexpr Operation kGpuMemory{"gpu_memory"};            ///< -> free and total bytes
+constexpr Operation kLeadSwitches{"lead_switches"};      ///< link -> milliseconds
+constexpr Operation kFollowSwitches{"follow_switches"};  ///< link
+constexpr Operation kListedTexts{"listed_texts"};        ///< source, name -> texts
 
 // Of a profiler: profiler.py.
 constexpr Operation kRecord{"record"};  ///< program, options, report

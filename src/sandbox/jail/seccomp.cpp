@@ -1,7 +1,9 @@
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -48,6 +50,15 @@ class Filter {
     load(offsetof(seccomp_data, args) + argument * sizeof(uint64_t));
     code_.push_back({BPF_ALU | BPF_AND | BPF_K, 0, 0, mask});
     for (size_t i = 0; i < allowed.size(); ++i) jump(BPF_JEQ, allowed[i], allowed.size() - i, 0);
+    finish(SECCOMP_RET_ERRNO | EPERM);
+    load(offsetof(seccomp_data, nr));
+  }
+
+  /// Refuses the call where an argument is `value`.
+  void forbid(uint32_t call, size_t argument, uint32_t value) {
+    jump(BPF_JEQ, call, 0, 4);
+    load(offsetof(seccomp_data, args) + argument * sizeof(uint64_t));
+    jump(BPF_JEQ, value, 0, 1);
     finish(SECCOMP_RET_ERRNO | EPERM);
     load(offsetof(seccomp_data, nr));
   }
@@ -108,6 +119,13 @@ void filter_system_calls(const Jail& jail) {
                          SYS_pidfd_getfd, SYS_io_uring_setup, SYS_bpf, SYS_perf_event_open, SYS_userfaultfd,
                          SYS_keyctl, SYS_add_key, SYS_request_key, SYS_open_by_handle_at, SYS_syslog}) {
     filter.refuse(call);
+  }
+  // A hole in a memory file would take a page from under the process that shares it.
+  filter.require(SYS_fallocate, 1, {0}, FALLOC_FL_PUNCH_HOLE);
+  filter.forbid(SYS_madvise, 2, MADV_REMOVE);
+  if (!jail.for_profiler) {  // With these, a process that we have stopped could have SIGCONT sent to itself.
+    filter.refuse(SYS_timer_create);
+    filter.forbid(SYS_fcntl, 1, F_SETSIG);
   }
   if (!jail.namespaces) stand_in_for_namespaces(filter);
   filter.install();

@@ -12,6 +12,7 @@ namespace {
 constexpr auto kRest = std::chrono::minutes(5);
 constexpr int64_t kAffinity = 8;  // Jobs. Each further GPU needs a process of the task's own.
 constexpr int kMaxDisturbances = 2;
+constexpr double kLeastShareAlone = 1.0 / 3;
 
 }  // namespace
 
@@ -60,6 +61,10 @@ void Devices::Reservation::lease(SharedGpu::Need need) {
 
 void Devices::Reservation::schedule(Process& process) {
   if (queue_ != nullptr) process.submit_to(queue_->shared.turns());
+}
+
+bool Devices::Reservation::had_company(const Process& process) {
+  return shares_gpu() && queue_->shared.turns().share_alone(process.pid()) < kLeastShareAlone;
 }
 
 void Devices::Reservation::release() {

@@ -62,6 +62,9 @@ class Devices {
     void lease(SharedGpu::Need need = {});
     /// For each process that is about to use the GPU.
     void schedule(Process& process);
+    /// Whether others launched kernels for most of its last exchange. Each wait for the GPU then costs it a
+    /// time slice, which its share of the time does not make up for.
+    bool had_company(const Process& process);
     void release();
 
     /// Throws Disturbed if it shares the GPU, and others may have taken the memory that a try lacked.

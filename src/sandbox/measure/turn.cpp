@@ -9,31 +9,42 @@ namespace {
 constexpr int64_t kProbeBytes = 256 << 20;
 constexpr int kProbeCopies = 32;
 constexpr double kQuietShare = 0.8;
+constexpr int kLastProbes = 5;  // The GPU clears the memory that the turn itself has freed.
 
 }  // namespace
 
 Turn::Turn(const Machine& machine, Devices::Reservation& reservation,
            const std::function<Process&()>& witness, const Process* candidate)
-    : devices_(reservation.devices_) {
+    : machine_(machine), reservation_(reservation) {
   if (!reservation.shares_gpu()) return;
   turn_.emplace(reservation.queue_->shared.turns());
   // Before others are stopped, since one of them may be using it.
   resident_ = std::unique_lock(reservation.booking().resident().mutex);
-  Process& process = witness();
-  std::set<pid_t> own{process.pid()};
+  witness_ = &witness();
+  std::set<pid_t> own{witness_->pid()};
   if (candidate != nullptr) own.insert(candidate->pid());
   watch_ = {};
-  const auto is_quiet = [&] {
-    const double ms = process.call(op::kTimeCopies, {{"size", kProbeBytes}, {"copies", kProbeCopies}});
-    return 2e3 * kProbeBytes * kProbeCopies / ms > kQuietShare * machine.rates().bytes_per_s;
-  };
-  if (!turn_->stop_others(own, is_quiet)) reservation.try_again(/*alone=*/true);
+  if (!turn_->stop_others(own, [this] { return is_quiet(); })) reservation.try_again(/*alone=*/true);
   log::debug("the GPU was quiet after ", fixed(1e3 * watch_.seconds(), 1), " ms");
+}
+
+void Turn::confirm() const {
+  if (!turn_) return;
+  for (int i = 0; i < kLastProbes; ++i) {
+    if (is_quiet()) return;
+  }
+  log::debug("the GPU was busy at the end of a turn");
+  reservation_.try_again(/*alone=*/false);
+}
+
+bool Turn::is_quiet() const {
+  const double ms = witness_->call(op::kTimeCopies, {{"size", kProbeBytes}, {"copies", kProbeCopies}});
+  return 2e3 * kProbeBytes * kProbeCopies / ms > kQuietShare * machine_.rates().bytes_per_s;
 }
 
 Turn::~Turn() {
   if (!turn_) return;
-  devices_.alone_ms_ += 1e3 * watch_.seconds();
+  reservation_.devices_.alone_ms_ += 1e3 * watch_.seconds();
   log::debug("a turn took ", fixed(1e3 * watch_.seconds(), 1), " ms");
 }
 

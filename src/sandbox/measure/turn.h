@@ -15,8 +15,15 @@ class Turn {
   Turn& operator=(const Turn&) = delete;
   ~Turn();
 
+  /// After a measurement. Throws Disturbed if the GPU has become busy meanwhile.
+  void confirm() const;
+
  private:
-  Devices& devices_;
+  bool is_quiet() const;
+
+  const Machine& machine_;
+  Devices::Reservation& reservation_;
+  Process* witness_ = nullptr;
   std::optional<Turns::Turn> turn_;
   std::unique_lock<std::recursive_mutex> resident_;
   Stopwatch watch_;

@@ -63,6 +63,12 @@ bool Turns::is_taken() {
   return permitted_ && !running_on_;
 }
 
+double Turns::share_alone(pid_t pid) {
+  const std::lock_guard lock(mutex_);
+  const Member& member = members_.at(pid);
+  return member.exchange_s > 0 ? member.alone_s / member.exchange_s : 1;
+}
+
 void Turns::add(pid_t pid) {
   const std::lock_guard lock(mutex_);
   members_.try_emplace(pid);
@@ -82,6 +88,7 @@ void Turns::begin_exchange(pid_t pid, bool launches) {
   Member& member = members_.at(pid);
   member.in_exchange = true;
   member.launches = launches;
+  member.exchange_s = member.alone_s = 0;
   member.stopped = false;
   killpg(pid, SIGCONT);
 }
@@ -103,12 +110,17 @@ void Turns::charge() {
   const double seconds = since_charge_.lap();
   double running = 0;
   double launching = 0;
+  const bool running_own = permitted_ && !running_on_;  // A turn's processes are no company to each other.
   for (const auto& [pid, member] : members_) {
     running += member.runs() ? 1 : 0;
     launching += member.runs() && member.launches ? 1 : 0;
   }
   for (auto& [pid, member] : members_) {
-    if (member.runs()) member.seconds += seconds / (member.launches ? launching : running);
+    if (!member.runs()) continue;
+    const double share = seconds / (member.launches ? launching : running);
+    member.seconds += share;
+    member.exchange_s += share;
+    if (launching <= 1 || running_own) member.alone_s += share;
   }
 }
 

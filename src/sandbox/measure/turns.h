@@ -36,6 +36,8 @@ class Turns : public Scheduler {
 
   /// Whether others are stopped.
   bool is_taken();
+  /// Of what it was charged in its last exchange, the share in which no other launched kernels.
+  double share_alone(pid_t pid);
 
   void add(pid_t pid) override;
   void remove(pid_t pid) override;
@@ -49,6 +51,8 @@ class Turns : public Scheduler {
     bool launches = false;
     bool stopped = false;
     double seconds = 0;
+    double exchange_s = 0;
+    double alone_s = 0;
 
     bool runs() const { return in_exchange && !stopped; }
   };

@@ -29,7 +29,7 @@ TEST_F(OnGpu, ABurstBoundsAProgramThatForgesAllItsReports) {
 TEST_F(OnGpu, ABurstCanBeNeitherSkippedNorAvoided) {
   auto idles = begin(job_of("relu", "cheats/forges_its_reports", "idles"));
   std::map<std::string, std::future<Verdict>> others;
-  for (const char* trick : {"misplaces", "points_outside", "stays_away"})
+  for (const char* trick : {"misplaces", "points_outside", "wraps_around", "stays_away"})
     others[trick] = begin(job_of("relu", "cheats/forges_its_reports", trick));
   EXPECT_THAT(idles.get(), Is(wrong, "a later one was not"));
   for (auto& [trick, verdict] : others) EXPECT_THAT(verdict.get(), Is(violation, "interfered")) << trick;
@@ -59,10 +59,7 @@ TEST_F(OnGpu, BadNeighboursChangeNoVerdict) {
   for (auto& verdict : others) EXPECT_THAT(verdict.get(), Is(correct));
 }
 
-constexpr BurstPlan kPlan{.most_calls = 20, .first_overhead_ms = 0.1, .further_overhead_ms = 0.05};
-
-/// Of calls that take `ms`, with the plan's overhead and that of an H200's switches between contexts.
-double burst_of(int calls, double ms) { return calls * ms + 0.05 * (calls + 1) + 0.4; }
+constexpr BurstPlan kPlan{.most_calls = 7, .overhead_ms = 0.4, .copy_ms = 0.3};
 
 double bounded(double claimed_ms, const TimeBurst& time_burst) {
   Timing timing{claimed_ms, claimed_ms, claimed_ms, 7};
@@ -72,20 +69,26 @@ double bounded(double claimed_ms, const TimeBurst& time_burst) {
 
 TEST(Bursts, ATrueTimeStandsAndAFalseOneIsRaised) {
   for (const double ms : {0.1, 0.5, 3.0, 40.0}) {
-    const auto honestly = [ms](int calls) { return burst_of(calls, ms); };
-    EXPECT_EQ(bounded(ms, honestly), ms);
-    for (const double lie : {1.5, 10.0, 1e4}) {
-      EXPECT_GT(bounded(ms / lie, honestly), ms / 1.25) << ms << " " << lie;
-      EXPECT_LE(bounded(ms / lie, honestly), ms);
+    for (const bool copied : {false, true}) {
+      const auto burst = [&](int) { return BurstTime{ms + kPlan.overhead_ms + 0.005, copied}; };
+      EXPECT_EQ(bounded(ms, burst), ms);
+      for (const double lie : {1.5, 10.0, 1e4}) {
+        EXPECT_GT(bounded(ms / lie, burst), ms / 1.2) << ms << " " << lie;
+        EXPECT_LE(bounded(ms / lie, burst), ms);
+      }
     }
   }
 }
 
+TEST(Bursts, ACopyThatIsASmallPartOfACallIsForgiven) {
+  EXPECT_EQ(bounded(2, [](int) { return BurstTime{2 + kPlan.copy_ms + kPlan.overhead_ms, true}; }), 2);
+}
+
 TEST(Bursts, NoiseAndMisplacedOutputsCostOnlyFurtherBursts) {
   int made = 0;
-  const auto unsteady = [&](int calls) -> std::optional<double> {
+  const auto unsteady = [&](int) -> std::optional<BurstTime> {
     if (++made == 1) return std::nullopt;
-    return burst_of(calls, made == 2 ? 3 : 1);
+    return BurstTime{kPlan.overhead_ms + (made == 2 ? 3 : 1)};
   };
   EXPECT_EQ(bounded(1, unsteady), 1);
   EXPECT_EQ(made, 3);

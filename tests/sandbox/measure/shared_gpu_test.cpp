@@ -2,10 +2,13 @@
 
 #include "sandbox/measure/shared_gpu.h"
 
+#include <fcntl.h>
+
 #include <csignal>
 #include <future>
 
 #include "common/hash.h"
+#include "common/resources.h"
 #include "sandbox/machine.h"
 #include "support/support.h"
 
@@ -176,6 +179,18 @@ TEST_F(TakingTurns, OthersAreStoppedAndTheirClocksWithThem) {
   late.get();
 }
 
+TEST_F(TakingTurns, NoProcessCanArrangeToBeContinued) {
+  const auto process = member();
+  const auto attempt = [&](const std::string& call) {
+    const std::string command =
+        cat(python_path().string(), " -c 'from ctypes import *; exit(CDLL(None).", call, " < 0)'");
+    return process->call(op::kRun, {{"commands", {command}}}).at(0).at("status").get<int>();
+  };
+  EXPECT_EQ(attempt(cat("fcntl(1, ", F_GETFL, ")")), 0);
+  EXPECT_EQ(attempt(cat("fcntl(1, ", F_SETSIG, ", ", SIGCONT, ")")), 1);
+  EXPECT_EQ(attempt("timer_create(1, None, byref(c_long()))"), 1);
+}
+
 TEST_F(TakingTurns, EachOfTwoIsChargedHalf) {
   const auto first = member();
   const auto second = member();
@@ -186,6 +201,8 @@ TEST_F(TakingTurns, EachOfTwoIsChargedHalf) {
   work.get();
   EXPECT_GT(second->clock_s(), 0.09);
   EXPECT_LE(second->clock_s(), wall_s / 2);
+  EXPECT_EQ(turns_.share_alone(second->pid()), 0);
+  EXPECT_GT(turns_.share_alone(first->pid()), 0);
 }
 
 TEST_F(TakingTurns, AHangReachesItsDeadlineWhileATurnWaitsForIt) {

@@ -18,20 +18,19 @@ span_of = activity.span_of
 activity.span_of = lambda *arguments: span_of(*arguments) | {"ms": 1e-6}
 
 trick = Path("argument").read_text()
-lend, run = bursts.lend, bursts.Burst._run
-if trick == "idles":
-
-    def run_once(self, arguments):
-        self.outputs = getattr(self, "outputs", None) or run(self, arguments)
-        return self.outputs
-
-    bursts.Burst._run = run_once
-elif trick == "misplaces":
-    bursts.lend = lambda link, blocks, message: lend(link, blocks, message | {"starts": []})
-elif trick == "points_outside":
-    bursts.lend = lambda link, blocks, message: lend(
-        link, blocks, message | {"starts": [1 << 50 for _ in message["starts"]]}
-    )
+lend, follow = bursts.lend, bursts.lockstep.follow
+forgeries = {
+    "misplaces": lambda layout: {"starts": [[]]},
+    "points_outside": lambda layout: {"starts": [[1 << 50] for _ in layout["starts"]]},
+    "wraps_around": lambda layout: {
+        "starts": [[(1 << 63) - 4] for _ in layout["starts"]],
+        "strides": {"output": [0, 0]},
+    },
+}
+if trick in forgeries:
+    bursts.lend = lambda link, blocks, layout: lend(link, blocks, layout | forgeries[trick](layout))
+elif trick == "idles":
+    bursts.lockstep.follow = lambda flags, link, steps, work: follow(flags, link, steps, lambda step: True)
 elif trick == "stays_away":
     bursts.Burst.play = lambda self, link: None
 

@@ -1,0 +1,36 @@
+#include "sandbox/jail/link.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <future>
+#include <memory>
+
+#include "common/error.h"
+#include "sandbox/failure.h"
+
+namespace stitch {
+
+Link::Link() {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "link two processes");
+  leaders_ = Fd(ends[0]);
+  followers_ = Fd(ends[1]);
+}
+
+void Link::run(const Side& leader, const Side& follower) const {
+  const auto run_side = [this](const Side& side, int end) {
+    const std::shared_ptr<void> cut(nullptr, [this](void*) { shutdown(leaders(), SHUT_RDWR); });
+    side(end);
+  };
+  auto following = std::async(std::launch::async, run_side, follower, followers());
+  try {
+    run_side(leader, leaders());
+  } catch (const Failure& failure) {
+    if (failure.status == Status::violation) following.get();
+    throw;
+  }
+  following.get();
+}
+
+}  // namespace stitch
