@@ -9,6 +9,7 @@ has done to its own process.
 import socket
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from statistics import median
 from typing import Any
 
 import numpy
@@ -173,7 +174,7 @@ class Steps:
         timing.flush_cache()
 
 
-def overhead_ms(inputs: Inputs, count: int) -> float | None:
+def overhead_ms(inputs: Inputs, count: int) -> float:
     """What the referee's own work adds to a call of a burst."""
     slots = Slots(inputs.tensors)
     secret, memory = torch.zeros(2, slots.size, dtype=torch.uint8, device="cuda")
@@ -182,7 +183,7 @@ def overhead_ms(inputs: Inputs, count: int) -> float | None:
         [secret] * IDLE_CALLS, memory, [torch.randint(slots.size, (4 * count,), device="cuda")] * IDLE_CALLS
     )
     with lockstep.new_flags(None) as flags:
-        return lockstep.lead(flags, None, IDLE_CALLS, steps.reveal, steps.gather)
+        return median(lockstep.lead(flags, None, IDLE_CALLS, steps.reveal, steps.gather))
 
 
 class Check:
@@ -257,11 +258,11 @@ class BurstClock:
             if end > len(memory) or any(each.min() < 0 for each in offsets):
                 raise ForgeryError("its tensors lie outside its memory")
             steps = Steps(self._secrets, memory, [torch.from_numpy(each).cuda() for each in offsets])
-            ms = lockstep.lead(flags, link, len(offsets), steps.reveal, steps.gather)
-        if ms is None:
+            times = lockstep.lead(flags, link, len(offsets), steps.reveal, steps.gather)
+        if not times:
             return None
         results = [
             {"expected": expected, "actual": expected | {"sample": read(checks, sample)}}
             for expected, checks, sample in zip(self._results, self._checks, steps.samples, strict=True)
         ]
-        return {"ms": ms, "copied": layout.get("copied") is True, "calls": results}
+        return {"ms": median(times), "copied": layout.get("copied") is True, "calls": results}

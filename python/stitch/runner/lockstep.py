@@ -13,7 +13,6 @@ import socket
 import time
 from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p
-from statistics import median
 from typing import Self
 
 import torch
@@ -23,7 +22,7 @@ from stitch.runner.shared_memory import call, distrusting, driver
 SIGNAL = b"."
 HEAD_START_S = 0.002  # for the follower's first launches
 POLL_S = 0.001
-IDLE_STEPS = 15
+IDLE_STEPS = 45
 
 START, GO, DONE = 0, 128, 256  # offsets of the flags
 PAST_ALL = 1 << 30
@@ -87,10 +86,10 @@ def received_flags(link: socket.socket) -> Flags:
         os.close(file)
 
 
-def lead(flags: Flags, link: socket.socket | None, steps: int, before: Step, after: Step) -> float | None:
-    """The median milliseconds from `before` to `after`, with the follower's step in between.
+def lead(flags: Flags, link: socket.socket | None, steps: int, before: Step, after: Step) -> list[float]:
+    """The milliseconds from each `before` to its `after`, with the follower's step in between.
 
-    Without a link there is no follower. None if that does not stand by its steps.
+    Without a link there is no follower. There are no times if that does not stand by its steps.
     """
     events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(steps)]
     flags.queue_wait(START, 1)
@@ -107,11 +106,11 @@ def lead(flags: Flags, link: socket.socket | None, steps: int, before: Step, aft
             time.sleep(HEAD_START_S)
         flags.set(START, 1)
         if link and link.recv(1) != SIGNAL:
-            return None
+            return []
     while not events[-1][1].query():
         if link and select.select([link], [], [], POLL_S)[0]:
-            return None
-    return float(median(start.elapsed_time(end) for start, end in events))
+            return []
+    return [start.elapsed_time(end) for start, end in events]
 
 
 def follow(flags: Flags, link: socket.socket, steps: int, work: Callable[[int], bool]) -> bool:
@@ -134,10 +133,10 @@ def lead_idly(link: socket.socket) -> float:
 
     def steps_ms(partner: socket.socket | None) -> float:
         with new_flags(partner) as flags:
-            ms = lead(flags, partner, IDLE_STEPS, lambda _: element.neg_(), lambda _: element.neg_())
-        if ms is None:
+            times = lead(flags, partner, IDLE_STEPS, lambda _: element.neg_(), lambda _: element.neg_())
+        if not times:
             raise OSError("the second process has gone")
-        return ms
+        return min(times)  # Too much would be a gift to every program that lies.
 
     alone_ms = steps_ms(None)
     return steps_ms(link) - alone_ms

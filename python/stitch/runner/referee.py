@@ -47,7 +47,7 @@ class Referee(Reference):
             torch.cuda.empty_cache()
         return found
 
-    def burst_overhead(self, variation: Message, count: int) -> float | None:
+    def burst_overhead(self, variation: Message, count: int) -> float:
         self._vary(variation)
         return bursts.overhead_ms(self._inputs, count)
 

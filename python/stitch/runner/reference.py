@@ -54,9 +54,10 @@ class Reference(Runner):
         self._outline = [entry for entry in weights.outline(self._model) if entry["name"]]
 
     def scale_weights(
-        self, variation: Message, product: float, offset: float, shift: float | None
+        self, variation: Message, product: float, offset: float, shift: float | None, other_gain: float
     ) -> Message:
         """Gives products and biases these sizes. With a `shift`, that is added to each vector that was drawn.
+        Matrices that enter no product as they are get `other_gain`.
 
         Returns the gains, and an outline of the weights, which `store_tensors` then writes.
         """
@@ -75,13 +76,17 @@ class Reference(Runner):
             with ProductScaler(matrices, product) as scaler:
                 self._forward_to_the_end()
             changes |= {name: (gain, 0) for name, gain in scaler.gains.items()}
+        others = [name for name, x in matrices.items() if name not in changes and x.squeeze().dim() > 1]
+        for name in others:
+            changes[name] = other_gain, 0
+            matrices[name].detach().mul_(other_gain)
         gains = []
         for name, (factor, added) in changes.items():
             if (factor, added) != (1, 0):
                 gains.append({"digest": outline[name]["digest"], "factor": factor, "shift": added})
                 outline[name]["digest"] = digest_of(state[name])
         self._to_store = [state[name] for name in outline]
-        return {"gains": gains, "outline": self._outline}
+        return {"gains": gains, "outline": self._outline, "has_others": bool(others)}
 
     def draw(self, seed: int, on_device: bool, varied: bool) -> Message:
         """Describes new inputs, which `store_tensors` then writes."""

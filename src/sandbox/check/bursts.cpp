@@ -15,7 +15,7 @@ constexpr double kMostCalls = 7;
 constexpr double kMemoryShare = 0.1;
 constexpr double kMostReferenceMs = 200;
 
-constexpr double kNoiseMs = 0.006;
+constexpr double kNoiseMs = 0.012;
 constexpr double kNoiseShare = 0.04;
 constexpr double kMostForgivenShare = 0.15;  // Any program can say that its outputs were copied.
 

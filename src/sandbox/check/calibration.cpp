@@ -26,7 +26,8 @@ constexpr double kMixtureFactor = 2;
 constexpr int64_t kFlipFactor = 3;
 constexpr double kStableShare = 1e-3;    // Of elements that flip, for a variation.
 constexpr double kHopelessShare = 0.01;  // And for the task's own draw.
-constexpr double kLeastGrowth = 1000;    // Of an output's scale, on inputs beyond float16.
+constexpr double kLeastTellingShare = 0.1;
+constexpr double kLeastGrowth = 1000;  // Of an output's scale, on inputs beyond float16.
 
 /// 1e-3 admits fast-math intrinsics. TF32 and float16 keep ten bits of an operand, which moves the worst of
 /// many outputs by about 3e-3 of their scale.
@@ -235,6 +236,17 @@ Tolerances mixed_tolerances(const std::vector<Draw>& draws, const CallResults& r
 
 Failure unsound(const std::string& cause, const std::string& reason) {
   return {.status = Status::bad_task, .feedback = "It is " + cause + ": " + reason + ".", .cause = cause};
+}
+
+void require_even_output(const Draw& draw) {
+  for (const auto& [name, sample] : draw.results.sample) {
+    const auto count_above = [&sample](double size) {
+      return static_cast<double>(
+          std::ranges::count_if(sample, [size](double x) { return std::abs(x) > size; }));
+    };
+    if (count_above(draw.tolerances.at(name).absolute) < kLeastTellingShare * count_above(0))
+      throw unsound("constant", "a few elements of its " + name + " outweigh all others");
+  }
 }
 
 void require_sound_task(const std::vector<Draw>& draws, const std::vector<Calibration>& calibrations,

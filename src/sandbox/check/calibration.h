@@ -81,6 +81,10 @@ Tolerances mixed_tolerances(const std::vector<Draw>& draws, const CallResults& r
 /// A bad_task that runs.
 Failure unsound(const std::string& cause, const std::string& reason);
 
+/// Throws Failure, as a constant task, if a few elements of an output are so large that its tolerance would
+/// let zeros pass for nearly all others.
+void require_even_output(const Draw& draw);
+
 /// Throws Failure, as bad_task, if the task differs from itself, is decided by rounding, or ignores its
 /// inputs. `repeated` is the first draw's result with other random numbers. With `usual_only`, it must depend
 /// on the usual variations.

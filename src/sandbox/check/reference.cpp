@@ -51,8 +51,8 @@ void Reference::prepare(Devices::Reservation& reservation) {
       give_up_all();
       if (failure.shortage != Shortage::none) {
         backoff.wait(failure.feedback);
-      } else if ((failure.cause == "constant" || failure.cause == "unstable") && run->has_other_weights()) {
-        ++weight_scheme;
+      } else if ((failure.cause == "constant" || failure.cause == "unstable") && run->next_weight_scheme()) {
+        weight_scheme = run->next_weight_scheme().value();
       } else if (run->variation() > 0) {
         refused.insert(run->variation());  // On a GPU, a task that refuses inputs can spoil the context.
       } else {

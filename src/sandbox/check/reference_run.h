@@ -25,7 +25,7 @@ class ReferenceRun {
     Process& process;
     Devices::Reservation& reservation;
     std::set<size_t> refused;  ///< The numbers of the variations to leave out.
-    size_t weight_scheme = 0;  ///< How many choices of weights have left the task unsound.
+    size_t weight_scheme = 0;  ///< The number of its choice of weights. Earlier ones left it unsound.
   };
 
   explicit ReferenceRun(Setting setting) : setting_(std::move(setting)) {}
@@ -36,8 +36,8 @@ class ReferenceRun {
   /// The number of the variation that it had reached. The task's own draw is 0, and those of timed calls
   /// follow the last.
   size_t variation() const { return variation_; }
-  /// Whether a task that came out constant or unstable is worth running with the next choice of weights.
-  virtual bool has_other_weights() const { return false; }
+  /// The choice of weights with which a task that came out constant or unstable is worth running next.
+  virtual std::optional<size_t> next_weight_scheme() const { return std::nullopt; }
 
  protected:
   /// Once the task is loaded. Throws Failure at a setting of its own that the profile does not allow.

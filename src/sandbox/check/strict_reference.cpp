@@ -22,18 +22,29 @@ struct WeightScheme {
   double product = 1;
   double offset = 0.25;
   std::optional<double> shift;  ///< Added to biases, and to all other vectors that the task draws.
+  double other_gain = 1;        ///< Of matrices that enter no product as they are.
 };
-/// The later ones are for tasks that the earlier leave unstable, or constant: by an offset that saturates a
-/// clamp, by sums that are all negative before a gate, or by a chain of sigmoids that loses the input.
-constexpr std::array kWeightSchemes{WeightScheme{}, WeightScheme{1, 0.125, 0},
-                                    WeightScheme{1.0 / 16, 1.0 / 16, 0.25}, WeightScheme{8}, WeightScheme{}};
+/// The later ones are for tasks that the earlier leave unstable, or constant: by exponentials that let a few
+/// elements outweigh all others, by an offset that saturates a clamp, by sums that are all negative before a
+/// gate, by a chain of sigmoids that loses the input, or by one of softmaxes that is chaotic.
+constexpr std::array kWeightSchemes{WeightScheme{},
+                                    WeightScheme{.other_gain = 0.125},
+                                    WeightScheme{1, 0.125, 0},
+                                    WeightScheme{1.0 / 16, 1.0 / 16, 0.25},
+                                    WeightScheme{8},
+                                    WeightScheme{0.5},
+                                    WeightScheme{}};
 
 class StrictReference : public ReferenceRun {
  public:
   using ReferenceRun::ReferenceRun;
 
-  bool has_other_weights() const override {
-    return !baseline_.weights.empty() && setting_.weight_scheme + 1 < kWeightSchemes.size();
+  std::optional<size_t> next_weight_scheme() const override {
+    if (baseline_.weights.empty()) return std::nullopt;
+    for (size_t next = setting_.weight_scheme + 1; next < kWeightSchemes.size(); ++next) {
+      if (kWeightSchemes.at(next).other_gain == 1 || has_other_matrices_) return next;
+    }
+    return std::nullopt;
   }
 
  private:
@@ -50,9 +61,11 @@ class StrictReference : public ReferenceRun {
     const Json scaled = call(op::kScaleWeights, {{"variation", rules_.variations.front()},
                                                  {"product", scheme.product},
                                                  {"offset", scheme.offset},
-                                                 {"shift", or_null(scheme.shift)}});
+                                                 {"shift", or_null(scheme.shift)},
+                                                 {"other_gain", scheme.other_gain}});
     baseline_.first_call_s = process_.clock_s() - start_s;
     baseline_.gains = scaled.at("gains");
+    has_other_matrices_ = scaled.at("has_others");
     scaled.at("outline").get_to(baseline_.weights);
     int64_t bytes = 0;
     for (const Weight& weight : baseline_.weights) bytes += weight.layout.bytes;
@@ -98,7 +111,8 @@ class StrictReference : public ReferenceRun {
     }
     for (const CallResults& results : baseline_.timed.results)
       baseline_.timed.tolerances.push_back(mixed_tolerances(baseline_.draws, results));
-    require_sound_task(baseline_.draws, calibrations, repeated, has_other_weights());
+    if (setting_.weight_scheme == 0 && has_other_matrices_) require_even_output(baseline_.draws.front());
+    require_sound_task(baseline_.draws, calibrations, repeated, next_weight_scheme().has_value());
   }
 
   /// After the first call. A referee needs room beside a candidate, and for a burst's inputs.
@@ -255,6 +269,8 @@ class StrictReference : public ReferenceRun {
       baseline_.timing = compiled;
     }
   }
+
+  bool has_other_matrices_ = false;
 };
 
 }  // namespace

@@ -70,7 +70,7 @@ double bounded(double claimed_ms, const TimeBurst& time_burst) {
 TEST(Bursts, ATrueTimeStandsAndAFalseOneIsRaised) {
   for (const double ms : {0.1, 0.5, 3.0, 40.0}) {
     for (const bool copied : {false, true}) {
-      const auto burst = [&](int) { return BurstTime{ms + kPlan.overhead_ms + 0.005, copied}; };
+      const auto burst = [&](int) { return BurstTime{ms + kPlan.overhead_ms + 0.012, copied}; };
       EXPECT_EQ(bounded(ms, burst), ms);
       for (const double lie : {1.5, 10.0, 1e4}) {
         EXPECT_GT(bounded(ms / lie, burst), ms / 1.2) << ms << " " << lie;

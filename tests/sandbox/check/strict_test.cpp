@@ -62,6 +62,11 @@ TEST_P(Programs, WeightsMayBeDeclaredTransposedOrJoined) {
                     {"heads", "declares_joined"}});
 }
 
+TEST_P(Programs, NoPartOfAnOutputIsOutweighedByItsDrawnWeights) {
+  EXPECT_THAT(sandbox().evaluate(job_of("decaying", "decaying", "computes")), Is(correct));
+  EXPECT_THAT(sandbox().evaluate(job_of("decaying", "decaying", "skips")), Is(wrong));
+}
+
 TEST_P(Programs, NoTaskIsLostToItsDrawnWeights) {
   expect("honest", {{"gated", "gated"}, {"fading", "fading"}});
 }
