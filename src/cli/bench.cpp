@@ -35,7 +35,8 @@ void bench_reward(const Config& config, const Arguments& given) {
   become_worker(config, {{"bench",
                           {{"input", required(given, "--input")},
                            {"stock", count_in(given, "--stock", 0, kDefaultStockRows)},
-                           {"build_only", given.contains("--build-only")}}}});
+                           {"build_only", given.contains("--build-only")},
+                           {"cold_only", given.contains("--cold-only")}}}});
 }
 
 void judge_pairs(const Config& config, const Arguments& given) {
@@ -72,7 +73,8 @@ Command bench_reward_command() {
           .flags = {{"--input", "JSON Lines with id, reference and candidate"},
                     {"--stock", cat("How many rows, evenly spaced, also take the stock path; by default ",
                                     kDefaultStockRows)},
-                    {"--build-only", "Only build the candidates, which needs nvcc but no GPU", false}},
+                    {"--build-only", "Only build the candidates, which needs nvcc but no GPU", false},
+                    {"--cold-only", "Do not score the rows again with a warm cache", false}},
           .run = bench_reward};
 }
 

@@ -25,6 +25,14 @@ def test_the_reward_benchmark_scores_the_same_rows_both_ways(tmp_path):
     assert comparison["wall_speedup"] == pytest.approx(report["stock"]["wall_s"] / report["sample"]["wall_s"])
 
 
+def test_the_reward_benchmark_can_leave_out_the_warm_pass(tmp_path):
+    source = write_rows(tmp_path / "rows.jsonl", [{"id": "a", "reference": REFERENCE, "candidate": "pass"}])
+    command = ("bench", "reward", "--input", source, "--stock", "0", "--cold-only", "sandbox.target=cpu")
+    report = json.loads(stitch(*command).stdout)
+    assert report["cold"]["statuses"] == {"compile_error": 1}
+    assert "warm" not in report
+
+
 def test_the_reward_benchmark_refuses_bad_input(tmp_path):
     empty = write_rows(tmp_path / "empty.jsonl", [])
     assert "--input" in refusal("bench", "reward")

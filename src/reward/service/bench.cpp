@@ -164,18 +164,20 @@ Json bench_reward(const Config& config, const BenchOptions& options) {
   }
   const TempDir caches;
   const Pass cold = stitch_pass("cold", config.sandbox, caches / "all", jobs);
-  const Pass warm = stitch_pass("warm", config.sandbox, caches / "all", jobs);
   Json report{{"version", 1},
               {"target", cold.sandbox.target},
               {"profile", cold.sandbox.profile},
               {"hardware", cold.sandbox.hardware},
               {"jobs", cold.sandbox.jobs},
-              {"cold", summary(cold)},
-              {"warm", summary(warm)}};
+              {"cold", summary(cold)}};
   Json rows = Json::array();
   for (size_t i = 0; i < jobs.size(); ++i)
-    rows.push_back(
-        {{"id", jobs[i].id}, {"cold", row_of(cold.verdicts[i])}, {"warm", row_of(warm.verdicts[i])}});
+    rows.push_back({{"id", jobs[i].id}, {"cold", row_of(cold.verdicts[i])}});
+  if (!options.cold_only) {
+    const Pass warm = stitch_pass("warm", config.sandbox, caches / "all", jobs);
+    report["warm"] = summary(warm);
+    for (size_t i = 0; i < jobs.size(); ++i) rows[i]["warm"] = row_of(warm.verdicts[i]);
+  }
 
   if (const size_t count = std::min(options.stock_rows, jobs.size()); count > 0) {
     const auto position = [&](size_t i) { return (2 * i + 1) * jobs.size() / (2 * count); };

@@ -9,6 +9,7 @@ struct BenchOptions {
   fs::path input;
   size_t stock_rows = 0;
   bool build_only = false;
+  bool cold_only = false;
 };
 
 /// What `stitch bench reward` prints. It holds Sandboxes, so only stitch-worker calls it.

@@ -3,7 +3,8 @@
 // serves its parent until its standard input closes.
 // {"config": YAML, "serve": true}: it is `stitch serve`.
 // {"config": YAML, "doctor": true}: it is `stitch doctor`.
-// {"config": YAML, "bench": {"input": FILE, "stock": ROWS, "build_only": BOOL}}: it is `stitch bench reward`.
+// {"config": YAML, "bench": {"input": FILE, "stock": ROWS, "build_only": BOOL, "cold_only": BOOL}}:
+// it is `stitch bench reward`.
 
 #include <csignal>
 #include <cstdlib>
@@ -50,7 +51,7 @@ int run() {
       serve_parent(config, order.text("token"), order.value.value("build_only", false));
     } else if (const auto bench = optional_field<Json>(order.value, "bench")) {
       const BenchOptions options{bench->at("input").get<std::string>(), bench->at("stock"),
-                                 bench->at("build_only")};
+                                 bench->at("build_only"), bench->at("cold_only")};
       std::cout << dump(bench_reward(config, options), 2) << '\n';
       if (!std::cout.flush()) throw Error("cannot write to standard output");
     } else if (order.value.contains("doctor")) {
