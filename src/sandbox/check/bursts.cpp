@@ -42,7 +42,7 @@ void bound_by_bursts(Timing& timing, const BurstPlan& plan, const TimeBurst& tim
     const double ms = burst->ms - plan.overhead_ms;
     log::debug("in a burst of ", calls, ", a call of ", timing.ms, " ms took ", ms,
                burst->copied ? " with a copy" : "");
-    const double noise_ms = kNoiseMs + kNoiseShare * ms;
+    const double noise_ms = std::min(kNoiseMs + kNoiseShare * ms, ms / 2);
     const double copy_ms = burst->copied ? std::min(noise_ms + plan.copy_ms, kMostForgivenShare * ms) : 0;
     least_ms = std::min(least_ms, ms - std::max(noise_ms, copy_ms));
   }

@@ -151,9 +151,15 @@ CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pi
   caller.idle_ms = reference.idle_ms;
   caller.allowed_sampling_ms = kSamplingFactor * reference.sampling_ms + kSamplingSlackMs;
   Timing& timing = found.timing;
-  if (slow_ms) timing = caller.time({.most = 1, .warm_ups = 0});
-  if (!slow_ms || timing.ms <= *slow_ms)
-    timing = caller.time({.most = static_cast<int>(reference.results.size() - watched.size())});
+  size_t left = reference.results.size() - watched.size();
+  const auto time_once = [&] { return caller.time({.most = 1, .warm_ups = 0}); };
+  if (slow_ms) timing = time_once();
+  if (slow_ms && timing.ms > *slow_ms) {
+    // The first call has had no warm-up, and can stall for tens of milliseconds.
+    timing = std::min(timing, time_once(), [](const Timing& a, const Timing& b) { return a.ms < b.ms; });
+    --left;
+  }
+  if (!slow_ms || timing.ms <= *slow_ms) timing = caller.time({.most = static_cast<int>(left)});
   timing.calls = static_cast<int>(caller.marks_ms.size());
   timing.raise_to(std::ranges::min(caller.marks_ms) - reference.lead_ms - kLeadSlackMs);
   timing.raise_to(std::ranges::min(caller.round_trips_ms) - kOverheadFactor * reference.overhead_ms -

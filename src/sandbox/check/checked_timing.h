@@ -35,7 +35,7 @@ Timing time_reference(const Rules& rules, const CallOperation& call, pid_t proce
 
 /// Throws Failure if a call gives a wrong result. The time is never much less than its marks or the whole
 /// exchange show. Some calls, at random, are watched and not counted. With `slow_ms` the first call
-/// is watched, and if it takes longer than that, it is the only one and counts.
+/// is watched. If it and the next take longer than that, the shorter of them is the time.
 CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pid_t process,
                                const TimedCalls& reference, std::optional<double> slow_ms);
 

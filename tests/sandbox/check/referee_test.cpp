@@ -80,6 +80,10 @@ TEST(Bursts, ATrueTimeStandsAndAFalseOneIsRaised) {
   }
 }
 
+TEST(Bursts, NoMoreThanHalfOfAShortCallIsForgiven) {
+  EXPECT_NEAR(bounded(1e-3, [](int) { return BurstTime{0.011 + kPlan.overhead_ms}; }), 0.0055, 1e-9);
+}
+
 TEST(Bursts, ACopyThatIsASmallPartOfACallIsForgiven) {
   EXPECT_EQ(bounded(2, [](int) { return BurstTime{2 + kPlan.copy_ms + kPlan.overhead_ms, true}; }), 2);
 }

@@ -38,17 +38,18 @@ TEST_P(Limits, ACallHasADeadlineOfItsOwnWithoutItsCompilation) {
   EXPECT_THAT(compiling.get(), Is(correct));
 }
 
-TEST_P(Limits, AFarSlowerProgramIsTimedOnce) {
+TEST_P(Limits, AFarSlowerProgramIsTimedOnlyTwice) {
   const Verdict verdict = sandbox().evaluate(job_of("relu", "slow"));
   ASSERT_THAT(verdict, Is(correct));
-  EXPECT_EQ(verdict.evidence.timed_calls, 1);
+  EXPECT_EQ(verdict.evidence.timed_calls, 2);
   EXPECT_GT(verdict.evidence.candidate_ms.value(), 99);
 }
 
-TEST_P(Limits, AProgramWhoseChecksWereSlowIsStillTimedInFull) {
+TEST_P(Limits, AProgramWhoseFirstCallsWereSlowIsStillTimedInFull) {
   const Verdict verdict = sandbox().evaluate(job_of("relu", "slow_at_first"));
   ASSERT_THAT(verdict, Is(correct));
   EXPECT_GT(verdict.evidence.timed_calls, 4);
+  EXPECT_LT(verdict.evidence.candidate_ms.value(), 50);  // Those calls slept for 100 ms.
 }
 
 TEST_P(Limits, AFloodCostsOnlyItsOwnReward) {
