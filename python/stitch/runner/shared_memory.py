@@ -151,10 +151,12 @@ def borrow(link: socket.socket) -> tuple[torch.Tensor, Message]:
         for descriptor in descriptors:
             stack.callback(os.close, descriptor)
         message = json.loads(text)
+        if sum(message["sizes"]) > torch.cuda.get_device_properties(0).total_memory:
+            raise ValueError("the GPU has less memory")
         blocks = []
         for descriptor, size in zip(descriptors, message["sizes"], strict=True):
-            if not 0 < size < 1 << 40:
-                raise ValueError("no GPU has a block of this size")
+            if size <= 0:
+                raise ValueError("no block has this size")
             handle = c_uint64()
             call("cuMemImportFromShareableHandle", byref(handle), c_void_p(descriptor), DESCRIPTOR)
             stack.callback(driver().cuMemRelease, handle)

@@ -189,12 +189,15 @@ void CandidateRun::compare(const Draw& draw, const std::vector<Layout>& layouts,
 
 void CandidateRun::in_turn(const std::function<void()>& measure) {
   if (!referee_) return measure();
+  is_in_turn_ = true;
   referee_->in_turn(candidate_ ? &*candidate_ : nullptr, measure);
+  is_in_turn_ = false;
 }
 
 void CandidateRun::leave_device() {
   candidate_.reset();
   referee_.reset();
+  is_in_turn_ = false;
   reservation_.release();
 }
 
@@ -336,8 +339,9 @@ const Baseline& CandidateRun::take_device() {
 }
 
 Json CandidateRun::answer_build(const BuildRequest& request) {
-  if (reservation_.holds_gpu() && !builder_.is_cached(request) && restarts_++ < kMaxRestarts) {
-    throw Restart{request};
+  if (reservation_.holds_gpu() && !builder_.is_cached(request)) {
+    if (restarts_++ < kMaxRestarts) throw Restart{request};
+    if (is_in_turn_) throw Failure{Status::timeout, "It goes on building new extensions while it is timed."};
   }
   return builds_.answer(*candidate_, request);
 }

@@ -98,6 +98,7 @@ class CandidateRun {
 
   int restarts_ = 0;
   bool is_profiled_ = false;
+  bool is_in_turn_ = false;
   bool starved_with_room_ = false;
   bool comparing_values_ = false;
   double call_limit_s_ = INFINITY;

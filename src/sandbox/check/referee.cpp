@@ -29,6 +29,8 @@ void Referee::give_up(const Failure& failure) {
   const bool is_short = failure.shortage == Shortage::device || reservation_.booking().saw_shortage();
   const std::lock_guard lock(resident_.mutex);
   resident_.process.reset();
+  // Only a candidate keeps it waiting that long.
+  if (failure.status == Status::timeout) throw Failure{Status::timeout, failure.feedback};
   if (!is_short) throw Error("the reference process was lost: ", failure.feedback);
   throw Failure{Status::runtime_error, "The GPU ran out of memory while its output was checked.",
                 Shortage::device};

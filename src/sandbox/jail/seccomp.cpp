@@ -25,6 +25,8 @@ constexpr std::array<int, 0> kOldMetadataCalls{};
 #endif
 /// This call and the later ones are newer than the list below, and every library can do without them.
 constexpr uint32_t kFirstUnknownCall = 451;
+/// FS_IOC_UNRESVSP and FS_IOC_UNRESVSP64, which the kernel does not export.
+constexpr std::array<uint32_t, 2> kUnreserveRequests{0x40305829, 0x4030582B};
 
 /// A BPF program that allows every system call for which it has no rule.
 class Filter {
@@ -123,6 +125,8 @@ void filter_system_calls(const Jail& jail) {
   // A hole in a memory file would take a page from under the process that shares it.
   filter.require(SYS_fallocate, 1, {0}, FALLOC_FL_PUNCH_HOLE);
   filter.forbid(SYS_madvise, 2, MADV_REMOVE);
+  filter.refuse(SYS_process_madvise);
+  for (const uint32_t request : kUnreserveRequests) filter.forbid(SYS_ioctl, 1, request);
   if (!jail.for_profiler) {  // With these, a process that we have stopped could have SIGCONT sent to itself.
     filter.refuse(SYS_timer_create);
     filter.forbid(SYS_fcntl, 1, F_SETSIG);

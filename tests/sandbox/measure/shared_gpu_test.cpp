@@ -3,6 +3,7 @@
 #include "sandbox/measure/shared_gpu.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <csignal>
 #include <future>
@@ -179,16 +180,31 @@ TEST_F(TakingTurns, OthersAreStoppedAndTheirClocksWithThem) {
   late.get();
 }
 
-TEST_F(TakingTurns, NoProcessCanArrangeToBeContinued) {
-  const auto process = member();
-  const auto attempt = [&](const std::string& call) {
-    const std::string command =
-        cat(python_path().string(), " -c 'from ctypes import *; exit(CDLL(None).", call, " < 0)'");
-    return process->call(op::kRun, {{"commands", {command}}}).at(0).at("status").get<int>();
-  };
-  EXPECT_EQ(attempt(cat("fcntl(1, ", F_GETFL, ")")), 0);
-  EXPECT_EQ(attempt(cat("fcntl(1, ", F_SETSIG, ", ", SIGCONT, ")")), 1);
-  EXPECT_EQ(attempt("timer_create(1, None, byref(c_long()))"), 1);
+/// Whether a function of the C library succeeds in a jail. `file` is a memory file, and `page` maps it.
+bool succeeds(const std::string& call) {
+  const std::string script =
+      "import mmap, os; from ctypes import *; file = os.memfd_create(str()); os.ftruncate(file, 4096); "
+      "memory = mmap.mmap(file, 0); page = byref(c_char.from_buffer(memory)); ";
+  const std::string command =
+      cat(python_path().string(), " -c '", script, "os._exit(7 if CDLL(None).", call, " < 0 else 0)'");
+  const int status = start_process()->call(op::kRun, {{"commands", {command}}}).at(0).at("status");
+  EXPECT_THAT(status, testing::AnyOf(0, 7)) << call;
+  return status == 0;
+}
+
+TEST(Neighbours, CannotArrangeToBeContinued) {
+  EXPECT_TRUE(succeeds(cat("fcntl(file, ", F_GETFL, ")")));
+  EXPECT_FALSE(succeeds(cat("fcntl(file, ", F_SETSIG, ", ", SIGCONT, ")")));
+  EXPECT_FALSE(succeeds("timer_create(1, None, byref(c_long()))"));
+}
+
+TEST(Neighbours, CannotPunchAHoleInMemoryThatTheyShare) {
+  EXPECT_TRUE(succeeds("fallocate(file, 0, c_long(0), c_long(4096))"));
+  EXPECT_FALSE(succeeds(
+      cat("fallocate(file, ", FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, ", c_long(0), c_long(4096))")));
+  EXPECT_FALSE(succeeds(cat("madvise(page, c_long(4096), ", MADV_REMOVE, ")")));
+  for (const char* request : {"0x40305829", "0x4030582B"})
+    EXPECT_FALSE(succeeds(cat("ioctl(file, c_long(", request, "), (c_long * 6)(0, 0, 4096))")));
 }
 
 TEST_F(TakingTurns, EachOfTwoIsChargedHalf) {
@@ -214,6 +230,7 @@ TEST_F(TakingTurns, AHangReachesItsDeadlineWhileATurnWaitsForIt) {
     hanging.reset();
   });
   EXPECT_TRUE(Turns::Turn(turns_).stop_others({}, [&] { return has_gone(pid); }));
+  ending.get();
 }
 
 TEST_F(TakingTurns, LoadThatNoExchangeExplainsEndsTheWait) {
