@@ -23,9 +23,9 @@ std::vector<char*> pointers(std::vector<std::string>& texts) {
 
 }  // namespace
 
-std::pair<Fd, Fd> socket_pair() {
+std::pair<Fd, Fd> socket_pair(int type) {
   std::array<int, 2> ends{};
-  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
+  checked(socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
   return {Fd(ends[0]), Fd(ends[1])};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/types.h>
 
 #include <optional>
@@ -10,8 +11,8 @@
 
 namespace stitch {
 
-/// Two connected Unix stream sockets.
-std::pair<Fd, Fd> socket_pair();
+/// Two connected Unix sockets. `type` may have flags.
+std::pair<Fd, Fd> socket_pair(int type = SOCK_STREAM);
 
 struct SpawnOptions {
   int input;

@@ -2,7 +2,6 @@
 
 import base64
 import copy
-import ctypes
 import gc
 import os
 from contextlib import ExitStack, suppress
@@ -18,6 +17,7 @@ from stitch.runner.measures import measure, rounding, summarise
 from stitch.runner.outputs import flatten
 from stitch.runner.rounding import AllowedRounding
 from stitch.runner.runner import Runner, run_module
+from stitch.runner.shared_memory import driver
 from stitch.runner.ties import Nudged, Ties, is_quantised
 from stitch.runner.weights import digest_of, state_of
 
@@ -193,7 +193,7 @@ class Reference(Runner):
         gc.disable()  # No destructor may call CUDA from here on.
         torch.cuda.synchronize()
         torch.cuda.empty_cache()
-        ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxReset_v2(0)
+        driver().cuDevicePrimaryCtxReset_v2(0)
         return peak
 
     def compare(self, file: int, index: int, rules: list[Message], start: int) -> list[Message]:

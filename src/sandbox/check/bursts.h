@@ -11,8 +11,6 @@ namespace stitch {
 
 /// How long a task's bursts can be, and what is no part of a call's time in one.
 struct BurstPlan {
-  static constexpr int kSampledElements = 256;
-
   int most_calls = 0;      ///< 0 if it can have none.
   double overhead_ms = 0;  ///< The referee's own work, and the switches between contexts.
   double copy_ms = 0;      ///< Of the outputs.

@@ -13,7 +13,6 @@
 namespace stitch {
 namespace {
 
-constexpr int kSampledElements = 256;
 /// A noisy candidate may need more calls than a steady reference. Each costs milliseconds, however short it
 /// is.
 constexpr int kVariations = 31;
@@ -115,9 +114,7 @@ class Caller {
 
 Timing time_reference(const Rules& rules, const CallOperation& call, pid_t process, const std::string& kind,
                       TimedCalls& calls) {
-  const auto new_arguments = [&](size_t) {
-    return calls.arguments.emplace_back(secret_call(kind, kSampledElements));
-  };
+  const auto new_arguments = [&](size_t) { return calls.arguments.emplace_back(secret_call(kind)); };
   calls.kind = kind;
   Caller caller(rules, call, process, new_arguments,
                 [&](size_t, const Json& results) { calls.results.push_back(results.get<CallResults>()); });
@@ -168,9 +165,9 @@ CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pi
   return found;
 }
 
-Json secret_call(const std::string& kind, int sampled_elements) {
+Json secret_call(const std::string& kind) {
   return {{"variation", Variation{.kind = kind, .seed = secret()}},
-          {"sample", {{"seed", secret()}, {"count", sampled_elements}}}};
+          {"sample", {{"seed", secret()}, {"count", TimedCalls::kSampledElements}}}};
 }
 
 void check_timed_call(const TimedCalls& reference, size_t number, const CallResults& actual) {

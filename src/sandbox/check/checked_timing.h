@@ -12,6 +12,7 @@ namespace stitch {
 
 /// The reference's timed calls, which each candidate repeats.
 struct TimedCalls {
+  static constexpr int kSampledElements = 256;
   std::string kind;  ///< Of their variations.
   std::vector<Json> arguments;
   std::vector<CallResults> results;
@@ -40,7 +41,7 @@ CandidateTiming time_candidate(const Rules& rules, const CallOperation& call, pi
                                const TimedCalls& reference, std::optional<double> slow_ms);
 
 /// The arguments of a call on a new variation of this kind, with a new sample.
-Json secret_call(const std::string& kind, int sampled_elements);
+Json secret_call(const std::string& kind);
 
 /// Throws Failure unless the samples of a call after the checked ones agree.
 void check_later_call(const CallResults& expected, const CallResults& actual, const Tolerances& tolerances);

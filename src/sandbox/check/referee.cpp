@@ -57,8 +57,7 @@ void Referee::compare(const Draw& draw, const std::vector<Layout>& layouts, cons
 
 std::optional<BurstTime> Referee::time_burst(int calls, const Link::Side& play) {
   Json arguments = Json::array();
-  for (int i = 0; i < calls; ++i)
-    arguments.push_back(secret_call(baseline_.timed.kind, BurstPlan::kSampledElements));
+  for (int i = 0; i < calls; ++i) arguments.push_back(secret_call(baseline_.timed.kind));
   const std::lock_guard lock(resident_.mutex);
   Json burst;
   Link().run(

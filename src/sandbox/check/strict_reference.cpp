@@ -228,7 +228,7 @@ class StrictReference : public ReferenceRun {
       return;
     const Rates& rates = setting_.machine.rates();
     const double work_ms = call(op::kBurstOverhead, {{"variation", rules_.variations.front()},
-                                                     {"count", BurstPlan::kSampledElements}});
+                                                     {"count", TimedCalls::kSampledElements}});
     baseline_.bursts = {
         .most_calls = BurstPlan::most_calls_for(inputs_.front()->file.size(),
                                                 reservation_.booking().capacity(), baseline_.timing.ms),

@@ -2,21 +2,15 @@
 
 #include <sys/socket.h>
 
-#include <array>
 #include <future>
 #include <memory>
 
-#include "common/error.h"
+#include "common/subprocess.h"
 #include "sandbox/failure.h"
 
 namespace stitch {
 
-Link::Link() {
-  std::array<int, 2> ends{};
-  checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "link two processes");
-  leaders_ = Fd(ends[0]);
-  followers_ = Fd(ends[1]);
-}
+Link::Link() { std::tie(leaders_, followers_) = socket_pair(SOCK_SEQPACKET); }
 
 void Link::run(const Side& leader, const Side& follower) const {
   const auto run_side = [this](const Side& side, int end) {

@@ -83,7 +83,8 @@ Memory gpu_memory(Machine& machine, Devices::Reservation& reservation) {
 }
 
 void require_working_gpu(Machine& machine, Devices::Reservation& reservation, const Failure& failure) {
-  for (const bool alone : {!machine.can_share_gpus(), true}) {  // Beside others it may only lack room.
+  for (const bool alone : {false, true}) {  // Beside others it may only lack room.
+    if (!alone && !machine.can_share_gpus()) continue;
     reservation.lease({.alone = alone, .bytes = kContextBytes});
     const bool works = !reservation.holds_gpu() || gpu_memory(machine, reservation).total > 0;
     reservation.release();

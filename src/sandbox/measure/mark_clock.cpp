@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "common/error.h"
+#include "common/subprocess.h"
 #include "sandbox/feedback.h"
 
 namespace stitch {
@@ -26,11 +27,8 @@ std::optional<timespec> next_stamp(int socket) {
 }  // namespace
 
 MarkClock::MarkClock() {
-  std::array<int, 2> ends{};
   // Unlike a socket of datagrams, this kind cannot be aimed at another.
-  checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()), "make a clock");
-  ours_ = Fd(ends[0]);
-  theirs_ = Fd(ends[1]);
+  std::tie(ours_, theirs_) = socket_pair(SOCK_SEQPACKET | SOCK_NONBLOCK);
   const int on = 1;
   checked(setsockopt(ours_.get(), SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof(on)), "make a clock");
 }

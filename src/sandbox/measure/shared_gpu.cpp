@@ -167,7 +167,6 @@ bool SharedGpu::grant_next(Lock& lock) {
       entry.bytes = std::max(entry.bytes, need.resident_bytes);
       booking->resident_ = entry.resident.get();
     }
-    booking->capacity_ = capacity_;
     booking->shortages_ = shortages_;
     booking->reports_ = reports_;
     booking->granted_ = true;

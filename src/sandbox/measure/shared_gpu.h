@@ -40,7 +40,7 @@ class SharedGpu {
 
     bool is_alone() const { return need_.alone; }
     /// What was free when the worker took the lease.
-    int64_t capacity() const { return capacity_; }
+    int64_t capacity() const { return gpu_.capacity_; }
     Resident& resident() { return *resident_; }
     /// It does not wait, even if that overbooks the GPU.
     void resize(int64_t bytes, int64_t resident_bytes);
@@ -58,7 +58,6 @@ class SharedGpu {
     bool granted_ = false;
     std::exception_ptr error_;
     Resident* resident_ = nullptr;
-    int64_t capacity_ = 0;
     int64_t shortages_ = 0;  ///< As the GPU's counts were at its start.
     int64_t reports_ = 0;
   };
@@ -69,7 +68,7 @@ class SharedGpu {
   Turns& turns() { return turns_; }
   /// Residents stay for the jobs that are in progress, booked or not.
   void begin_job();
-  /// The last waits until residents of any size have left.
+  /// The last waits for the residents to leave, unless they hold little.
   void end_job();
 
  private:
