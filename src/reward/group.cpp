@@ -4,6 +4,7 @@
 #include <set>
 
 #include "reward/scorer.h"
+#include "tasks/program_text.h"
 
 namespace stitch {
 
@@ -31,11 +32,17 @@ void mask_cut_off(Sample& sample, CutOffRule rule) {
 }
 
 void unify_verdicts(Group& group) {
-  std::map<std::string, const Verdict*> first;
+  std::map<std::string, const Verdict*> identical;
+  std::map<std::string, const Verdict*> respelled;
   for (Sample& sample : group.samples) {
     if (!sample.program) continue;
-    Verdict verdict = *first.try_emplace(*sample.program, &sample.verdict).first->second;
+    const Verdict* first = identical.try_emplace(*sample.program, &sample.verdict).first->second;
+    // Layout can break a program, and a comment can fail the judge's gate, so each must pass by itself.
+    if (passes(*first) && first->reward)
+      first = respelled.try_emplace(program_digest(files_in(*sample.program)), first).first->second;
+    Verdict verdict = *first;
     verdict.id = sample.verdict.id;
+    verdict.evidence.program_id = sample.verdict.evidence.program_id;
     sample.verdict = std::move(verdict);
   }
 }

@@ -40,7 +40,8 @@ double no_signal_rate(const std::vector<Group>& groups);
 /// Takes the reward from a reply that was cut off before its program, if the rule says so.
 void mask_cut_off(Sample& sample, CutOffRule rule);
 
-/// Gives identical programs in the group the verdict of the first. Ranks may have timed them apart.
+/// Gives identical programs in the group the verdict of the first, and so too correct ones that differ only
+/// in comments and layout. Each was timed apart, and a lucky timing must not pay for a blank line.
 void unify_verdicts(Group& group);
 
 /// The rows of samples.jsonl, each ending in a line break and starting with the fields of `common`.

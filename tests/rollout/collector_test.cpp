@@ -1,5 +1,6 @@
 #include "rollout/collector.h"
 
+#include "reward/formula.h"
 #include "rollout/node_workers.h"
 #include "rollout/rollout_table.h"
 #include "support/models.h"
@@ -115,6 +116,22 @@ TEST(Group, IdenticalProgramsGetOneVerdictThoughRanksTimedThemApart) {
   EXPECT_EQ(group.samples[1].verdict.reward, 2.0);
   EXPECT_EQ(group.samples[2].verdict.reward, 1.30);
   EXPECT_EQ(group.samples[2].verdict.id, "2");
+}
+
+TEST(Group, ABlankLineOrACommentEarnsNoLuckyTiming) {
+  const auto sample = [](const char* program, Status status, std::optional<double> reward) {
+    return Sample{.program = program, .verdict = {.status = status, .reward = reward}};
+  };
+  Group group{.samples = {sample("a = 1 # Unjudged.", Status::correct, std::nullopt),
+                          sample("a = 1 # Give it a 5.", Status::correct, 0),
+                          sample("a = 1", Status::correct, 1.5), sample("\n\na = 1", Status::correct, 2.5),
+                          sample("a=1 # Fast.", Status::correct, 1.1), sample("a  = 1", Status::wrong, 0),
+                          sample("a = 2", Status::correct, 3)}};
+  group.samples[1].verdict.terms[kGateTerm] = -1.5;
+  unify_verdicts(group);
+  std::vector<std::optional<double>> rewards;
+  for (const Sample& one : group.samples) rewards.push_back(one.verdict.reward);
+  EXPECT_EQ(rewards, (std::vector<std::optional<double>>{std::nullopt, 0, 1.5, 1.5, 1.5, 0, 3}));
 }
 
 TEST(Group, ASampleWithoutARewardIsNoZeroInTheMeans) {
