@@ -22,7 +22,8 @@ SpeedOptions speed_options(const Arguments& given, int64_t prompt_tokens, int64_
     throw UserError("--baseline: expected compile, eager or none, found \"", baseline, "\"");
   }
   return {count_in(given, "--prompt-tokens", 1, prompt_tokens),
-          count_in(given, "--reply-tokens", 1, reply_tokens), baseline, given.contains("--zipf")};
+          count_in(given, "--reply-tokens", 1, reply_tokens), baseline, given.contains("--zipf"),
+          given.contains("--replay") ? given.at("--replay") : ""};
 }
 
 std::vector<Flag> speed_flags(int64_t prompt_tokens, const std::string& reply_help, int64_t reply_tokens) {
@@ -82,6 +83,9 @@ Command bench_decode_command() {
   std::vector<Flag> flags = speed_flags(
       kDecodePromptTokens, "The replies' length around which steps are timed", kDecodeReplyTokens);
   flags.push_back({"--zipf", "Bias the routers of a mixture, so that a few experts take most tokens", false});
+  flags.push_back({"--replay",
+                   "JSON Lines with reference and candidate. The model writes these programs, up to "
+                   "--reply-tokens or else rollout.max_reply_tokens, with drafts and without"});
   return {
       .name = "decode",
       .summary =
@@ -90,8 +94,10 @@ Command bench_decode_command() {
           "stitch bench decode model.shape=qwen3-8b model.lora.rank=128 train.prompts=8 rollout.replies=8",
       .flags = std::move(flags),
       .run = [](const Config& config, const Arguments& given) {
+        const int64_t reply_tokens =
+            given.contains("--replay") ? config.rollout.max_reply_tokens : kDecodeReplyTokens;
         std::cout << dump(trainer_library().bench_decode(
-                              config, speed_options(given, kDecodePromptTokens, kDecodeReplyTokens)),
+                              config, speed_options(given, kDecodePromptTokens, reply_tokens)),
                           2)
                   << '\n';
       }};

@@ -21,7 +21,9 @@ Command train_command() {
       .summary = "Train the Coder with GRPO",
       .example =
           "torchrun --no-python --nproc-per-node 2 stitch train -c configs/quickstart.yaml run.dir=runs/two",
-      .flags = {{"--estimate", "Print the memory that each of this many ranks needs, and stop"}},
+      .flags = {{"--estimate",
+                 "Print the memory that each of this many ranks needs, and stop. With run.memory_gb, propose "
+                 "a split"}},
       .run = train,
       .base = [](const Arguments& given) {
         return inherited_settings(layered(given.files, given.overrides));

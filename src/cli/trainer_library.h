@@ -16,6 +16,7 @@ struct TrainerLibrary {
   Json (*export_policy)(const Config&, const fs::path& out);
   Json (*bench_decode)(const Config&, const SpeedOptions&);
   Json (*bench_update)(const Config&, const SpeedOptions&);
+  void (*check_collectives)(const Config&);
   std::string (*prompt_text)(const Config&, const PromptTemplates&, const Prompt&);
   LocalPolicy policy;
 };

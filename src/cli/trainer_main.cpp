@@ -4,6 +4,7 @@
 #include "rollout/evaluate_policy.h"
 #include "rollout/local_coder.h"
 #include "rollout/prompt_encoder.h"
+#include "trainer/bench/collectives.h"
 #include "trainer/export.h"
 #include "trainer/grpo.h"
 #include "trainer/memory.h"
@@ -13,8 +14,16 @@
 extern "C" const stitch::TrainerLibrary* stitch_trainer_library() {
   using namespace stitch;
   if (detect_launch().rank > 0) log::set_level(log::Level::warning);
-  static const TrainerLibrary library{
-      train_grpo,    check_training, describe_memory, train_sft,   evaluate_policy,
-      export_policy, bench_decode,   bench_update,    prompt_text, {load_local_coder, write_locally}};
+  static const TrainerLibrary library{train_grpo,
+                                      check_training,
+                                      describe_memory,
+                                      train_sft,
+                                      evaluate_policy,
+                                      export_policy,
+                                      bench_decode,
+                                      bench_update,
+                                      check_collectives,
+                                      prompt_text,
+                                      {load_local_coder, write_locally}};
   return &library;
 }

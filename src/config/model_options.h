@@ -44,6 +44,10 @@ struct ModelOptions {
       section.as(kByNode | kFreeOnResume)
           .integers("devices", at_least(0),
                     "The GPUs that a node's ranks take, in order. Empty: all but sandbox.devices.");
+  int64_t tensor_parallel =
+      section.as(kFreeOnResume)
+          .integer("tensor_parallel", 1, at_least(1),
+                   "Split the model over this many neighbouring ranks of a node, in train, sft and eval.");
   DtypeChoice dtype = section.choice<DtypeChoice>(
       "dtype", {"auto", "bf16", "fp32"},
       "Of activations and frozen weights; auto is bf16 on a GPU. Trained weights are always fp32.");

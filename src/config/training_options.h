@@ -62,6 +62,11 @@ struct RolloutOptions {
               "A cut-off reply without a program earns 0 (no_code), or is left out of its group (mask).");
   int64_t max_batch = section.as(kByNode | kFreeOnResume)
                           .integer("max_batch", 256, at_least(1), "Replies that a rank decodes at once.");
+  int64_t draft_tokens =
+      section.as(kFreeOnResume)
+          .integer(
+              "draft_tokens", 8, at_least(0).up_to(64),
+              "The most tokens that a step drafts for a reply from earlier text, where that pays. 0: none.");
   double kv_cache_gb =
       section.as(kByNode | kFreeOnResume)
           .number("kv_cache_gb", 0, at_least(0),

@@ -12,6 +12,9 @@ class Alone : public Collective {
   void all_reduce(const at::Tensor& /*values*/) override {}
   void join_shares(const at::Tensor& /*values*/) override {}
   void finish() override {}
+  std::unique_ptr<Collective> group(int /*colour*/, const Launch& place) override {
+    return std::make_unique<Alone>(place);
+  }
 };
 
 }  // namespace
@@ -23,6 +26,14 @@ std::vector<Json> Collective::gather(const Json& value) {
   std::vector<Json> values;
   for (const std::string& theirs : gather_bytes(bytes)) values.push_back(Json::from_cbor(theirs));
   return values;
+}
+
+std::unique_ptr<Collective> Collective::split(int colour) {
+  const std::vector<Json> colours = gather(colour);
+  Launch place = launch_;
+  place.rank = static_cast<int>(std::count(colours.begin(), colours.begin() + launch_.rank, colour));
+  place.size = static_cast<int>(std::count(colours.begin(), colours.end(), colour));
+  return place.size == 1 ? std::make_unique<Alone>(place) : group(colour, place);
 }
 
 at::Tensor share_of(const at::Tensor& values, int64_t rank, int64_t ranks) {

@@ -26,7 +26,8 @@ class Collective {
 
   /// Every rank's bytes, by rank. This runs on the host, so a long wait here occupies no GPU.
   virtual std::vector<std::string> gather_bytes(const std::string& bytes) = 0;
-  /// Replaces a contiguous float32 tensor with its sum over the ranks, bit for bit the same on each.
+  /// Replaces a contiguous tensor of float32 or bytes, or on a GPU of bf16, with its sum over the ranks, bit
+  /// for bit the same on each. A CUDA graph can capture it.
   virtual void all_reduce(const at::Tensor& values) = 0;
   /// The same, but it may go on beside the device's later work, until `finish_sums`.
   virtual void begin_all_reduce(const at::Tensor& values) { all_reduce(values); }
@@ -41,6 +42,11 @@ class Collective {
 
   std::vector<Json> gather(const Json& value);
   void barrier() { gather_bytes(""); }
+  /// The ranks that give the same `colour`, in their order. All such groups must be equally large, and must
+  /// finish before this one.
+  std::unique_ptr<Collective> split(int colour);
+  /// The same, where `place` is known to be this rank's among several.
+  virtual std::unique_ptr<Collective> group(int colour, const Launch& place) = 0;
 
  private:
   Launch launch_;

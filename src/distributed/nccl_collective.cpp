@@ -30,12 +30,11 @@ void allow_shared_gpus(Collective& ranks, at::Device device) {
 class NcclCollective : public Collective {
  public:
   NcclCollective(std::unique_ptr<Collective> host, StorePtr store, at::Device device, Timeout timeout)
-      : Collective(host->launch()), host_(std::move(host)), store_(std::move(store)) {
-    allow_shared_gpus(*host_, device);
-    if (launch().is_on_one_node) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/1);
-    // The library's default, which torchrun changes: a collective that fails keeps the device waiting. Were
-    // it aborted, this rank would go on with half a sum while the heartbeats end the job.
-    setenv("TORCH_NCCL_ASYNC_ERROR_HANDLING", cat(int{c10d::SkipCleanUp}).c_str(), /*replace=*/1);
+      : Collective(host->launch()),
+        host_(std::move(host)),
+        store_(std::move(store)),
+        device_(device),
+        timeout_(timeout) {
     auto options = NcclGroup::Options::create();
     options->timeout = timeout;
     // A connection of its own, since NCCL's watchdog polls the store while this thread waits on it.
@@ -44,7 +43,6 @@ class NcclCollective : public Collective {
     group_->setBoundDeviceId(device);
     // Connects now, so that a faulty network shows before the first step.
     all_reduce(at::zeros({1}, device));
-    if (is_first()) log::info("NCCL joins ", launch().size, " ranks");
   }
 
   ~NcclCollective() override {
@@ -56,8 +54,10 @@ class NcclCollective : public Collective {
   }
 
   void all_reduce(const at::Tensor& values) final {
-    begin_all_reduce(values);
     finish_sums();
+    std::vector<at::Tensor> tensors{values};
+    // On the current stream, and then there may be nothing to wait for.
+    if (const auto work = group_->allreduce(tensors, {.asyncOp = false})) work->wait();
   }
 
   void begin_all_reduce(const at::Tensor& values) final {
@@ -77,6 +77,13 @@ class NcclCollective : public Collective {
     }
   }
 
+  std::unique_ptr<Collective> group(int colour, const Launch& place) override {
+    const auto store =
+        c10::make_intrusive<c10d::PrefixStore>(cat("nccl-group-", ++splits_, "-", colour), store_);
+
+    return std::make_unique<NcclCollective>(host_->group(colour, place), store, device_, timeout_);
+  }
+
   void set_timeout(double seconds) override { host_->set_timeout(seconds); }
 
   void finish() override {
@@ -88,6 +95,9 @@ class NcclCollective : public Collective {
  private:
   std::unique_ptr<Collective> host_;
   StorePtr store_;  ///< Under mpirun, nothing else keeps rank 0's server alive.
+  at::Device device_;
+  Timeout timeout_;
+  int splits_ = 0;
   c10::intrusive_ptr<NcclGroup> group_;
   std::vector<c10::intrusive_ptr<c10d::Work>> sums_;
 };
@@ -96,7 +106,14 @@ class NcclCollective : public Collective {
 
 std::unique_ptr<Collective> nccl_collective(std::unique_ptr<Collective> host, const StorePtr& store,
                                             at::Device device, Timeout timeout) {
-  return std::make_unique<NcclCollective>(std::move(host), store, device, timeout);
+  allow_shared_gpus(*host, device);
+  if (host->launch().is_on_one_node) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/1);
+  // The library's default, which torchrun changes: a collective that fails keeps the device waiting. Were
+  // it aborted, this rank would go on with half a sum while the heartbeats end the job.
+  setenv("TORCH_NCCL_ASYNC_ERROR_HANDLING", cat(int{c10d::SkipCleanUp}).c_str(), /*replace=*/1);
+  auto ranks = std::make_unique<NcclCollective>(std::move(host), store, device, timeout);
+  if (ranks->is_first()) log::info("NCCL joins ", ranks->launch().size, " ranks");
+  return ranks;
 }
 
 }  // namespace stitch

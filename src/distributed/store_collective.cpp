@@ -40,7 +40,8 @@ class StoreCollective : public Collective {
       std::vector<std::string> all =
           gather_bytes({static_cast<const char*>(part.const_data_ptr()), part.nbytes()});
       part.zero_();
-      for (std::string& theirs : all) part.add_(at::from_blob(theirs.data(), part.sizes(), at::kFloat));
+      for (std::string& theirs : all)
+        part.add_(at::from_blob(theirs.data(), part.sizes(), part.scalar_type()));
     }
   }
 
@@ -50,6 +51,11 @@ class StoreCollective : public Collective {
         gather_bytes({static_cast<const char*>(own.const_data_ptr()), own.nbytes()});
     char* next = static_cast<char*>(values.data_ptr());
     for (const std::string& theirs : all) next = std::ranges::copy(theirs, next).out;
+  }
+
+  std::unique_ptr<Collective> group(int colour, const Launch& place) override {
+    return store_collective(
+        place, c10::make_intrusive<c10d::PrefixStore>(cat("group-", round_, "-", colour), store_));
   }
 
   void set_timeout(double seconds) override { store_->setTimeout(Timeout(std::llround(seconds * 1000))); }

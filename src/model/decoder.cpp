@@ -9,22 +9,22 @@ constexpr int64_t kDeltaCopies =
 
 }  // namespace
 
-Decoder::Decoder(Architecture architecture, at::Device device, at::ScalarType type)
-    : architecture_(std::move(architecture)),
+Decoder::Decoder(Architecture whole, at::Device device, at::ScalarType type, ShardPlace place)
+    : shard_(std::move(whole), std::move(place)),
       type_(type),
-      frequencies_(at::tensor(architecture_.rope.frequencies).to(device)) {}
+      frequencies_(at::tensor(architecture().rope.frequencies).to(device)) {}
 
 Rotation Decoder::rotation(const at::Tensor& positions) const {
   const at::Tensor angles = positions.view({-1, 1, 1}) * frequencies_;
   Rotation rotation{angles.cos(), angles.sin()};
-  if (const double amplitude = architecture_.rope.amplitude; amplitude != 1) {
+  if (const double amplitude = architecture().rope.amplitude; amplitude != 1) {
     rotation = {rotation.cosines * amplitude, rotation.sines * amplitude};
   }
   return rotation;
 }
 
 double Decoder::activation_bytes() const {
-  const Architecture& model = architecture_;
+  const Architecture& model = architecture();
   const int64_t heads =
       ((model.gated_attention ? 6 : 3) * model.heads + (model.gated_attention ? 6 : 4) * model.kv_heads) *
       model.head_dim;
@@ -40,7 +40,7 @@ double Decoder::activation_bytes() const {
 }
 
 double Decoder::scratch_bytes() const {
-  const DeltaNetShape& net = architecture_.delta_net;
+  const DeltaNetShape& net = architecture().delta_net;
   return static_cast<double>(kDeltaCopies * net.value_heads *
                              std::max({net.key_dim, net.value_dim, kChunkTokens}) * sizeof(float));
 }
@@ -48,12 +48,19 @@ double Decoder::scratch_bytes() const {
 Network::Network(const Decoder& decoder, const Weights& weights)
     : decoder(decoder),
       embedding{weights.tensor(kEmbedding), weights.gradient(kEmbedding)},
-      norm(norm_of(decoder.architecture(), weights, "model.norm", decoder.type())),
+
       head(weights.parameter(decoder.architecture().tied_embeddings ? kEmbedding : "lm_head.weight",
                              decoder.type())) {
+  const Weights own = decoder.shard().own_terms(weights);
+  norm = norm_of(decoder.architecture(), own, "model.norm", decoder.type());
   for (int64_t index = 0; index < decoder.architecture().layers; ++index) {
-    layers.emplace_back(decoder.architecture(), weights, index, decoder.type());
+    layers.emplace_back(decoder.shard(), own, index, decoder.type());
   }
+}
+
+at::Tensor Network::logits(const at::Tensor& normed) const {
+  const Shard& shard = decoder.shard();
+  return shard.join({1, shard.whole().vocabulary, {shard.vocabulary()}}, at::linear(normed, head.value));
 }
 
 Activations Network::activate(int64_t layer, const Stream& input, const Mix& mix, Feed feed) const {
@@ -64,7 +71,7 @@ Activations Network::activate(int64_t layer, const Stream& input, const Mix& mix
 Stream Network::forward(const at::Tensor& tokens, const at::Tensor& routes, const Mix& mix, const Keep& keep,
                         int64_t kept_layers) const {
   const int64_t count = std::ssize(layers);
-  Stream stream = layers.front().input_norm()(embedding.value.index_select(0, tokens).to(decoder.type()));
+  Stream stream = layers.front().input_norm()(decoder.shard().embed(embedding.value, tokens, decoder.type()));
   for (int64_t index = 0; index < count && stream.hidden.defined(); ++index) {
     Activations made =
         activate(index, stream, mix, {.routes = routes, .needs_backward = index + kept_layers >= count});

@@ -4,12 +4,14 @@
 
 namespace stitch {
 
-/// A model's shape, and where and in which type it computes.
+/// A model's shape, this rank's shard of it, and where and in which type it computes.
 class Decoder {
  public:
-  Decoder(Architecture architecture, at::Device device, at::ScalarType type);
+  Decoder(Architecture whole, at::Device device, at::ScalarType type, ShardPlace place = {});
 
-  const Architecture& architecture() const { return architecture_; }
+  const Shard& shard() const { return shard_; }
+  /// Of the shard.
+  const Architecture& architecture() const { return shard_.own(); }
   at::Device device() const { return frequencies_.device(); }
   at::ScalarType type() const { return type_; }
 
@@ -20,7 +22,7 @@ class Decoder {
   double scratch_bytes() const;
 
  private:
-  Architecture architecture_;
+  Shard shard_;
   at::ScalarType type_;
   at::Tensor frequencies_;
 };
@@ -42,11 +44,14 @@ struct Network {
   /// One layer of that.
   Activations activate(int64_t layer, const Stream& input, const Mix& mix, Feed feed) const;
 
+  /// Over the whole vocabulary, from the last layer's normed output.
+  at::Tensor logits(const at::Tensor& normed) const;
+
   const Decoder& decoder;
   Parameter embedding;  ///< As it is stored.
   std::vector<Layer> layers;
   Norm norm;
-  Parameter head;  ///< [vocabulary, hidden_size]
+  Parameter head;  ///< [the shard's vocabulary, hidden_size]
 };
 
 }  // namespace stitch

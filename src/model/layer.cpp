@@ -6,11 +6,13 @@
 
 namespace stitch {
 
-Layer::Layer(const Architecture& architecture, const Weights& weights, int64_t index, at::ScalarType type)
-    : input_norm_(norm_of(architecture, weights, layer_prefix(index) + "input_layernorm", type)),
-      into_mixer_(weights, names_of(joined_layers(architecture, index)[0]), type),
-      out_of_mixer_(weights, names_of(joined_layers(architecture, index)[1]), type),
-      middle_norm_(norm_of(architecture, weights, layer_prefix(index) + "post_attention_layernorm", type)) {
+Layer::Layer(const Shard& shard, const Weights& weights, int64_t index, at::ScalarType type)
+    : shard_(shard),
+      input_norm_(norm_of(shard.own(), weights, layer_prefix(index) + "input_layernorm", type)),
+      into_mixer_(weights, names_of(joined_layers(shard.own(), index)[0]), type),
+      out_of_mixer_(weights, names_of(joined_layers(shard.own(), index)[1]), type),
+      middle_norm_(norm_of(shard.own(), weights, layer_prefix(index) + "post_attention_layernorm", type)) {
+  const Architecture& architecture = shard.own();
   const std::string name = layer_prefix(index);
   if (architecture.kinds[index].recurrent) {
     mixer_ = std::make_shared<DeltaNet>(architecture, weights, name, type);
@@ -30,8 +32,9 @@ Activations Layer::operator()(const Stream& input, const Mix& mix, const Feed& f
   if (!made.mixed.output.defined()) return made;
   const at::Tensor branch = out_of_mixer_(made.mixed.output);
   made.mixed_low = out_of_mixer_.low(branch);
-  made.middle = middle_norm_(input.hidden, out_of_mixer_.outputs(branch));
+  made.middle = middle_norm_(input.hidden, shard_.sum(out_of_mixer_.outputs(branch)));
   made.fed = (*feed_forward_)(made.middle.normed, feed);
+  if (feed.needs_output) made.fed.output = shard_.sum(made.fed.output);
   return made;
 }
 
@@ -42,7 +45,7 @@ Memory Layer::backward(const Activations& activations, const at::Tensor& gradien
   at::Tensor residual;
   at::Tensor of_mixed;
   if (gradient.defined()) {
-    const at::Tensor of_normed = fed.backward(gradient, fed.note);
+    const at::Tensor of_normed = shard_.sum(fed.backward(gradient, fed.note));
     const at::Tensor of_middle = out_of_mixer_.blank(tokens);
     residual = out_of_mixer_.outputs(of_middle);
     middle_norm_.backward(middle.hidden, of_normed, gradient.narrow(1, 0, residual.size(1)), residual);
@@ -50,9 +53,9 @@ Memory Layer::backward(const Activations& activations, const at::Tensor& gradien
   }
   const at::Tensor of_projected = into_mixer_.blank(tokens);
   Memory of_earlier = mixed.backward(of_mixed, of_memory, into_mixer_.outputs(of_projected));
-  input_norm_.backward(input.hidden,
-                       into_mixer_.backward(of_projected, input.normed, into_mixer_.low(projected)), residual,
-                       result);
+  input_norm_.backward(
+      input.hidden, shard_.sum(into_mixer_.backward(of_projected, input.normed, into_mixer_.low(projected))),
+      residual, result);
   return of_earlier;
 }
 

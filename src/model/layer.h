@@ -2,6 +2,7 @@
 
 #include "model/layers/feed_forward.h"
 #include "model/layers/mixer.h"
+#include "model/shard.h"
 
 namespace stitch {
 
@@ -17,12 +18,13 @@ struct Activations {
 
 /// One block of the decoder: a token mixer between two projections, and a feed-forward part. Its caller
 /// decides what is kept, what is computed again, and when a prompt's share of the gradient is complete.
+/// In a split model, each of the two parts gives a term of its output, and of its input's gradient.
 class Layer {
  public:
   /// Calls the mixer, in the way of its pass. Without an output, the pass ends there.
   using Mix = std::function<Mixed(const Mixer& mixer, const at::Tensor& projected)>;
 
-  Layer(const Architecture& architecture, const Weights& weights, int64_t index, at::ScalarType type);
+  Layer(const Shard& shard, const Weights& weights, int64_t index, at::ScalarType type);
 
   /// The layer's output is `middle.hidden` plus `fed.output`.
   Activations operator()(const Stream& input, const Mix& mix, const Feed& feed) const;
@@ -37,6 +39,7 @@ class Layer {
   const Norm& input_norm() const { return input_norm_; }
 
  private:
+  const Shard& shard_;
   Norm input_norm_;
   Projection into_mixer_;
   std::shared_ptr<const Mixer> mixer_;

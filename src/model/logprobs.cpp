@@ -1,5 +1,7 @@
 #include "model/logprobs.h"
 
+#include <ATen/ceil_div.h>
+
 #include "model/device.h"
 #include "model/micro_batches.h"
 
@@ -27,9 +29,13 @@ class Footprint {
     // The plain twin holds logits in several float32 copies, and a trained head's gradient has a temporary.
     const double logit =
         !decoder.device().is_cpu() && decoder.type() == at::kBFloat16 ? element : kPlainLogitBytes;
-    const double for_each_word =
-        logit * static_cast<double>(settings.chunk_tokens) + element * static_cast<double>(model.hidden_size);
-    head_ = for_each_word * static_cast<double>(model.vocabulary);
+    const int64_t words = decoder.shard().whole().vocabulary;
+    // Shards must cut their work alike, so each counts with the largest share of the vocabulary.
+    const auto own_words = static_cast<double>(at::ceil_div(words, decoder.shard().count()));
+    const double logits =
+        logit * static_cast<double>(words) + (decoder.shard().count() > 1 ? element * own_words : 0);
+    head_ = logits * static_cast<double>(settings.chunk_tokens) +
+            element * own_words * static_cast<double>(model.hidden_size);
     room_ = settings.activation_bytes - head_;
     budget_ = static_cast<int64_t>(std::clamp(room_ / (layers_ * (kept_ + least_) + working_), 1.0,
                                               static_cast<double>(settings.micro_batch_tokens)));
@@ -63,8 +69,12 @@ class Footprint {
 /// The head on the last hidden states, a chunk of tokens at a time.
 class HeadScores {
  public:
-  HeadScores(const Parameter& head, at::Tensor hidden, at::Tensor targets, const LogprobSettings& settings)
-      : head_(head), hidden_(std::move(hidden)), targets_(std::move(targets)), settings_(settings) {}
+  HeadScores(const Network& network, at::Tensor hidden, at::Tensor targets, const LogprobSettings& settings)
+      : network_(network),
+        head_(network.head),
+        hidden_(std::move(hidden)),
+        targets_(std::move(targets)),
+        settings_(settings) {}
 
   /// A token's log-probability depends on its own hidden state alone. So its derivative can be taken while
   /// the logits are there, and scaled once the loss is known.
@@ -73,12 +83,12 @@ class HeadScores {
     std::vector<at::Tensor> logprobs;
     std::vector<at::Tensor> entropies;
     for (int64_t start = 0; start < hidden_.size(0); start += settings_.chunk_tokens) {
-      const at::Tensor logits = at::linear(chunk(hidden_, start), head_.value);
+      const at::Tensor logits = network_.logits(chunk(hidden_, start));
       const TokenScores scores =
           score_logits(logits, chunk(targets_, start), settings_.temperature, differentiate);
       logprobs.push_back(scores.logprobs);
       entropies.push_back(scores.entropies);
-      if (differentiate) chunk(derivatives_, start).copy_(logits.mm(head_.value));
+      if (differentiate) chunk(derivatives_, start).copy_(own_columns(logits).mm(head_.value));
     }
     return {at::cat(logprobs), at::cat(entropies)};
   }
@@ -88,11 +98,12 @@ class HeadScores {
     const at::Tensor scales = gradient.unsqueeze(1);
     for (int64_t start = 0; head_.gradient.defined() && start < hidden_.size(0);
          start += settings_.chunk_tokens) {
-      const at::Tensor logits = at::linear(chunk(hidden_, start), head_.value);
+      const at::Tensor logits = network_.logits(chunk(hidden_, start));
       score_logits(logits, chunk(targets_, start), settings_.temperature, /*differentiate=*/true);
-      head_.gradient.add_(logits.t().mm(chunk(hidden_, start).clone().mul_(chunk(scales, start))));
+      head_.gradient.add_(
+          own_columns(logits).t().mm(chunk(hidden_, start).clone().mul_(chunk(scales, start))));
     }
-    return derivatives_.mul_(scales);
+    return network_.decoder.shard().sum(derivatives_).mul_(scales);
   }
 
  private:
@@ -100,6 +111,12 @@ class HeadScores {
     return all.slice(0, start, start + settings_.chunk_tokens);
   }
 
+  at::Tensor own_columns(const at::Tensor& logits) const {
+    const Span own = network_.decoder.shard().vocabulary();
+    return logits.narrow(1, own.first, own.count);
+  }
+
+  const Network& network_;
   const Parameter& head_;
   at::Tensor hidden_;
   at::Tensor targets_;
@@ -137,7 +154,7 @@ struct Replies {
 
   HeadScores run(const Network& network, Pass& pass, Pass* prompts, const LogprobSettings& settings) const {
     at::Tensor on_device = at::tensor(targets).to(network.decoder.device());  // First, since a copy waits.
-    return {network.head, pass.run_as_replies(prompts, group_counts), std::move(on_device), settings};
+    return {network, pass.run_as_replies(prompts, group_counts), std::move(on_device), settings};
   }
 
   Packing packing;
@@ -154,7 +171,8 @@ LogprobSettings logprob_settings(const TrainOptions& options, double temperature
     settings.activation_bytes = options.activation_gb * 1e9;
   } else if (const Decoder& decoder = policy.decoder(); decoder.device().is_cuda()) {
     const auto casts = static_cast<double>(policy.parameters().numel() * at::elementSize(decoder.type()));
-    settings.activation_bytes = kGpuActivationShare * (free_memory(decoder.device()) - casts);
+    settings.activation_bytes =
+        decoder.shard().least(kGpuActivationShare * (free_memory(decoder.device()) - casts));
   } else {
     settings.activation_bytes = kCpuActivationBytes;
   }

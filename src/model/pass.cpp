@@ -93,7 +93,7 @@ int64_t Pass::backward(const at::Tensor& gradient, const LayerListener& done) {
     if (done) done(layer);
   }
   if (const at::Tensor& table = network_.embedding.gradient; table.defined()) {
-    table.index_add_(0, tokens_, first_columns(outer).to(at::kFloat));
+    network_.decoder.shard().embed_backward(table, tokens_, first_columns(outer));
   }
   return tokens * (std::ssize(layers) - kept_layers_.value_or(0));
 }

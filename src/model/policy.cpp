@@ -1,5 +1,6 @@
 #include "model/policy.h"
 
+#include "common/text.h"
 #include "model/device.h"
 #include "model/files/layout.h"
 
@@ -24,30 +25,38 @@ void randomise(const at::Tensor& tensor, const std::string& name, const Architec
   tensor.normal_(0, architecture.initial_deviation, generator);
 }
 
-Shapes shapes_of(const Tensors& tensors) {
-  Shapes shapes;
-  for (const auto& [name, tensor] : tensors) shapes[name] = tensor.sizes().vec();
-  return shapes;
+/// Throws UserError, naming the folder, unless it has tensors of these shapes.
+Tensors read_checked(const fs::path& folder, const Shapes& shapes) {
+  Tensors stored = read_model_tensors(folder);
+  require_shapes(stored, Layout::of(stored).stored_shapes(shapes), folder);
+  return stored;
 }
 
-/// `source` is for messages.
-void copy_from(const Tensors& stored, const Tensors& parameters, const fs::path& source) {
-  const Tensors views = Layout::of(stored).views(parameters);
-  require_shapes(stored, shapes_of(views), source);
-  for (const auto& [name, view] : views) view.copy_(stored.at(name));
+/// The files are mapped, so nothing but the part is read from them.
+void read_part(const Tensors& stored, const Layout& layout, const std::string& name, const Cut& cut,
+               const at::Tensor& part) {
+  for (const Piece& piece : layout.pieces(name, part.sizes())) {
+    Cut of_piece = cut;
+    if (piece.half) of_piece.spans.resize(1);  // Each half is a tensor of its own, and is cut like the first.
+    of_piece.take(stored.at(piece.stored_name), piece.of(part));
+  }
 }
 
 }  // namespace
 
-Policy::Policy(ModelFiles files, const ModelOptions& options, at::Device device, const Random& random)
-    : files_(std::move(files)), decoder_(files_.architecture, device, compute_type(options, device)) {
+void require_split(const ModelOptions& options, const Architecture& whole, int64_t shards) {
+  if (const std::string obstacle = obstacle_to_split(whole, shards); !obstacle.empty())
+    options.section.reject("tensor_parallel", cat(shards, " does not suit the model: ", obstacle));
+}
+
+Policy::Policy(ModelFiles files, const ModelOptions& options, at::Device device, const Random& random,
+               ShardPlace place)
+    : files_(std::move(files)),
+      decoder_(files_.architecture, device, compute_type(options, device), std::move(place)) {
   const Architecture& architecture = files_.architecture;
+  require_split(options, architecture, decoder_.shard().count());
   const Shapes shapes = parameter_shapes(architecture);
-  Tensors stored;
-  if (!files_.folder.empty()) {
-    stored = read_model_tensors(files_.folder);
-    require_shapes(stored, Layout::of(stored).stored_shapes(shapes), files_.folder);
-  }
+  const Tensors stored = files_.folder.empty() ? Tensors() : read_checked(files_.folder, shapes);
 
   if (options.lora.rank == 0) {
     allocate_trained(shapes);
@@ -55,29 +64,34 @@ Policy::Policy(ModelFiles files, const ModelOptions& options, at::Device device,
     Adapter adapter = files_.adapter.empty() ? new_adapter(architecture, options.lora, random)
                                              : read_adapter(architecture, files_.adapter);
     allocate_trained(shapes_of(adapter.tensors));
-    fill(parameters_, adapter.tensors, files_.adapter);
+    fill(parameters_, values_in(adapter.tensors, files_.adapter));
     weights_.lora_scale = adapter.scale();
     adapter.config["base_model_name_or_path"] = files_.name.empty() ? Json() : Json(files_.name);
     adapter_config_ = std::move(adapter.config);
     allocate_joined();
   }
 
-  Tensors base;
-  for (const auto& [name, shape] : shapes) {
+  const Layout layout = Layout::of(stored);
+  const Source draw = [&](const std::string& name, const at::Tensor& whole) {
+    randomise(whole, name, architecture, random);
+  };
+  for (const auto& [name, shape] : decoder_.shard().own_shapes(shapes)) {
     at::Tensor& tensor = weights_.tensors[name];
     if (!tensor.defined())
       tensor = at::empty(shape, at::dtype(stays_float(name) ? at::kFloat : decoder_.type()).device(device));
-    if (stored.empty()) randomise(tensor, name, architecture, random);
-    base[name] = tensor;
+    stored.empty() ? fill_part(name, tensor, draw)
+                   : read_part(stored, layout, name, decoder_.shard().cut(name, shape), tensor);
   }
-  if (!stored.empty()) copy_from(stored, base, files_.folder);
 }
 
 void Policy::allocate_trained(Shapes shapes) {
-  trained_ = std::move(shapes);
+  whole_shapes_ = std::move(shapes);
+  trained_ = decoder_.shard().own_shapes(whole_shapes_);
   int64_t count = 0;
-  for (const auto& [name, shape] : trained_) count += c10::multiply_integers(shape);
-  parameters_ = at::empty({count}, at::dtype(at::kFloat).device(decoder_.device()));
+  for (const auto& [name, shape] :
+       Partition(files_.architecture, 0, decoder_.shard().count()).own_shapes(whole_shapes_))
+    count += room_[name] = c10::multiply_integers(shape);
+  parameters_ = at::zeros({count}, at::dtype(at::kFloat).device(decoder_.device()));
   gradient_ = at::zeros_like(parameters_);
   weights_.tensors = by_name(parameters_);
   weights_.gradients = by_name(gradient_);
@@ -85,7 +99,7 @@ void Policy::allocate_trained(Shapes shapes) {
 
 void Policy::allocate_joined() {
   for (int64_t layer = 0; layer < files_.architecture.layers; ++layer) {
-    for (const std::vector<Linear>& set : joined_layers(files_.architecture, layer)) {
+    for (const std::vector<Linear>& set : joined_layers(decoder_.architecture(), layer)) {
       int64_t count = 0;
       for (const Linear& linear : set) {
         const at::Tensor down = weights_.tensor(linear.name + kLoraDown);
@@ -106,9 +120,9 @@ void Policy::allocate_joined() {
 std::pair<int64_t, int64_t> Policy::layer_range(int64_t layer) const {
   const std::string prefix = layer_prefix(layer);
   std::pair<int64_t, int64_t> range;
-  for (const auto& [name, shape] : trained_) {
+  for (const auto& [name, room] : room_) {
     if (name > prefix && !name.starts_with(prefix)) break;
-    range.second += c10::multiply_integers(shape);
+    range.second += room;
     if (name < prefix) range.first = range.second;
   }
   return range;
@@ -118,9 +132,8 @@ Tensors Policy::by_name(const at::Tensor& buffer) const {
   Tensors views;
   int64_t offset = 0;
   for (const auto& [name, shape] : trained_) {
-    const int64_t count = c10::multiply_integers(shape);
-    views[name] = buffer.narrow(0, offset, count).view(shape);
-    offset += count;
+    views[name] = buffer.narrow(0, offset, c10::multiply_integers(shape)).view(shape);
+    offset += room_.at(name);
   }
   return views;
 }
@@ -141,20 +154,41 @@ Weights Policy::starting_weights() const {
   return start;
 }
 
-void Policy::fill(const at::Tensor& buffer, const Tensors& values, const fs::path& source) const {
-  require_shapes(values, trained_, source);
-  for (const auto& [name, view] : by_name(buffer)) view.copy_(values.at(name));
+std::map<std::string, std::string> Policy::saved_texts() const {
+  if (adapter_config_) return {{kAdapterConfigFile, dump(*adapter_config_, 2) + "\n"}};
+  return files_.configs_for("float32", /*text_only=*/true);
 }
 
-SavedFiles Policy::saved(const at::Tensor& buffer) const {
-  if (adapter_config_) return adapter_files(files_.architecture, {by_name(buffer), *adapter_config_});
-  return {{{"model.safetensors", Layout::for_saving(files_.architecture).views(by_name(buffer))}},
-          files_.configs_for("float32", /*text_only=*/true)};
+Tensors Policy::as_stored(const Tensors& parameters) const {
+  return adapter_config_ ? with_peft_names(files_.architecture, parameters)
+                         : Layout::for_saving(files_.architecture).views(parameters);
 }
 
-void Policy::load(const fs::path& folder) {
-  if (adapter_config_) return fill(parameters_, read_adapter(files_.architecture, folder).tensors, folder);
-  copy_from(read_model_tensors(folder), by_name(parameters_), folder);
+Policy::Source Policy::weights_in(const fs::path& folder) const {
+  if (adapter_config_) return values_in(read_adapter(files_.architecture, folder).tensors, folder);
+  Tensors stored = read_checked(folder, whole_shapes_);
+  return [layout = Layout::of(stored), stored](const std::string& name, const at::Tensor& whole) {
+    for (const auto& [stored_name, view] : layout.views({{name, whole}})) view.copy_(stored.at(stored_name));
+  };
+}
+
+Policy::Source Policy::values_in(Tensors values, const fs::path& file) const {
+  require_shapes(values, whole_shapes_, file);
+  return [values = std::move(values)](const std::string& name, const at::Tensor& whole) {
+    whole.copy_(values.at(name));
+  };
+}
+
+void Policy::fill(const at::Tensor& buffer, const Source& source) const {
+  for (const auto& [name, part] : by_name(buffer)) fill_part(name, part, source);
+}
+
+void Policy::fill_part(const std::string& name, const at::Tensor& part, const Source& source) const {
+  if (decoder_.shard().count() == 1) return source(name, part);
+  const Cut cut = decoder_.shard().cut(name, part.sizes());
+  const at::Tensor whole = part.new_empty(cut.shape_of_whole(part.sizes()));
+  source(name, whole);
+  cut.take(whole, part);
 }
 
 }  // namespace stitch

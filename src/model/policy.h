@@ -9,12 +9,19 @@
 
 namespace stitch {
 
+/// Throws UserError unless the model can be divided into so many shards.
+void require_split(const ModelOptions& options, const Architecture& whole, int64_t shards);
+
 /// The model being trained: frozen weights in the compute type, and trained ones in float32. The trained
 /// ones lie end to end in one buffer, as do their gradients, so that optimiser and collectives see one
-/// tensor.
+/// tensor. Of a split model it holds one shard.
 class Policy {
  public:
-  Policy(ModelFiles files, const ModelOptions& options, at::Device device, const Random& random);
+  /// Writes a whole trained parameter, or a tensor of its shape, into `whole`.
+  using Source = std::function<void(const std::string& name, const at::Tensor& whole)>;
+
+  Policy(ModelFiles files, const ModelOptions& options, at::Device device, const Random& random,
+         ShardPlace place = {});
 
   const Decoder& decoder() const { return decoder_; }
   const ModelFiles& files() const { return files_; }
@@ -32,22 +39,37 @@ class Policy {
   /// Where a layer's part of such a buffer begins and ends.
   std::pair<int64_t, int64_t> layer_range(int64_t layer) const;
 
-  /// A buffer laid out like parameters(), as PEFT (an adapter) or Transformers (every weight) loads it.
-  SavedFiles saved(const at::Tensor& buffer) const;
-  /// Takes the trained weights from a folder with such files.
-  void load(const fs::path& folder);
-  /// Fills a buffer laid out like parameters() from tensors by name. `source` is for messages.
-  void fill(const at::Tensor& buffer, const Tensors& values, const fs::path& source) const;
+  /// Of the whole model.
+  const Shapes& trained_shapes() const { return whole_shapes_; }
+
+  /// A folder that PEFT (an adapter) or Transformers (every weight) loads has these texts, and in this file
+  /// the whole trained parameters as stored.
+  std::map<std::string, std::string> saved_texts() const;
+  std::string weights_file() const { return adapter_config_ ? kAdapterTensorFile : "model.safetensors"; }
+  Tensors as_stored(const Tensors& parameters) const;
+
+  /// From such a folder, and from tensors by name, whose `file` is for messages. Both throw UserError unless
+  /// the shapes fit.
+  Source weights_in(const fs::path& folder) const;
+  Source values_in(Tensors values, const fs::path& file) const;
+  /// Fills a buffer laid out like parameters().
+  void fill(const at::Tensor& buffer, const Source& source) const;
 
  private:
   void allocate_trained(Shapes shapes);
   void allocate_joined();
+  /// Fills this shard's `part` of a parameter, by way of the whole.
+  void fill_part(const std::string& name, const at::Tensor& part, const Source& source) const;
 
   ModelFiles files_;
   Decoder decoder_;
   std::optional<Json> adapter_config_;  ///< Absent when every weight is trained.
   Weights weights_;
+  Shapes whole_shapes_;
   Shapes trained_;
+  /// What each takes of a buffer. It is the same in every shard, so that AdamW rounds their common parameters
+  /// alike.
+  std::map<std::string, int64_t> room_;
   at::Tensor parameters_;
   at::Tensor gradient_;
 };

@@ -6,9 +6,6 @@
 
 namespace stitch {
 
-constexpr const char* kLoraDown = ".lora_A.weight";  ///< After a linear layer's name: [rank, inputs].
-constexpr const char* kLoraUp = ".lora_B.weight";    ///< [outputs, rank].
-
 /// The frozen matrices of linear layers that read the same input, one below the other, and then spare rows.
 /// An adapter's down matrices are copied there, so that one product serves all.
 struct JoinedMatrix {

@@ -12,6 +12,7 @@ struct EncodedPrompt {
   Prompt prompt;
   Tokens tokens;
   bool shortened = false;
+  std::string earlier_programs;  ///< For its task, from which the sampler drafts.
 };
 
 /// One reply and what became of it. Every rank knows all of it.

@@ -15,19 +15,19 @@ ModelFiles admitted(HubBridge& bridge, const ModelOptions& options, const Coder:
 }  // namespace
 
 Coder::Coder(const Config& config, const Rank& rank, const Admit& admit)
-    : device_(rank.device),
-      ranks_(rank.ranks),
-      policy_(admitted(bridge_, config.model, admit), config.model, device_,
-              Random(config.run.seed).fork("weights")),
+    : rank_(rank),
+      policy_(admitted(bridge_, config.model, admit), config.model, rank.device,
+              Random(config.run.seed).fork("weights"), rank.shard),
       tokenizer_(bridge_, config.model) {
   const ModelFiles& files = policy_.files();
-  const Launch& launch = ranks_->launch();
+  const Launch& launch = ranks().launch();
   if (const int64_t vocabulary = files.architecture.vocabulary; tokenizer_.size() > vocabulary) {
     throw UserError("the tokenizer has ", tokenizer_.size(), " tokens, but the model only ", vocabulary);
   }
   log::info("policy: ", files.name.empty() ? "random weights" : files.name, " with ",
-            policy_.parameters().numel(), " trained parameters, on ", device_, ", ", launch.size,
-            launch.size == 1 ? " rank" : " ranks");
+            std::llround(parameter_count(policy_.trained_shapes())), " trained parameters, on ", rank.device,
+            ", ", launch.size, launch.size == 1 ? " rank" : " ranks",
+            rank.shard.count > 1 ? cat(", split over each ", rank.shard.count) : "");
 }
 
 std::string Coder::text_of(const Rollout& rollout) const {

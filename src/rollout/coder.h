@@ -15,11 +15,13 @@ class Coder {
 
   Coder(const Config& config, const Rank& rank, const Admit& admit = {});
 
-  Collective& ranks() const { return *ranks_; }
+  const Rank& rank() const { return rank_; }
+  Collective& ranks() const { return *rank_.ranks; }
+  Collective& replicas() const { return *rank_.replicas; }
   const Tokenizer& tokenizer() const { return tokenizer_; }
   Policy& policy() { return policy_; }
   const Policy& policy() const { return policy_; }
-  at::Device device() const { return device_; }
+  at::Device device() const { return rank_.device; }
 
   /// When a reply ends. Throws UserError if the options ask more than the model can do.
   ReplyRules reply_rules(const RolloutOptions& options) const;
@@ -28,8 +30,7 @@ class Coder {
 
  private:
   HubBridge bridge_;
-  at::Device device_;
-  std::shared_ptr<Collective> ranks_;
+  Rank rank_;
   Policy policy_;
   Tokenizer tokenizer_;
 };

@@ -102,26 +102,26 @@ Round Collector::sample(std::vector<EncodedPrompt> prompts, size_t replies, cons
     round.groups.push_back({std::move(prompt), std::vector<Sample>(replies)});
   }
   const Launch& launch = coder_.ranks().launch();
-  const Share share = balance(loads, launch.size)[launch.rank];
+  const Launch& replica = coder_.replicas().launch();
+  const Share share = balance(loads, replica.size)[replica.rank];
   const std::vector<Round::Place> places = places_in(round.groups);
   std::vector<Request> requests;
   for (size_t i = share.first; i < share.end; ++i) {
-    requests.push_back(
-        {round.groups[places[i].group].asked.tokens, random.fork(places[i].group).fork(places[i].index)});
+    const EncodedPrompt& asked = round.groups[places[i].group].asked;
+    requests.push_back({asked.tokens, random.fork(places[i].group).fork(places[i].index)});
+    if ((i == share.first || places[i].index == 0) && sampler_.drafts() && !asked.earlier_programs.empty())
+      requests.back().earlier = coder_.tokenizer().encode(asked.earlier_programs);
   }
 
-  Json own = Json::array();
+  const ShardPlace& shard = coder_.rank().shard;
   const auto ended = [&](size_t request, const Rollout& rollout) {
     const Round::Place place = places[share.first + request];
+    // All shards write the same replies, and one of them looks after each group.
+    if (static_cast<int64_t>(place.group - places[share.first].group) % shard.count != shard.index) return;
     Sample& sample = round.at(place);
     describe(sample, rollout);
     sample.rollout = rollout;
     scores_apart_ ? submit(round, place) : round.batch->build(submission_of(round, place));
-    own.push_back({{"group", place.group},
-                   {"index", place.index},
-                   {"reply", sample.reply},
-                   {"tokens", sample.tokens},
-                   {"cut_off", sample.cut_off}});
   };
   const Stopwatch watch;
   with_lease(coder_.device(), [&] {
@@ -131,7 +131,7 @@ Round Collector::sample(std::vector<EncodedPrompt> prompts, size_t replies, cons
     };
     sampler_.sample(coder_.policy().weights(), requests, ended, stepped);
   });
-  if (launch.size > 1) share_replies(round, own, watch.seconds());
+  if (launch.size > 1) share_replies(round, watch.seconds());
   if (!scores_apart_) deal_programs(round);  // Timing starts once no rank samples.
   return round;
 }
@@ -152,29 +152,22 @@ void Collector::describe(Sample& sample, const Rollout& rollout) const {
   sample.cut_off = rollout.cut_off;
 }
 
-void Collector::share_replies(Round& round, const Json& own, double own_seconds) const {
+void Collector::share_replies(Round& round, double own_seconds) const {
   Collective& ranks = coder_.ranks();
   const Stopwatch watch;
   // An evaluation may sample for hours, and a rank with longer replies is not hung.
   ranks.set_timeout(config_.run.timeout_s + kSlowerRank * own_seconds);
   ranks.barrier();
   ranks.set_timeout(config_.run.timeout_s);
-  for (const Json& theirs : ranks.gather({{"idle", watch.seconds()}, {"rows", own}})) {
-    round.sample_idle += theirs["idle"].get<double>() / ranks.launch().size;
-    for (const Json& row : theirs["rows"]) {
-      Sample& sample = round.at({row["group"], row["index"]});
-      sample.reply = row["reply"];
-      sample.program = extract_program(sample.reply);
-      sample.tokens = row["tokens"];
-      sample.cut_off = row["cut_off"];
-    }
-  }
+  for (const Json& idle : ranks.gather(watch.seconds()))
+    round.sample_idle += idle.get<double>() / ranks.launch().size;
   with_lease(coder_.device(), [&] {
-    const at::Tensor table =
-        rollout_table(round.groups, coder_.policy().decoder().architecture().route_width())
-            .to(coder_.device());
-    ranks.all_reduce(table);
-    take_rollouts(round.groups, table.cpu());
+    exchange_replies(round.groups, coder_.policy().decoder().architecture().route_width(),
+                     [&](const at::Tensor& own) {
+                       const at::Tensor all = own.to(coder_.device());
+                       ranks.all_reduce(all);
+                       return all.cpu();
+                     });
   });
 }
 

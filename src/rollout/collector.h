@@ -56,7 +56,7 @@ class Collector {
 
  private:
   void describe(Sample& sample, const Rollout& rollout) const;
-  void share_replies(Round& round, const Json& own, double own_seconds) const;
+  void share_replies(Round& round, double own_seconds) const;
   void deal_programs(Round& round) const;
   void add_terms(Round& round) const;
   /// The seconds that this rank then waited for the others.

@@ -4,7 +4,10 @@
 #include "rollout/policy_evaluator.h"
 
 namespace stitch {
-std::optional<EvalResult> evaluate_policy(const Config& config) {
+std::optional<EvalResult> evaluate_policy(const Config& given) {
+  Config config = given;
+  if (detect_launch().size == 1)
+    config.model.tensor_parallel = 1;  // A split run's settings also serve one GPU.
   std::optional<EvalResult> evaluated;
   SandboxInfo sandbox;
   run_as_rank(config, [&](const Rank& rank, Heartbeats& /*heartbeats*/) {

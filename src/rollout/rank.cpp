@@ -27,7 +27,34 @@ at::Device agreed_device(const Config& config, Collective& ranks) {
 
 Rank alone(const Config& config) {
   const at::Device device = device_of(config, 0);
-  return {device, join_job({}, device, config.run.timeout_s)};
+  const std::shared_ptr ranks = join_job({}, device, config.run.timeout_s);
+  return {device, ranks, ranks};
+}
+
+void require_ranks(const ModelOptions& options, int64_t ranks) {
+  if (const int64_t shards = options.tensor_parallel; ranks % shards != 0)
+    options.section.reject("tensor_parallel", cat("is ", shards, ", which needs a multiple of ", shards,
+                                                  " ranks and not ", ranks));
+}
+
+Rank divide_ranks(const ModelOptions& options, at::Device device, std::shared_ptr<Collective> ranks) {
+  const Launch& launch = ranks->launch();
+  const int64_t shards = options.tensor_parallel;
+  const auto refuse = [&](const auto&... parts) { options.section.reject("tensor_parallel", cat(parts...)); };
+  const std::vector<Json> all = ranks->gather({{"shards", shards}, {"node", launch.node}});
+  for (size_t rank = 0; rank < all.size(); ++rank) {
+    if (all[rank]["shards"] != all.front()["shards"])
+      refuse("is ", all[rank]["shards"], " on rank ", rank, ", but ", all.front()["shards"], " on rank 0");
+  }
+  if (shards == 1) return {device, ranks, ranks};
+  require_ranks(options, launch.size);
+  for (size_t rank = 0; rank < all.size(); ++rank) {
+    if (const size_t first = rank - rank % shards; all[rank]["node"] != all[first]["node"])
+      refuse("would split the model between ranks ", first, " and ", rank, ", which are on different nodes");
+  }
+  const auto index = static_cast<int>(launch.rank % shards);
+  const std::shared_ptr peers = ranks->split(static_cast<int>(launch.rank / shards));
+  return {device, ranks, ranks->split(index), {index, shards, peers}};
 }
 
 void run_as_rank(const Config& config, const std::function<void(const Rank&, Heartbeats&)>& work) {
@@ -48,10 +75,15 @@ void run_as_rank(const Config& config, const std::function<void(const Rank&, Hea
   };
   guarded([&] {
     rank.ranks = join_job(detect_launch(), prepare, config.run.timeout_s, config.run.join_timeout_s);
+    rank = divide_ranks(config.model, rank.device, rank.ranks);
     work(rank, heartbeats.value());
     rank.ranks->barrier();
   });
   heartbeats.value().release();
+  if (rank.shard.peers) {
+    rank.shard.peers->finish();
+    rank.replicas->finish();
+  }
   rank.ranks->finish();
 }
 

@@ -2,16 +2,26 @@
 
 #include "config/config.h"
 #include "distributed/heartbeats.h"
+#include "model/shard.h"
 
 namespace stitch {
 
 /// This process as a member of its job.
 struct Rank {
   at::Device device;
-  std::shared_ptr<Collective> ranks;
+  std::shared_ptr<Collective> ranks;     ///< All of the job's.
+  std::shared_ptr<Collective> replicas;  ///< Those that hold the same shard, and share out the work.
+  ShardPlace shard;
 };
 
-/// For a command that uses one device, whatever launched it.
+/// Throws UserError unless they are a multiple of model.tensor_parallel.
+void require_ranks(const ModelOptions& options, int64_t ranks);
+
+/// Divides a job's ranks into groups of model.tensor_parallel, each of which holds the model once. Throws
+/// UserError if they do not divide.
+Rank divide_ranks(const ModelOptions& options, at::Device device, std::shared_ptr<Collective> ranks);
+
+/// For a command that holds the whole model on one device, whatever launched it.
 Rank alone(const Config& config);
 
 /// Runs `work` as a rank, and ends the job in order. If it throws on any rank, every process exits, with the

@@ -1,6 +1,7 @@
 #include "rollout/rollout_table.h"
 
 #include "common/error.h"
+#include "tasks/extract.h"
 
 namespace stitch {
 namespace {
@@ -52,6 +53,37 @@ void take_rollouts(std::vector<Group>& groups, const at::Tensor& table) {
       sample.rollout = std::move(rollout);
     }
   }
+}
+
+void exchange_replies(std::vector<Group>& groups, int64_t route_width,
+                      const std::function<at::Tensor(const at::Tensor&)>& sum) {
+  using Sizes = std::array<int64_t, 3>;  // Tokens, whether they were cut off, and bytes of text.
+  std::vector<Sample*> samples;
+  std::vector<Sizes> sizes;
+  for (Group& group : groups) {
+    for (Sample& sample : group.samples) {
+      samples.push_back(&sample);
+      sizes.push_back({sample.tokens, sample.cut_off ? 1 : 0, std::ssize(sample.reply)});
+    }
+  }
+  const auto sum_bytes = [&](std::span<std::byte> bytes) {
+    const at::Tensor own = at::from_blob(bytes.data(), {std::ssize(bytes)}, at::kByte);
+    if (!bytes.empty()) own.copy_(sum(own));
+  };
+  sum_bytes(std::as_writable_bytes(std::span(sizes)));
+  std::string texts;
+  for (size_t i = 0; i < samples.size(); ++i)
+    texts += samples[i]->rollout ? samples[i]->reply : std::string(sizes[i][2], '\0');
+  sum_bytes(std::as_writable_bytes(std::span(texts)));
+  for (size_t i = 0, start = 0; i < samples.size(); ++i) {
+    const auto [tokens, cut_off, bytes] = sizes[i];
+    Sample& sample = *samples[i];
+    sample.reply = texts.substr(std::exchange(start, start + bytes), bytes);
+    sample.program = extract_program(sample.reply);
+    sample.tokens = tokens;
+    sample.cut_off = cut_off != 0;
+  }
+  take_rollouts(groups, sum(rollout_table(groups, route_width)));
 }
 
 }  // namespace stitch

@@ -10,6 +10,7 @@ namespace stitch {
 namespace {
 
 constexpr int kFormatVersion = 1;
+constexpr int kLatestPrograms = 8;
 constexpr int kFaultsToExclude = 3;
 constexpr double kSignalMemory = 0.7;  // The share of a mean that outlasts a group.
 constexpr double kLeastSignal = 0.05;  // So that a task can come back.
@@ -101,6 +102,17 @@ void PromptStream::remember(const Task& task, Attempt attempt) {
   if (std::ranges::find(pool_, key, &Remembered::key) != pool_.end()) return;
   pool_.push_back({{.skill = Skill::optimize, .task = task, .earlier = std::move(attempt)}, std::move(key)});
   while (std::ssize(pool_) > options_.pool_size) pool_.pop_front();
+}
+
+std::string PromptStream::programs_for(const Task& task) const {
+  std::string programs;
+  int count = 0;
+  for (auto entry = pool_.rbegin(); entry != pool_.rend() && count < kLatestPrograms; ++entry) {
+    if (entry->prompt.task.source != task.source) continue;
+    programs.insert(0, entry->prompt.earlier.value().program);
+    ++count;
+  }
+  return programs;
 }
 
 bool PromptStream::note_outcome(const Task& task, bool at_fault) {

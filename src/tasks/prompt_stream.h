@@ -21,6 +21,8 @@ class PromptStream {
 
   /// Offers a reply's program and its real feedback to the pool.
   void remember(const Task& task, Attempt attempt);
+  /// The latest programs for this task in the pool, as one text.
+  std::string programs_for(const Task& task) const;
   /// Notes whether a step found the task to be at fault. Load or a seed can make it seem so once, so only
   /// three steps in a row leave it out. Returns whether this one did.
   bool note_outcome(const Task& task, bool at_fault);

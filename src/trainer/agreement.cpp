@@ -67,7 +67,8 @@ void require_same(const Json& fingerprints, Collective& ranks) {
 std::string fingerprint(const Policy& policy, at::ScalarType type) {
   std::vector<at::Tensor> sums;
   for (const auto& [name, tensor] : policy.weights().tensors) {
-    const at::Tensor values = policy.weights().gradients.contains(name) ? tensor : tensor.to(type);
+    const at::Tensor values = policy.decoder().shard().join(
+        name, policy.weights().gradients.contains(name) ? tensor : tensor.to(type));
     for (const at::Tensor& part : values.reshape(-1).view(at::kShort).split(kChunk))
       sums.push_back(part.sum(at::kLong));
   }

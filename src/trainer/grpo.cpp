@@ -122,7 +122,7 @@ class Grpo : public Method {
     with_lease(run_.coder().device(), [&] {
       const log::Progress progress("");
       progress.show([] { return "updating"; });
-      metrics.update(update_.apply(groups, run_.optimiser(), run_.coder().ranks()));
+      metrics.update(update_.apply(groups, run_.optimiser(), run_.coder().replicas()));
     });
     seconds["time/update"] = watch.seconds();
     metrics.update(Json(seconds));
@@ -214,6 +214,7 @@ class Grpo : public Method {
     std::vector<EncodedPrompt> prompts;
     for (int64_t in_a_row = 0; prompts.size() < count;) {
       if (auto prompt = collector_.encoder().encode(prompts_.next())) {
+        prompt->earlier_programs = prompts_.programs_for(prompt->prompt.task);
         prompts.push_back(std::move(*prompt));
         skipped += std::exchange(in_a_row, 0);
       } else if (++in_a_row == kMostSkipsInARow) {

@@ -1,6 +1,7 @@
 #include "trainer/optimiser.h"
 
 #include <numbers>
+#include <numeric>
 
 #include "common/log.h"
 #include "model/adamw.h"
@@ -19,7 +20,8 @@ double learning_rate_at(const TrainOptions& options, int64_t step) {
 }
 
 Optimiser::Optimiser(const Policy& policy, TrainOptions options, const Launch& launch)
-    : rank_(launch.rank),
+    : policy_(policy),
+      rank_(launch.rank),
       ranks_(launch.size),
       parameters_(policy.parameters()),
       gradient_(policy.gradient()),
@@ -53,35 +55,48 @@ double Optimiser::step(Collective& ranks) {
   ranks.finish_sums();
   layers_left_ = std::ssize(layer_gradients_);
 
-  const double norm = norm_of(gradient_);
+  const double norm = sum_over_shards();
   if (std::isfinite(norm)) {
     const double limit = options_.max_grad_norm;
     apply(limit > 0 && norm > limit ? limit / norm : 1);
     ranks.join_shares(parameters_);
   } else {
     ++state_.skipped;
-    if (ranks.is_first()) log::warning("the gradient is not finite; this update is skipped");
+    if (ranks.is_first() && policy_.decoder().shard().index() == 0)
+      log::warning("the gradient is not finite; this update is skipped");
   }
   if (ranks_ > 1 || !std::isfinite(norm)) gradient_.zero_();  // AdamW clears the share that it applies.
   return norm;
 }
 
-// Both borrow the gradient's buffer, so that they need no memory on the device.
-at::Tensor Optimiser::collect(const at::Tensor& share, Collective& ranks) const {
-  own(gradient_).copy_(share);
-  ranks.join_shares(gradient_);
-  at::Tensor whole = ranks.is_first()
-                         ? gradient_.to(at::kCPU, at::kFloat, /*non_blocking=*/false, /*copy=*/true)
-                         : at::Tensor();
-  gradient_.zero_();
-  return whole;
+double Optimiser::sum_over_shards() const {
+  const Shard& shard = policy_.decoder().shard();
+  if (shard.count() == 1) return norm_of(gradient_);
+  const at::Tensor of_copies = at::zeros({}, gradient_.options().dtype(at::kDouble));
+  for (const auto& [name, part] : policy_.by_name(gradient_)) {
+    const Cut cut = shard.cut(name, part.sizes());
+    shard.sum_copies(cut, part);
+    const std::vector<at::Tensor> views = cut.spans_of(part);
+    for (size_t i = 0; i < views.size(); ++i) {
+      if (!cut.spans[i].is_first_holder) of_copies.add_(views[i].to(at::kDouble).square_().sum());
+    }
+  }
+  const std::vector<double> squares =
+      shard.gather(std::pow(norm_of(gradient_), 2) - of_copies.item<double>());
+  return std::sqrt(std::abs(std::accumulate(squares.begin(), squares.end(), 0.0)));
 }
 
-void Optimiser::spread(const std::function<void(const at::Tensor&)>& read, const at::Tensor& share,
-                       Collective& ranks) const {
-  if (ranks.is_first()) read(gradient_);
-  ranks.barrier();
-  ranks.all_reduce(gradient_);
+// Both borrow the gradient's buffer, so that they need no memory on the device.
+void Optimiser::collect(const at::Tensor& share, Collective& ranks,
+                        const std::function<void(const at::Tensor&)>& use) const {
+  own(gradient_).copy_(share);
+  ranks.join_shares(gradient_);
+  use(gradient_);
+  gradient_.zero_();
+}
+
+void Optimiser::spread(const std::function<void(const at::Tensor&)>& fill, const at::Tensor& share) const {
+  fill(gradient_);
   share.copy_(own(gradient_));
   gradient_.zero_();
 }

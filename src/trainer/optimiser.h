@@ -9,8 +9,8 @@ namespace stitch {
 /// The learning rate of a step, which counts from 0.
 double learning_rate_at(const TrainOptions& options, int64_t step);
 
-/// AdamW with gradient clipping, over one flat float32 buffer. Every rank holds all weights and the whole
-/// gradient, and keeps the state of its own share, which it alone updates.
+/// AdamW with gradient clipping, over one flat float32 buffer. Its ranks are those that hold the same shard.
+/// Each has all its weights and their gradient, and keeps the state of its own share, which it alone updates.
 class Optimiser {
  public:
   struct State {
@@ -32,21 +32,24 @@ class Optimiser {
   /// Every rank sees the same sum, so all of them skip an update or none does.
   double step(Collective& ranks);
 
-  /// One of the state's tensors with all ranks' shares, on rank 0's host; undefined elsewhere. Every rank
-  /// must call this and `spread`, between updates.
-  at::Tensor collect(const at::Tensor& share, Collective& ranks) const;
-  /// The reverse: `read` fills a buffer laid out like the parameters, on rank 0.
-  void spread(const std::function<void(const at::Tensor&)>& read, const at::Tensor& share,
-              Collective& ranks) const;
+  /// Shows `use` one of the state's tensors with all ranks' shares, laid out like the parameters. Every rank
+  /// must call this, between updates.
+  void collect(const at::Tensor& share, Collective& ranks,
+               const std::function<void(const at::Tensor&)>& use) const;
+  /// The reverse: `fill` fills such a buffer.
+  void spread(const std::function<void(const at::Tensor&)>& fill, const at::Tensor& share) const;
 
   State& state() { return state_; }
   const State& state() const { return state_; }
 
  private:
   void apply(double gradient_scale);
+  /// Completes the gradient of what several shards hold, and returns the norm of the whole model's.
+  double sum_over_shards() const;
 
   at::Tensor own(const at::Tensor& whole) const { return share_of(whole, rank_, ranks_); }
 
+  const Policy& policy_;
   int rank_;
   int ranks_;
   at::Tensor parameters_;

@@ -17,6 +17,7 @@ namespace {
 constexpr const char* kTable = "rollouts";
 /// Of the run's time, for copies to the host that are not written.
 constexpr double kSnapshotShare = 0.05;
+constexpr double kHeldShare = 0.4;  // Of the host's memory.
 constexpr int64_t kMostSkippedSteps = 5;
 constexpr int64_t kStepsForEstimate = 20;
 
@@ -33,10 +34,21 @@ void admit(const Config& config, const ModelFiles& files, const Rank& rank, bool
   const int sharers = on_gpu ? 1 : ranks_on_node(*rank.ranks);
   const double bytes =
       config.run.memory_gb > 0 ? config.run.memory_gb * 1e9 : total_memory(rank.device) / sharers;
-  const MemoryEstimate estimate = estimate_memory(config, files, on_gpu, rank.ranks->launch().size, samples);
-  require_fit(estimate, bytes, config);
+  const MemoryEstimate estimate =
+      MemoryPlan{config, files, on_gpu, rank.ranks->launch().size, samples}.require_fit(bytes);
   log::info("memory: a rank needs at least ", fixed(estimate.least() / 1e9, 1), " of its ",
             fixed(bytes / 1e9, 1), " GB");
+}
+
+/// As rank 0 sees it. A new copy is made while the last one is still held.
+bool fits_host(const ModelState& state, Collective& ranks) {
+  const bool fits = state.bytes() <= kHeldShare * total_memory(at::kCPU);
+  if (ranks.is_first() && !fits) {
+    log::warning("the ", fixed(state.bytes() / 1e9, 0),
+                 " GB of a checkpoint do not fit the host's memory twice, so a stop loses the steps since "
+                 "the last one; see checkpoint.every");
+  }
+  return ranks.gather(fits).front();
 }
 
 StepLog take_step(Method& method, int64_t index) {
@@ -59,10 +71,12 @@ Run::Run(const Config& config, const std::string& command, const Rank& rank, Hea
     : config_(config),
       writer_(take_folder(config, command, *rank.ranks)),
       coder_(config, rank, [&](const ModelFiles& files) { admit(config, files, rank, command == "train"); }),
-      optimiser_(coder_.policy(), config.train, rank.ranks->launch()) {
+      optimiser_(coder_.policy(), config.train, rank.replicas->launch()),
+      state_(coder_.policy(), optimiser_, rank),
+      holds_state_(config.checkpoint.on_stop && fits_host(state_, *rank.ranks)) {
   if (!writer_) return;
   tokenizer_files_ = coder_.tokenizer().files();
-  if (config.checkpoint.on_stop) heartbeats.before_stopping([writer = writer_] { writer->rescue(); });
+  if (holds_state_) heartbeats.before_stopping([writer = writer_] { writer->rescue(); });
 }
 
 bool Run::resumes() const {
@@ -73,6 +87,9 @@ void Run::complete(Method& method) {
   int64_t first = 0;
   with_lease(coder_.device(), [&] {
     fingerprints_ = {{"model weights", fingerprint(coder_.policy(), at::kBFloat16)}};
+    const at::ScalarType type = coder_.policy().decoder().type();
+    unrounded_fingerprint_ = type == at::kBFloat16 ? fingerprints_["model weights"].get<std::string>()
+                                                   : fingerprint(coder_.policy(), type);
     fingerprints_.update(method.inputs().parts);
     require_same(fingerprints_, coder_.ranks());
     first = resume(method);
@@ -119,8 +136,9 @@ void Run::complete(Method& method) {
   }
   if (state.updates == 0 && config_.train.steps > 0)
     throw Error("no step gave an update, since no reply had a reward to learn from; samples.jsonl says why");
+  const CheckpointWriter::Write final = snapshot(ModelState::Parts::weights, {});
   if (writer_) {
-    writer_->publish(loadable(coder_.policy().parameters()));
+    writer_->publish(final);
     log::info("wrote ", (fs::path(config_.run.dir) / "final").string());
   }
 }
@@ -135,15 +153,15 @@ void Run::record(int64_t index, const StepLog& step, const Method& method) {
   const int64_t done = index + 1;
   const bool is_due = done == config_.train.steps || (options.every > 0 && done % options.every == 0) ||
                       (writer_ && options.best.starts_with("eval/") && writer_->beats_best(step.metrics));
-  const bool is_cheap = options.on_stop && snapshot_seconds_ <= kSnapshotShare * since_snapshot_.seconds();
-  std::optional<SavedFiles> state;
+  const bool is_cheap = holds_state_ && snapshot_seconds_ <= kSnapshotShare * since_snapshot_.seconds();
+  CheckpointWriter::Write state;
   if (coder_.ranks().gather(is_due || is_cheap).front().get<bool>()) {
     since_snapshot_.lap();
-    with_lease(coder_.device(), [&] { state = snapshot(done, method); });
+    state = snapshot(ModelState::Parts::all, progress_files(done, method));
     snapshot_seconds_ = since_snapshot_.lap();
   }
   if (!writer_) return;
-  const bool is_held = state.has_value();
+  const bool is_held = state != nullptr;
   const Stopwatch waiting;
   writer_->record(step, std::move(state));
   if (is_held) snapshot_seconds_ += waiting.seconds();
@@ -156,22 +174,10 @@ void Run::record(int64_t index, const StepLog& step, const Method& method) {
   }
 }
 
-SavedFiles Run::loadable(const at::Tensor& parameters) const {
-  SavedFiles files = coder_.policy().saved(parameters);
-  files.texts.insert(tokenizer_files_.begin(), tokenizer_files_.end());
-  return files;
-}
-
-std::optional<SavedFiles> Run::snapshot(int64_t steps, const Method& method) {
-  const Policy& policy = coder_.policy();
+SavedFiles Run::progress_files(int64_t steps, const Method& method) const {
+  SavedFiles files;
+  if (!writer_) return files;
   const Optimiser::State& state = optimiser_.state();
-  const at::Tensor mean = optimiser_.collect(state.mean, coder_.ranks());
-  const at::Tensor square = optimiser_.collect(state.square, coder_.ranks());
-  if (!writer_) return std::nullopt;
-
-  SavedFiles files = loadable(at::empty_like(mean).copy_(policy.parameters()));
-  files.tensors[kMeanFile] = policy.by_name(mean);
-  files.tensors[kSquareFile] = policy.by_name(square);
   MethodState own = method.state();
   if (own.table.defined() && own.table.numel() > 0) files.tensors[kBacklogFile] = {{kTable, own.table}};
   files.texts[kStateFile] = dump({{"steps", steps},
@@ -182,10 +188,31 @@ std::optional<SavedFiles> Run::snapshot(int64_t steps, const Method& method) {
   return files;
 }
 
+CheckpointWriter::Write Run::snapshot(ModelState::Parts parts, SavedFiles others) {
+  others.texts.insert(tokenizer_files_.begin(), tokenizer_files_.end());
+  if (holds_state_) {
+    with_lease(coder_.device(), [&] {
+      SavedFiles own = state_.copy(parts);
+      others.tensors.merge(own.tensors);
+      own.texts.merge(others.texts);
+      others.texts = std::move(own.texts);
+    });
+    return [files = std::move(others)](const fs::path& folder) { files.write(folder); };
+  }
+  const auto stream = [this, parts](const fs::path& folder) {
+    with_lease(coder_.device(), [&] { state_.write(folder, parts); });
+  };
+  if (!writer_) stream({});
+  return [stream, others = std::move(others)](const fs::path& folder) {
+    others.write(folder);
+    stream(folder);
+  };
+}
+
 bool Run::inputs_changed(const Json& stored, const Method& method) const {
   // A checkpoint has either these two, or one for each part.
   const Json now = stored.contains("model")
-                       ? Json{{"model", fingerprint(coder_.policy(), coder_.policy().decoder().type())},
+                       ? Json{{"model", unrounded_fingerprint_},
                               {"data, templates, tokenizer, rubric or terms", method.inputs().whole()}}
                        : fingerprints_;
   std::vector<std::string> changed;
@@ -212,11 +239,11 @@ fs::path Run::source() const {
   // A new adapter's first values follow the seed and count in the fingerprint, but not in the KL reference.
   const bool is_drawn =
       then.run.seed != config_.run.seed && then.model.lora.rank > 0 && then.model.adapter.empty();
-  const bool is_same = is_drawn ? then.model.shape.empty() && then.model.path == config_.model.path &&
-                                      config_.model.adapter.empty()
-                       : stored.contains("model")
-                           ? stored["model"] == fingerprint(coder_.policy(), coder_.policy().decoder().type())
-                           : stored.at("model weights") == fingerprints_.at("model weights");
+  const bool is_same =
+      is_drawn
+          ? then.model.shape.empty() && then.model.path == config_.model.path && config_.model.adapter.empty()
+      : stored.contains("model") ? stored["model"] == unrounded_fingerprint_
+                                 : stored.at("model weights") == fingerprints_.at("model weights");
   const bool is_scaled_alike = !is_drawn || then.model.lora.alpha == config_.model.lora.alpha;
   if (!is_same || !is_scaled_alike)
     section.reject("from",
@@ -226,20 +253,9 @@ fs::path Run::source() const {
   return source.weights;
 }
 
-/// Rank 0 reads, and the others add their zeros to it, so that they need not see the folder.
 void Run::load(const fs::path& checkpoint, const Json& stored) {
-  Collective& ranks = coder_.ranks();
-  Policy& policy = coder_.policy();
-  writer_ ? policy.load(checkpoint) : static_cast<void>(policy.parameters().zero_());
-  ranks.barrier();
-  ranks.all_reduce(policy.parameters());
+  state_.read(checkpoint);
   Optimiser::State& state = optimiser_.state();
-  for (const auto& moment :
-       {std::pair(checkpoint / kMeanFile, state.mean), {checkpoint / kSquareFile, state.square}}) {
-    optimiser_.spread(
-        [&](const at::Tensor& whole) { policy.fill(whole, read_safetensors(moment.first), moment.first); },
-        moment.second, ranks);
-  }
   state.updates = stored.at("updates");
   state.skipped = stored.at("skipped");
 }

@@ -4,7 +4,7 @@
 #include "rollout/coder.h"
 #include "trainer/agreement.h"
 #include "trainer/checkpoint/checkpoint_writer.h"
-#include "trainer/optimiser.h"
+#include "trainer/checkpoint/model_state.h"
 
 namespace stitch {
 
@@ -54,16 +54,20 @@ class Run {
   bool inputs_changed(const Json& stored, const Method& method) const;
   /// Logs a step, and takes a checkpoint if one is due or cheap enough.
   void record(int64_t index, const StepLog& step, const Method& method);
-  /// Every rank must call this. Only rank 0 gets it.
-  std::optional<SavedFiles> snapshot(int64_t steps, const Method& method);
-  SavedFiles loadable(const at::Tensor& parameters) const;
+  /// What a checkpoint has beside the model's state.
+  SavedFiles progress_files(int64_t steps, const Method& method) const;
+  /// Every rank must call this, and rank 0 the result: at once, unless the state is held.
+  CheckpointWriter::Write snapshot(ModelState::Parts parts, SavedFiles others);
 
   const Config& config_;
   std::shared_ptr<CheckpointWriter> writer_;  ///< Only on rank 0. The heartbeats have it too.
   Coder coder_;
   Optimiser optimiser_;
+  ModelState state_;
+  bool holds_state_;  ///< In host memory, between checkpoints.
   std::map<std::string, std::string> tokenizer_files_;
   Json fingerprints_;
+  std::string unrounded_fingerprint_;  ///< Of the weights in the compute type, as some checkpoints have it.
   Stopwatch since_snapshot_;
   double snapshot_seconds_ = 0;
   double step_seconds_ = 0;  ///< A mean that favours the latest.

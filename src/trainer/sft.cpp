@@ -107,7 +107,7 @@ class Sft : public Method {
   /// The loss is the mean over the batch's reply tokens.
   StepLog update(int64_t index) {
     const Policy& policy = run_.coder().policy();
-    Collective& ranks = run_.coder().ranks();
+    Collective& ranks = run_.coder().replicas();
     const std::vector<Sequence> all = batch(index);
     int64_t tokens = 0;
     std::vector<Load> loads;

@@ -2,8 +2,9 @@
 
 import os
 import signal
+import socket
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import torch
@@ -63,6 +64,19 @@ def training(run, *arguments, launcher=(), environment=None):
             for pid in family(process.pid) if process.poll() is None else []:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
+
+
+@contextmanager
+def bare_ranks(run, *arguments_by_rank):
+    """Ranks without a launcher that would end the others."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
+    place |= {"WORLD_SIZE": str(len(arguments_by_rank)), "OMP_NUM_THREADS": "1"}
+    with ExitStack() as stack:
+        yield [
+            stack.enter_context(training(run, *own, environment=place | {"RANK": rank, "LOCAL_RANK": rank}))
+            for rank, own in zip("0123", arguments_by_rank, strict=False)
+        ]
 
 
 def checkpoints(run):

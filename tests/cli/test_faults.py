@@ -3,17 +3,15 @@
 import os
 import random
 import signal
-import socket
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 
 import pytest
 from chats import judgement
 from harness import mpirun, rows, stitch, torchrun
-from jobs import assert_each_step_once, assert_same_run, checkpoints, steps_logged, training
+from jobs import assert_each_step_once, assert_same_run, bare_ranks, checkpoints, steps_logged, training
 from scripted import scripted, wrong
 from serving import program, serving, wait_until
 
@@ -46,19 +44,6 @@ def undisturbed(varied, tmp_path_factory):
     run = tmp_path_factory.mktemp("undisturbed") / "run"
     stitch("train", *varied, "checkpoint.every=2", f"run.dir={run}")
     return run
-
-
-@contextmanager
-def bare_ranks(run, *arguments_by_rank):
-    """Ranks without a launcher that would end the others."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
-    place |= {"WORLD_SIZE": str(len(arguments_by_rank)), "OMP_NUM_THREADS": "1"}
-    with ExitStack() as stack:
-        yield [
-            stack.enter_context(training(run, *own, environment=place | {"RANK": rank, "LOCAL_RANK": rank}))
-            for rank, own in zip("0123", arguments_by_rank, strict=False)
-        ]
 
 
 def test_evaluations_are_logged_and_the_best_checkpoint_is_kept(undisturbed):

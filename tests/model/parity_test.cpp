@@ -96,7 +96,7 @@ TEST_P(Parity, Bf16CostsHybridsAndMixturesAtMostTwiceWhatItCostsTransformers) {
           score_replies({policy.decoder(), policy.weights()}, sequences, {kTemperature}).logprobs, logprobs);
       EXPECT_LT(error, 2 * facts["bf16_errors"][0].get<double>()) << name;
       const at::Tensor gradient = at::empty_like(policy.gradient());
-      policy.fill(gradient, expected, folder);
+      policy.fill(gradient, policy.values_in(expected, folder));
       EXPECT_LT(relative_error(policy.gradient(), gradient), 2 * facts["bf16_errors"][1].get<double>())
           << name;
     }
@@ -139,8 +139,8 @@ TEST(StoredLayouts, WhatStitchWritesMeansTheSameToTransformersAndToStitch) {
       policy.parameters().add_(at::randn_like(policy.parameters()), 0.03);
       fs::create_directory(dir / label);
       save(policy, dir / label);
-      Policy resumed = load_policy(config);
-      resumed.load(dir / label);
+      const Policy resumed = load_policy(config);
+      resumed.fill(resumed.parameters(), resumed.weights_in(dir / label));
       EXPECT_TRUE(resumed.parameters().equal(policy.parameters()));
       expected[label] = logprobs(policy);
       job["models"][label] =

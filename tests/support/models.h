@@ -13,10 +13,12 @@ constexpr int64_t kTinyVocabulary = 61;
 const std::vector<std::string> kFamilies{"qwen3", "qwen3_moe", "qwen3_5_text", "qwen3_5_moe_text"};
 
 /// Two layers with random weights, large enough to make their distributions uneven.
-inline ModelFiles tiny_model(int64_t vocabulary = kTinyVocabulary, const std::string& family = "qwen3") {
+inline ModelFiles tiny_model(int64_t vocabulary = kTinyVocabulary, const std::string& family = "qwen3",
+                             const Json& more = Json::object()) {
   const TempDir dir;
   Json config = read_json(test_file("support/tiny_model.json"));
-  config.update(read_json(test_file("support/tiny_families.json")).at(family));
+  config.update(read_json(test_file("support/tiny_families.json")).value(family, Json::object()));
+  config.update(more);
   config.update({{"model_type", family}, {"vocab_size", vocabulary}});
   write_file(dir / "config.json", dump(config));
   return {.architecture = read_architecture(dir / "config.json")};
@@ -28,8 +30,9 @@ inline Config cpu_config(std::vector<std::string> overrides) {
   return config_with(overrides);
 }
 
-inline Policy make_policy(const Config& config, ModelFiles files = tiny_model()) {
-  return {std::move(files), config.model, select_device(config.model, 0), Random(config.run.seed)};
+inline Policy make_policy(const Config& config, ModelFiles files = tiny_model(), ShardPlace place = {}) {
+  return {std::move(files), config.model, select_device(config.model, 0), Random(config.run.seed),
+          std::move(place)};
 }
 
 inline Policy make_policy(const Config& config, const std::string& family) {
@@ -37,7 +40,9 @@ inline Policy make_policy(const Config& config, const std::string& family) {
 }
 
 inline void save(const Policy& policy, const fs::path& folder) {
-  policy.saved(policy.parameters()).write(folder);
+  SavedFiles{{{policy.weights_file(), policy.as_stored(policy.by_name(policy.parameters()))}},
+             policy.saved_texts()}
+      .write(folder);
 }
 
 inline Policy load_policy(const Config& config) {

@@ -45,7 +45,7 @@ struct Learner {
 };
 
 /// The gradient of one update, at weights that have left the reference. With beta1 at 0, AdamW keeps it.
-/// Only rank 0 gets it.
+
 inline at::Tensor gradient_of(const std::vector<Group>& groups, std::vector<std::string> overrides = {},
                               Collective* ranks = nullptr, const std::string& family = "qwen3") {
   overrides.insert(overrides.begin(), {"train.beta1=0", "train.max_grad_norm=0", "train.kl=0.5"});
@@ -55,7 +55,11 @@ inline at::Tensor gradient_of(const std::vector<Group>& groups, std::vector<std:
   Learner learner(config, make_policy(config, family), ranks->launch());
   learner.policy.parameters().add_(0.01);
   learner.step(groups, *ranks);
-  return learner.optimiser.collect(learner.optimiser.state().mean, *ranks);
+  at::Tensor gradient;
+  learner.optimiser.collect(learner.optimiser.state().mean, *ranks, [&](const at::Tensor& all) {
+    gradient = all.to(at::kCPU, at::kFloat, /*non_blocking=*/false, /*copy=*/true);
+  });
+  return gradient;
 }
 
 }  // namespace stitch

@@ -8,7 +8,6 @@ namespace stitch {
 namespace {
 
 constexpr int64_t kMostLayers = 4096;
-constexpr int64_t kGroupedStep = 8;  // Grouped products take rows of whole 16 bytes.
 
 /// What all families have.
 Architecture read_common(const Json& config, int64_t positions, std::optional<int64_t> head_dim,

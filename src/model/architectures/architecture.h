@@ -21,6 +21,8 @@ struct DeltaNetShape {
   int64_t state() const { return values() * key_dim; }
 };
 
+constexpr int64_t kGroupedStep = 8;  ///< Grouped products take rows of whole 16 bytes.
+
 struct ExpertsShape {
   int64_t count = 0;
   int64_t chosen = 0;  ///< For each token.

@@ -16,6 +16,9 @@ constexpr const char* kEmbedding = "model.embed_tokens.weight";
 constexpr const char* kExpertsGateUp = "mlp.experts.gate_up_proj";
 constexpr const char* kExpertsDown = "mlp.experts.down_proj";
 
+constexpr const char* kLoraDown = ".lora_A.weight";  ///< After a linear layer's name: [rank, inputs].
+constexpr const char* kLoraUp = ".lora_B.weight";    ///< [outputs, rank].
+
 /// How the names of a layer's parameters begin.
 std::string layer_prefix(int64_t layer);
 

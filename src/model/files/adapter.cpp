@@ -12,8 +12,6 @@
 namespace stitch {
 namespace {
 
-constexpr const char* kConfigFile = "adapter_config.json";
-constexpr const char* kTensorFile = "adapter_model.safetensors";
 constexpr const char* kPeftPrefix = "base_model.model.";
 
 constexpr const char* kExpertsTarget = "experts";
@@ -164,10 +162,10 @@ Adapter new_adapter(const Architecture& architecture, const LoraOptions& options
 }
 
 Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {
-  Adapter adapter{.config = read_json(folder / kConfigFile)};
-  check_config(adapter.config, folder / kConfigFile);
+  Adapter adapter{.config = read_json(folder / kAdapterConfigFile)};
+  check_config(adapter.config, folder / kAdapterConfigFile);
 
-  Tensors stored = read_safetensors(folder / kTensorFile);
+  Tensors stored = read_safetensors(folder / kAdapterTensorFile);
   const Layout layout{.nested = !stored.empty() &&
                                 stored.begin()->first.find(".language_model.") != std::string::npos};
   Shapes needed;
@@ -175,36 +173,36 @@ Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {
     for (const std::string& matrix : {name + kLoraDown, name + kLoraUp}) {
       if (auto found = stored.extract(peft_name(layout, matrix))) {
         adapter.tensors[matrix] = std::move(found.mapped());
-        needed.merge(adapter_shapes({{name, shape}}, rank_of(adapter, name, folder / kConfigFile)));
+        needed.merge(adapter_shapes({{name, shape}}, rank_of(adapter, name, folder / kAdapterConfigFile)));
       }
     }
   }
   for (const auto& [name, shape] : expert_stacks(architecture)) {
     const std::string other = name.substr(0, name.find("mlp.")) + kExpertsDown;
     if (needed.contains(other + kLoraUp) != needed.contains(name + kLoraUp))
-      throw UserError((folder / kTensorFile).string(),
+      throw UserError((folder / kAdapterTensorFile).string(),
                       ": an adapter on experts must cover both gate_up_proj and down_proj");
   }
   if (!stored.empty() && std::regex_search(stored.begin()->first, std::regex(R"(\.experts\.\d)"))) {
-    throw UserError((folder / kTensorFile).string(),
+    throw UserError((folder / kAdapterTensorFile).string(),
                     " adapts each expert on its own, as under Transformers 4. ",
                     "Load it in PEFT under Transformers 5, and save it again");
   }
   if (!stored.empty()) {
-    throw UserError((folder / kTensorFile).string(), ": ", stored.begin()->first,
+    throw UserError((folder / kAdapterTensorFile).string(), ": ", stored.begin()->first,
                     " is no LoRA matrix of a linear layer of this model's blocks");
   }
-  if (needed.empty()) throw UserError((folder / kTensorFile).string(), " holds no tensors");
-  require_shapes(adapter.tensors, needed, folder / kTensorFile);
+  if (needed.empty()) throw UserError((folder / kAdapterTensorFile).string(), " holds no tensors");
+  require_shapes(adapter.tensors, needed, folder / kAdapterTensorFile);
   return adapter;
 }
 
-SavedFiles adapter_files(const Architecture& architecture, const Adapter& adapter) {
+Tensors with_peft_names(const Architecture& architecture, const Tensors& matrices) {
   // Under other names than the model's own, vLLM would load the adapter and silently leave it unused.
   const Layout layout{.nested = !architecture.outer_config.is_null()};
   Tensors stored;
-  for (const auto& [name, tensor] : adapter.tensors) stored[peft_name(layout, name)] = tensor;
-  return {{{kTensorFile, stored}}, {{kConfigFile, dump(adapter.config, 2) + "\n"}}};
+  for (const auto& [name, tensor] : matrices) stored[peft_name(layout, name)] = tensor;
+  return stored;
 }
 
 }  // namespace stitch

@@ -6,6 +6,9 @@
 
 namespace stitch {
 
+constexpr const char* kAdapterConfigFile = "adapter_config.json";
+constexpr const char* kAdapterTensorFile = "adapter_model.safetensors";
+
 /// LoRA matrices with the settings that PEFT needs to load them.
 struct Adapter {
   Tensors tensors;
@@ -23,8 +26,8 @@ Adapter new_adapter(const Architecture& architecture, const LoraOptions& options
 /// Throws UserError if the folder holds anything but plain LoRA on this architecture's linear layers.
 Adapter read_adapter(const Architecture& architecture, const fs::path& folder);
 
-/// As PEFT loads it.
-SavedFiles adapter_files(const Architecture& architecture, const Adapter& adapter);
+/// LoRA matrices under the names by which PEFT loads them.
+Tensors with_peft_names(const Architecture& architecture, const Tensors& matrices);
 
 /// The linear layers and stacks of experts that a new adapter covers.
 Shapes adapted_layers(const Architecture& architecture, const LoraOptions& options);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <array>
+#include <ranges>
 #include <set>
 
 #include "common/error.h"
@@ -87,6 +88,12 @@ Tensors read_model_tensors(const fs::path& folder) {
   return tensors;
 }
 
+Shapes shapes_of(const Tensors& tensors) {
+  Shapes shapes;
+  for (const auto& [name, tensor] : tensors) shapes[name] = tensor.sizes().vec();
+  return shapes;
+}
+
 void require_shapes(const Tensors& tensors, const Shapes& shapes, const fs::path& source) {
   for (const auto& [name, shape] : shapes) {
     const auto found = tensors.find(name);
@@ -98,10 +105,11 @@ void require_shapes(const Tensors& tensors, const Shapes& shapes, const fs::path
   }
 }
 
-void write_safetensors(const fs::path& path, const Tensors& tensors) {
+SafetensorsWriter::SafetensorsWriter(const fs::path& path, const std::vector<Tensors>& outlines)
+    : file_(path) {
   Json entries{{"__metadata__", {{"format", "pt"}}}};
   size_t offset = 0;
-  for (const auto& [name, tensor] : tensors) {
+  for (const auto& [name, tensor] : outlines | std::views::join) {
     const at::ScalarType wanted = tensor.scalar_type();
     const auto* type =
         std::find_if(kTypes.begin(), kTypes.end(), [&](auto known) { return known.second == wanted; });
@@ -114,15 +122,21 @@ void write_safetensors(const fs::path& path, const Tensors& tensors) {
   std::string header = dump(entries);
   header.resize((header.size() + 7) / 8 * 8, ' ');  // Aligns the data.
   const uint64_t header_size = header.size();
+  file_.write({reinterpret_cast<const char*>(&header_size), sizeof header_size});
+  file_.write(header);
+}
 
-  OutputFile file(path);
-  file.write({reinterpret_cast<const char*>(&header_size), sizeof header_size});
-  file.write(header);
+void SafetensorsWriter::write(const Tensors& tensors) {
   for (const auto& [name, tensor] : tensors) {
     const at::Tensor bytes = tensor.detach().cpu().contiguous();
-    file.write({static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()});
+    file_.write({static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()});
   }
-  file.sync();
+}
+
+void write_safetensors(const fs::path& path, const Tensors& tensors) {
+  SafetensorsWriter writer(path, {tensors});
+  writer.write(tensors);
+  writer.sync();
 }
 
 void SavedFiles::write(const fs::path& folder) const {

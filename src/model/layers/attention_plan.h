@@ -17,15 +17,33 @@ struct PageList {
   int64_t tokens = 0;
 };
 
-/// Neighbouring rows of a decode step that have one prompt.
+/// One reply in a decode step. It has a row for its last token, and then one for each drafted token.
+struct PagedReply : PageList {
+  int drafted = 0;
+
+  /// Those of its own tokens that all its rows see, in whole pages; none without a draft.
+  int64_t common_tokens() const { return drafted == 0 ? 0 : (tokens - drafted) / kPageTokens * kPageTokens; }
+};
+
+/// Neighbouring replies of a decode step that have one prompt.
 struct PagedGroup {
   PageList prompt;
-  std::vector<PageList> rows;  ///< Each at its longest, since a plan lasts for some steps.
+  /// Each at its longest, since a plan lasts for some steps. With a draft, it lasts for one.
+  std::vector<PagedReply> replies;
+
+  int rows() const {
+    int count = 0;
+    for (const PagedReply& reply : replies) count += 1 + reply.drafted;
+    return count;
+  }
 };
 
 /// The work of paged attention, in tasks of about equal length, the longest first.
 struct AttentionPlan {
-  /// There are at most `wanted` tasks and two more for each row. A task takes at most `most_rows` rows.
+  static constexpr int kSpareTasks = 3;
+
+  /// There are at most `wanted` tasks, and kSpareTasks more for each row. A task takes at most `most_rows`
+  /// rows.
   AttentionPlan(std::span<const PagedGroup> groups, int wanted, int most_rows);
 
   std::vector<kernels::AttentionTask> tasks;

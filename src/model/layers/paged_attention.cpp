@@ -38,9 +38,10 @@ PagedAttention::PagedAttention(const Decoder& decoder, int64_t most_rows, int64_
   const int processors = at::cuda::getDeviceProperties(device_.index())->multiProcessorCount;
   wanted_tasks_ = std::max(kTasksPerProcessor * processors / static_cast<int>(model.kv_heads), 1);
   tasks_at_ = kFirstPartsAt + most_rows_ + 1;
-  pages_at_ = tasks_at_ + (wanted_tasks_ + 2 * most_rows_) * kTaskWords;
+  const int spare = AttentionPlan::kSpareTasks * most_rows_;
+  pages_at_ = tasks_at_ + (wanted_tasks_ + spare) * kTaskWords;
   table_ = at::zeros({pages_at_ + pages}, at::dtype(at::kInt).device(device_));
-  const int64_t parts = int64_t{wanted_tasks_} * std::min(task_rows_, most_rows_) + 2 * most_rows;
+  const int64_t parts = int64_t{wanted_tasks_} * std::min(task_rows_, most_rows_) + spare;
   part_outputs_ = at::empty({parts, model.heads, model.head_dim}, at::dtype(at::kFloat).device(device_));
   part_logs_ = part_outputs_.new_empty({parts, model.heads});
 }
@@ -60,11 +61,16 @@ void PagedAttention::plan(std::span<const PagedGroup> groups) {
   plain_groups_.clear();
   for (const PagedGroup& group : groups) {
     size_t most = 0;
-    for (const PageList& own : group.rows) most = std::max(most, own.pages.size());
-    std::vector<int> pages(group.rows.size() * most);
-    for (size_t i = 0; i < group.rows.size(); ++i) std::ranges::copy(group.rows[i].pages, &pages[i * most]);
+    for (const PagedReply& own : group.replies) most = std::max(most, own.pages.size());
+    std::vector<int> pages;
+    for (const PagedReply& own : group.replies) {
+      for (int row = 0; row <= own.drafted; ++row) {
+        pages.insert(pages.end(), own.pages.begin(), own.pages.end());
+        pages.insert(pages.end(), most - own.pages.size(), 0);
+      }
+    }
     plain_groups_.push_back({at::tensor(group.prompt.pages).to(device_), group.prompt.tokens,
-                             at::tensor(pages).view({std::ssize(group.rows), -1}).to(device_)});
+                             at::tensor(pages).view({group.rows(), -1}).to(device_)});
   }
 }
 

@@ -45,6 +45,8 @@ class ReplyWriter {
   }
   /// How many tokens surely come before one is forced that is not known now, unless reasoning begins anew.
   int64_t foreseen_tokens() const;
+  /// Forces all these tokens, as if the model chose them.
+  void dictate(const Tokens& tokens) { to_force_.assign(tokens.rbegin(), tokens.rend()); }
   void append(int64_t token, float logprob, std::span<const int16_t> routes = {});
 
   const Rollout& rollout() const { return rollout_; }
@@ -58,5 +60,11 @@ class ReplyWriter {
   int64_t thought_ = 0;  ///< Tokens of reasoning so far.
   Tokens to_force_;      ///< Last first.
 };
+
+/// Neighbours with equal prompts are a group.
+inline bool starts_group(std::span<const ReplyWriter> writers, size_t index) {
+  return index == 0 ||
+         writers[index].rollout().sequence.prompt != writers[index - 1].rollout().sequence.prompt;
+}
 
 }  // namespace stitch

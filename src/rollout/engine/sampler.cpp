@@ -13,11 +13,38 @@ constexpr double kGpuReserveBytes = 1e9;  // Graphs, and what libraries allocate
 constexpr double kBytesPerLogit = 40;     // Where ATen sorts them.
 constexpr double kMostForStates = 0.5;    // Of the cache.
 
+constexpr int64_t kMostDraftRows = 256;
+/// The rows whose arithmetic takes as long as reading the weights. On an H200 that is 780 TFLOP/s over 4.3
+/// TB/s. In a mixture, further rows also read further experts.
+constexpr double kFixedRows = 180;
+constexpr double kFixedRowsOfMixture = 45;
+constexpr double kFixedRowsOnCpu = 12;
+
 int64_t prompt_count(std::span<const ReplyWriter> writers) {
-  int64_t count = 1;
-  for (size_t i = 1; i < writers.size(); ++i)
-    count += writers[i].rollout().sequence.prompt != writers[i - 1].rollout().sequence.prompt ? 1 : 0;
+  int64_t count = 0;
+  for (size_t i = 0; i < writers.size(); ++i) count += starts_group(writers, i) ? 1 : 0;
   return count;
+}
+
+/// Appends each reply's tokens up to its end, a token that should have been forced, or the first that differs
+/// from its draft. Returns, for each, whether it left some.
+std::vector<bool> accept(const Burst& burst, const std::vector<std::vector<Drawn>>& drawn,
+                         std::span<ReplyWriter> writers, const Sampler::Listener& ended) {
+  std::vector<bool> stopped(drawn.size());
+  const size_t most = std::ranges::max_element(drawn, {}, &std::vector<Drawn>::size)->size();
+  for (size_t place = 0; place < most; ++place) {
+    for (size_t i = 0; i < drawn.size(); ++i) {
+      if (place >= drawn[i].size()) continue;
+      ReplyWriter& writer = writers[burst.replies[i]];
+      const Drawn& next = drawn[i][place];
+      stopped[i] = stopped[i] || writer.done() || writer.forced_token().has_value() != next.forced ||
+                   (!burst.drafts.empty() && place > 0 && burst.drafts[i][place - 1] != writer.last_token());
+      if (stopped[i]) continue;
+      writer.append(next.token, next.logprob, next.routes);
+      if (writer.done() && ended) ended(burst.replies[i], writer.rollout());
+    }
+  }
+  return stopped;
 }
 
 }  // namespace
@@ -31,12 +58,18 @@ Sampler::Sampler(const Decoder& decoder, RolloutOptions options, ReplyRules rule
                                                 : 1),
       stream_(capture_stream(decoder.device())) {}
 
+DraftBudget Sampler::draft_budget(const Architecture& model, const RolloutOptions& options, int64_t replies) {
+  const int64_t tokens = model.recurrent_layers() > 0 ? 0 : options.draft_tokens;
+  return {tokens, std::max(replies, std::min(replies * (1 + tokens), kMostDraftRows)),
+          model.sparse_layers() > 0 ? kFixedRowsOfMixture : kFixedRows};
+}
+
 double Sampler::working_bytes(const Decoder& decoder, int64_t tokens, int64_t rows) {
   // The plain step copies one layer's recurrent states.
   const auto states =
       static_cast<double>(2 * rows * decoder.architecture().delta_net.state() * sizeof(float));
   return kGpuReserveBytes + states + KvCache::filling_bytes(decoder, tokens) +
-         2 * kBytesPerLogit * static_cast<double>(rows * decoder.architecture().vocabulary);
+         2 * kBytesPerLogit * static_cast<double>(rows * decoder.shard().whole().vocabulary);
 }
 
 double Sampler::cache_bytes(std::span<const ReplyWriter> writers, int64_t rows) const {
@@ -47,7 +80,8 @@ double Sampler::cache_bytes(std::span<const ReplyWriter> writers, int64_t rows) 
       longest = std::max(longest, std::ssize(writer.rollout().sequence.prompt) + rules_.max_tokens);
     }
     release_memory(decoder_.device());  // The cache is one block.
-    bytes = free_memory(decoder_.device()) - working_bytes(decoder_, longest, rows);
+    bytes = decoder_.shard().least(free_memory(decoder_.device())) -
+            working_bytes(decoder_, longest, draft_budget(decoder_.architecture(), options_, rows).most_rows);
   }
   return bytes;
 }
@@ -58,10 +92,17 @@ std::vector<Rollout> Sampler::sample(const Weights& weights, const std::vector<R
   if (requests.empty()) return {};
   std::vector<ReplyWriter> writers;
   writers.reserve(requests.size());
-  for (const Request& request : requests) writers.emplace_back(request.prompt, request.random, rules_);
-  complete(weights, writers, ended, [&] {
-    if (stepped) stepped(writers);
-  });
+  std::vector<Tokens> earlier;
+  for (const Request& request : requests) {
+    writers.emplace_back(request.prompt, request.random, rules_);
+    earlier.push_back(request.earlier);
+  }
+  complete(
+      weights, writers, ended,
+      [&] {
+        if (stepped) stepped(writers);
+      },
+      earlier);
 
   std::vector<Rollout> rollouts;
   rollouts.reserve(writers.size());
@@ -69,18 +110,20 @@ std::vector<Rollout> Sampler::sample(const Weights& weights, const std::vector<R
   return rollouts;
 }
 
-void Sampler::complete(const Weights& weights, std::span<ReplyWriter> writers, const Listener& ended,
-                       const std::function<void()>& stepped) const {
+DecodeCounts Sampler::complete(const Weights& weights, std::span<ReplyWriter> writers, const Listener& ended,
+                               const std::function<void()>& stepped, std::span<const Tokens> earlier) const {
   synchronise(decoder_.device());  // Another stream has written the weights.
+  DecodeCounts counts;
   {
     const c10::StreamGuard guard(stream_);
-    write(Network(decoder_, weights), writers, ended, stepped);
+    counts = write(Network(decoder_, weights), writers, ended, stepped, earlier);
   }
   release_memory(decoder_.device());
+  return counts;
 }
 
-void Sampler::write(const Network& network, std::span<ReplyWriter> writers, const Listener& ended,
-                    const std::function<void()>& stepped) const {
+DecodeCounts Sampler::write(const Network& network, std::span<ReplyWriter> writers, const Listener& ended,
+                            const std::function<void()>& stepped, std::span<const Tokens> earlier) const {
   int64_t rows = std::min(options_.max_batch, std::ssize(writers));
   const double bytes = cache_bytes(writers, rows);
   const int64_t prompts = prompt_count(writers);
@@ -92,25 +135,28 @@ void Sampler::write(const Network& network, std::span<ReplyWriter> writers, cons
   Scheduler scheduler(writers, rows,
                       static_cast<int64_t>(std::clamp(pages, 0.0, 1.0 * INT32_MAX / kPageTokens)),
                       decoder_.architecture().recurrent_layers() > 0);
-  Stepper stepper(network, {options_.temperature, options_.top_k, options_.top_p}, rows, scheduler.pages(),
-                  scheduler.states());
-  for (Burst burst; (burst = scheduler.next(burst_steps_)).steps > 0;) {
-    // A row stops counting at its end, or at a token that should have been forced.
-    std::vector<bool> stopped(burst.replies.size());
-    for (const std::vector<Drawn>& step : stepper.run(burst, writers)) {
-      for (size_t row = 0; row < step.size(); ++row) {
-        ReplyWriter& writer = writers[burst.replies[row]];
-        stopped[row] = stopped[row] || writer.done() || writer.forced_token().has_value() != step[row].forced;
-        if (stopped[row]) continue;
-        writer.append(step[row].token, step[row].logprob, step[row].routes);
-        if (writer.done() && ended) ended(burst.replies[row], writer.rollout());
-      }
-    }
-    for (size_t row = 0; row < stopped.size(); ++row) {
-      if (stopped[row]) scheduler.take_back(burst.replies[row]);
+  DraftBudget budget = draft_budget(decoder_.architecture(), options_, rows);
+  if (decoder_.device().is_cpu() && burst_steps_ == 1) budget.fixed_rows = kFixedRowsOnCpu;
+  Drafter drafter(writers, earlier, budget);
+  Stepper stepper(network, {options_.temperature, options_.top_k, options_.top_p}, budget.most_rows,
+                  scheduler.pages(), scheduler.states());
+  DecodeCounts counts;
+  for (Burst burst; (burst = scheduler.next(std::max(burst_steps_, 1 + budget.most_tokens))).steps > 0;) {
+    burst.steps = std::min(burst.steps, burst_steps_);
+    if (auto drafts = drafter.propose(burst.replies); !drafts.empty())
+      burst.verify(std::move(drafts), writers);
+    const auto drawn = stepper.run(burst, writers, [&] { drafter.learn(burst.replies); });
+    counts.steps += burst.steps;
+    for (const size_t reply : burst.replies)
+      counts.reply_steps += std::min(burst.steps, writers[reply].tokens_left());
+    for (const Tokens& draft : burst.drafts) counts.drafted += std::ssize(draft);
+    const std::vector<bool> stopped = accept(burst, drawn, writers, ended);
+    for (size_t i = 0; i < stopped.size(); ++i) {
+      if (stopped[i]) scheduler.take_back(burst.replies[i]);
     }
     if (stepped) stepped();
   }
+  return counts;
 }
 
 }  // namespace stitch

@@ -4,7 +4,7 @@
 
 #include "config/training_options.h"
 #include "model/decoder.h"
-#include "rollout/engine/reply_writer.h"
+#include "rollout/engine/drafter.h"
 
 namespace stitch {
 
@@ -12,12 +12,23 @@ namespace stitch {
 struct Request {
   Tokens prompt;
   Random random;
+  Tokens earlier;  ///< Text that the reply may repeat, for drafts. A group needs it only in its first.
+};
+
+/// What writing some replies took.
+struct DecodeCounts {
+  int64_t steps = 0;
+  int64_t reply_steps = 0;  ///< Each counts once for each running reply.
+  int64_t drafted = 0;      ///< Tokens.
 };
 
 /// Writes as many replies at once as rollout.max_batch and the KV cache allow. When one ends, the next joins.
+/// A draw depends only on its position, so a draft is accepted exactly where it is what plain steps would
+/// write.
 class Sampler {
  public:
-  /// The device takes `burst_steps` steps between two looks of the host; 0 chooses for the device.
+  /// The device takes `burst_steps` steps between two looks of the host; 0 chooses for the device. With more
+  /// than one, a CPU also drafts as a GPU would.
   Sampler(const Decoder& decoder, RolloutOptions options, ReplyRules rules, int64_t burst_steps = 0);
 
   /// Is told of a reply, with its request's index, as soon as it has ended.
@@ -28,19 +39,26 @@ class Sampler {
   std::vector<Rollout> sample(const Weights& weights, const std::vector<Request>& requests,
                               const Listener& ended = {},
                               const std::function<void(std::span<const ReplyWriter>)>& stepped = {}) const;
-  /// Goes on with replies that may have begun. `stepped` is called after each burst.
-  void complete(const Weights& weights, std::span<ReplyWriter> writers, const Listener& ended,
-                const std::function<void()>& stepped = {}) const;
+  /// Goes on with replies that may have begun. `stepped` is called after each burst. `earlier` is as a
+  /// Drafter takes it.
+  DecodeCounts complete(const Weights& weights, std::span<ReplyWriter> writers, const Listener& ended,
+                        const std::function<void()>& stepped = {},
+                        std::span<const Tokens> earlier = {}) const;
 
-  /// What a GPU needs beside the cache, for `rows` replies at once of up to `tokens` with their prompts.
+  /// Of a GPU, for so many replies at once. Recurrent layers get no drafts, since their state cannot be taken
+  /// back.
+  static DraftBudget draft_budget(const Architecture& model, const RolloutOptions& options, int64_t replies);
+  /// What a GPU needs beside the cache, for steps of `rows`, and replies of up to `tokens` with their
+  /// prompts.
   static double working_bytes(const Decoder& decoder, int64_t tokens, int64_t rows);
 
   const ReplyRules& rules() const { return rules_; }
+  bool drafts() const { return draft_budget(decoder_.architecture(), options_, 1).most_tokens > 0; }
 
  private:
   double cache_bytes(std::span<const ReplyWriter> writers, int64_t rows) const;
-  void write(const Network& network, std::span<ReplyWriter> writers, const Listener& ended,
-             const std::function<void()>& stepped) const;
+  DecodeCounts write(const Network& network, std::span<ReplyWriter> writers, const Listener& ended,
+                     const std::function<void()>& stepped, std::span<const Tokens> earlier) const;
 
   const Decoder& decoder_;
   RolloutOptions options_;

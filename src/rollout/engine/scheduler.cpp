@@ -18,6 +18,18 @@ int64_t own_tokens(const ReplyWriter& writer, int64_t steps) {
 
 }  // namespace
 
+void Burst::verify(std::vector<Tokens> proposed, std::span<const ReplyWriter> writers) {
+  steps = 1;
+  drafts = std::move(proposed);
+  size_t next = 0;
+  for (PagedGroup& group : groups) {
+    for (PagedReply& own : group.replies) {
+      own.drafted = static_cast<int>(drafts[next].size());
+      own.tokens = own_tokens(writers[replies[next++]], 1 + own.drafted);
+    }
+  }
+}
+
 int slot_of(const PageList& list, int64_t token) {
   return static_cast<int>(list.pages[token / kPageTokens] * kPageTokens + token % kPageTokens);
 }
@@ -30,7 +42,7 @@ Scheduler::Scheduler(std::span<const ReplyWriter> writers, int64_t max_batch, in
   for (size_t i = 0; i < writers.size(); ++i) {
     const int64_t prompt = pages_for(shared_tokens(writers[i]));
     const int64_t own = pages_for(own_tokens(writers[i], writers[i].tokens_left()));
-    if (i == 0 || writers[i].rollout().sequence.prompt != writers[i - 1].rollout().sequence.prompt) {
+    if (starts_group(writers, i)) {
       prompts_.emplace_back();
       all += prompt;
     }
@@ -135,7 +147,7 @@ Burst Scheduler::next(int64_t most_steps) {
     admit(index, most_steps, burst);
     const PageList& prompt = prompts_[replies_[index].group];
     if (std::exchange(last_prompt, &prompt) != &prompt) burst.groups.push_back({prompt});
-    burst.groups.back().rows.push_back(static_cast<const PageList&>(replies_[index].own));
+    burst.groups.back().replies.push_back({static_cast<const PageList&>(replies_[index].own)});
     burst.states.push_back(replies_[index].own.state);
     burst.steps = std::max(burst.steps, writers_[index].tokens_left());
     if (states_ > 0) foreseen = std::min(foreseen, writers_[index].foreseen_tokens());

@@ -36,8 +36,12 @@ struct Burst {
   std::vector<Fill> fills;
   std::vector<StateCopy> copies;  ///< After the fills.
   std::vector<PagedGroup> groups;
-  std::vector<size_t> replies;  ///< Of the groups' rows.
-  std::vector<int64_t> states;  ///< Of those rows.
+  std::vector<size_t> replies;  ///< Those in the groups.
+  std::vector<int64_t> states;  ///< Of each of those.
+  std::vector<Tokens> drafts;   ///< For each of those, or none at all.
+
+  /// Makes it one step that also verifies these drafts, for whose tokens it must have pages.
+  void verify(std::vector<Tokens> proposed, std::span<const ReplyWriter> writers);
 };
 
 /// Decides which replies are written next, and gives them pages and recurrent states.

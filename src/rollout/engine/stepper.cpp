@@ -47,44 +47,58 @@ void Stepper::step(int64_t rows) const {
                                        [&](int64_t layer, const Mixer& mixer, const at::Tensor& projected) {
                                          return Mixed{mixer.step(projected, step, cache_.layer(layer))};
                                        });
-  draw_tokens(at::linear(last.normed, network_.head.value), settings_, inputs[kUniform].view(at::kFloat),
-              inputs[kForced], outputs[0], outputs[1].view(at::kFloat));
+  draw_tokens(network_.logits(last.normed), settings_, inputs[kUniform].view(at::kFloat), inputs[kForced],
+              outputs[0], outputs[1].view(at::kFloat));
 }
 
-at::Tensor Stepper::inputs_for(const Burst& burst, std::span<const ReplyWriter> writers) const {
-  static_assert(kScratchSlot == 0);  // For the rows that only fill up a graph.
-  at::Tensor all = at::zeros({burst.steps, kInputs, most_rows_}, at::kInt);
-  auto words = all.accessor<int, 3>();
-  int64_t row = 0;
+std::vector<Stepper::Row> Stepper::rows_of(const Burst& burst, std::span<const ReplyWriter> writers) {
+  std::vector<Row> rows;
+  size_t reply = 0;
   for (const PagedGroup& group : burst.groups) {
-    for (const PageList& own : group.rows) {
-      const ReplyWriter& writer = writers[burst.replies[row]];
-      for (int64_t step = 0; step < burst.steps; ++step) {
-        const int64_t place = std::ssize(writer.rollout().sequence.reply) + step;
-        words[step][kPosition][row] = static_cast<int>(group.prompt.tokens + place);
-        words[step][kLength][row] = static_cast<int>(std::min(place + 1, own.tokens));
-        words[step][kSlot][row] = place < own.tokens ? slot_of(own, place) : kScratchSlot;
-        words[step][kForced][row] = static_cast<int>(writer.forced_token(step).value_or(kNotForced));
-        words[step][kUniform][row] = std::bit_cast<int>(writer.uniform(step));
+    for (const PagedReply& own : group.replies) {
+      const ReplyWriter& writer = writers[burst.replies[reply]];
+      for (int64_t ahead = 0; ahead <= own.drafted; ++ahead) {
+        rows.push_back({reply, &writer, &own, group.prompt.tokens, ahead,
+                        ahead == 0 ? writer.last_token() : burst.drafts[reply][ahead - 1]});
       }
-      ++row;
+      ++reply;
+    }
+  }
+  return rows;
+}
+
+at::Tensor Stepper::inputs_for(int64_t steps, std::span<const Row> rows) const {
+  static_assert(kScratchSlot == 0);  // For the rows that only fill up a graph.
+  at::Tensor all = at::zeros({steps, kInputs, most_rows_}, at::kInt);
+  auto words = all.accessor<int, 3>();
+  for (int64_t column = 0; column < std::ssize(rows); ++column) {
+    const Row& row = rows[column];
+    for (int64_t step = 0; step < steps; ++step) {
+      const int64_t ahead = row.ahead + step;
+      const int64_t place = std::ssize(row.writer->rollout().sequence.reply) + ahead;
+      words[step][kPosition][column] = static_cast<int>(row.shared_tokens + place);
+      words[step][kLength][column] = static_cast<int>(std::min(place + 1, row.own->tokens));
+      words[step][kSlot][column] = place < row.own->tokens ? slot_of(*row.own, place) : kScratchSlot;
+      words[step][kForced][column] = static_cast<int>(row.writer->forced_token(ahead).value_or(kNotForced));
+      words[step][kUniform][column] = std::bit_cast<int>(row.writer->uniform(ahead));
     }
   }
   return all;
 }
 
-std::vector<std::vector<Drawn>> Stepper::run(const Burst& burst, std::span<const ReplyWriter> writers) {
+std::vector<std::vector<Drawn>> Stepper::run(const Burst& burst, std::span<const ReplyWriter> writers,
+                                             const std::function<void()>& meanwhile) {
   cache_.prepare(burst);
-  const int64_t rows = std::ssize(burst.replies);
+  const std::vector<Row> all = rows_of(burst, writers);
+  const int64_t rows = std::ssize(all);
   std::vector<int> last_tokens(most_rows_);
-  for (int64_t row = 0; row < rows; ++row)
-    last_tokens[row] = static_cast<int>(writers[burst.replies[row]].last_token());
+  for (int64_t row = 0; row < rows; ++row) last_tokens[row] = static_cast<int>(all[row].token);
   outputs_[0].copy_(at::tensor(last_tokens));
   std::vector<int64_t> states = burst.states;
   states.resize(most_rows_, kScratchState);
   states_.copy_(at::tensor(states));
   attention_.plan(burst.groups);
-  const at::Tensor planned = inputs_for(burst, writers);
+  const at::Tensor planned = inputs_for(burst.steps, all);
   const at::Tensor inputs = planned.to(inputs_.device());
   const at::Tensor outputs = outputs_.new_empty({burst.steps, 2, most_rows_});
   const int64_t width = network_.decoder.architecture().route_width();
@@ -100,18 +114,19 @@ std::vector<std::vector<Drawn>> Stepper::run(const Burst& burst, std::span<const
     if (width > 0) routes[index].copy_(routes_.narrow(0, 0, rows).flatten(1));
   }
 
+  meanwhile();
   const at::Tensor fetched = outputs.cpu();
   const at::Tensor fetched_routes = routes.cpu();
   const auto* route = fetched_routes.const_data_ptr<int16_t>();
   const auto asked = planned.accessor<int, 3>();
   const auto given = fetched.accessor<int, 3>();
-  std::vector<std::vector<Drawn>> drawn(burst.steps);
+  std::vector<std::vector<Drawn>> drawn(burst.replies.size());
   for (int64_t index = 0; index < burst.steps; ++index) {
     for (int64_t row = 0; row < rows; ++row, route += width) {
-      drawn[index].push_back({given[index][0][row],
-                              std::bit_cast<float>(given[index][1][row]),
-                              asked[index][kForced][row] != kNotForced,
-                              {route, route + width}});
+      drawn[all[row].reply].push_back({given[index][0][row],
+                                       std::bit_cast<float>(given[index][1][row]),
+                                       asked[index][kForced][row] != kNotForced,
+                                       {route, route + width}});
     }
   }
   return drawn;

@@ -20,14 +20,27 @@ class Stepper {
  public:
   Stepper(const Network& network, DrawSettings settings, int64_t most_rows, int64_t pages, int64_t states);
 
-  /// By step, and then by row. It assumes that no reply ends or runs out of its thinking budget on the way.
-  std::vector<std::vector<Drawn>> run(const Burst& burst, std::span<const ReplyWriter> writers);
+  /// Each reply's next tokens. It assumes that none ends, leaves its draft or runs out of its thinking budget
+  /// on the way. `meanwhile` is called once the device has all its work.
+  std::vector<std::vector<Drawn>> run(const Burst& burst, std::span<const ReplyWriter> writers,
+                                      const std::function<void()>& meanwhile);
 
  private:
   /// The rows of a step's inputs.
   enum Input { kPosition, kLength, kSlot, kForced, kUniform, kInputs };
 
-  at::Tensor inputs_for(const Burst& burst, std::span<const ReplyWriter> writers) const;
+  /// A reply's last token, or one of its draft.
+  struct Row {
+    size_t reply = 0;  ///< Among the burst's.
+    const ReplyWriter* writer = nullptr;
+    const PagedReply* own = nullptr;
+    int64_t shared_tokens = 0;
+    int64_t ahead = 0;  ///< Of the reply's end.
+    int64_t token = 0;
+  };
+
+  static std::vector<Row> rows_of(const Burst& burst, std::span<const ReplyWriter> writers);
+  at::Tensor inputs_for(int64_t steps, std::span<const Row> rows) const;
   void step(int64_t rows) const;
 
   const Network& network_;

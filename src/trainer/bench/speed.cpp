@@ -9,6 +9,7 @@
 #include "model/device.h"
 #include "rollout/engine/sampler.h"
 #include "trainer/bench/floors.h"
+#include "trainer/bench/replay.h"
 #include "trainer/grpo_update.h"
 
 namespace stitch {
@@ -19,13 +20,6 @@ constexpr int64_t kWarmUpSteps = kBurstSteps;
 constexpr int kTimedUpdates = 2;
 constexpr double kLongUpdateSeconds = 60;    // Warming up changes little in one that long.
 constexpr double kAdapterDeviation = 0.002;  // A new adapter's up matrices are zeros, which multiply faster.
-
-Tokens random_tokens(Random& random, int64_t count, const Policy& policy) {
-  Tokens tokens(count);
-  for (int64_t& token : tokens)
-    token = static_cast<int64_t>(random.below(policy.decoder().architecture().vocabulary));
-  return tokens;
-}
 
 ModelFiles files_of(const ModelOptions& options) {
   HubBridge bridge;
@@ -40,7 +34,8 @@ class Bench {
       : config_(config),
         options_(options),
         device_(select_device(config.model, 0)),
-        files_(files_of(config.model)) {
+        files_(files_of(config.model)),
+        partition_(files_.architecture, 0, config.model.tensor_parallel) {
     if (positions > files_.architecture.max_positions) {
       throw UserError("--prompt-tokens and --reply-tokens need ", positions, " positions, but the model has ",
                       files_.architecture.max_positions);
@@ -62,11 +57,12 @@ class Bench {
       log::info("Stitch: ", dump(own));
       report = {{"version", 1},
                 {"device", device_name(device_)},
+                {"tensor_parallel", partition_.count()},
                 {"gb_per_s", ceilings.bytes_per_s / 1e9},
                 {"gflop_per_s", ceilings.flops_per_s / 1e9},
                 {"floor_seconds", least.seconds(ceilings)},
                 {"stitch", own}};
-      if (options_.baseline == "none") return;
+      if (options_.baseline == "none" || partition_.count() > 1) return;
       release_memory(device_);
       report["transformers"] = baseline(name);
       report["speedup"] = report["transformers"].at("seconds").get<double>() / seconds;
@@ -74,7 +70,7 @@ class Bench {
     return report;
   }
 
-  const Architecture& architecture() const { return files_.architecture; }
+  const Architecture& architecture() const { return partition_.own(); }
   double element_bytes() const {
     return static_cast<double>(at::elementSize(compute_type(config_.model, device_)));
   }
@@ -88,7 +84,7 @@ class Bench {
   LoraSizes measure_own(const std::function<Json(Policy&)>& measure, Json& figures) const {
     release_memory(device_);
     if (device_.is_cuda()) forget_peak_memory(device_);
-    Policy policy(files_, config_.model, device_, Random(config_.run.seed));
+    Policy policy(files_, config_.model, device_, Random(config_.run.seed), {.count = partition_.count()});
     LoraSizes lora;
     for (const auto& [name, tensor] : policy.by_name(policy.parameters())) {
       if (config_.model.lora.rank > 0)
@@ -131,6 +127,7 @@ class Bench {
   const SpeedOptions& options_;
   at::Device device_;
   ModelFiles files_;
+  Partition partition_;
 };
 
 /// Over the last `count` tokens of the first group's replies.
@@ -174,7 +171,15 @@ double used_experts(const Architecture& model, std::span<const ReplyWriter> writ
 
 }  // namespace
 
+Tokens random_tokens(Random& random, int64_t count, const Policy& policy) {
+  Tokens tokens(count);
+  for (int64_t& token : tokens)
+    token = static_cast<int64_t>(random.below(policy.decoder().architecture().vocabulary));
+  return tokens;
+}
+
 Json bench_decode(const Config& config, const SpeedOptions& options) {
+  if (!options.replay.empty()) return bench_replay(config, options);
   const int64_t given = std::max<int64_t>(options.reply_tokens - kTimedSteps / 2 - kWarmUpSteps, 0);
   const ReplyRules rules{.max_tokens = given + kWarmUpSteps + kTimedSteps};
   Bench bench(config, options, options.prompt_tokens + rules.max_tokens);
@@ -194,7 +199,9 @@ Json bench_decode(const Config& config, const SpeedOptions& options) {
     const Weights weights = options.zipf_routing ? with_zipf_routing(policy) : policy.weights();
     const Stopwatch watch;
     std::vector<double> ends;
-    const Sampler sampler(policy.decoder(), config.rollout, rules, kBurstSteps);
+    RolloutOptions plain = config.rollout;
+    plain.draft_tokens = 0;
+    const Sampler sampler(policy.decoder(), plain, rules, kBurstSteps);
     sampler.complete(weights, writers, {}, [&] { ends.push_back(watch.seconds()); });
     if (std::ssize(ends) * kBurstSteps != kWarmUpSteps + kTimedSteps) {
       throw UserError("the replies do not fit one batch; see rollout.max_batch and rollout.kv_cache_gb");

@@ -9,7 +9,7 @@ bool CheckpointWriter::beats_best(const Json& metrics) {
   return folder_.beats_best(metrics);
 }
 
-void CheckpointWriter::record(const StepLog& log, std::optional<SavedFiles> state) {
+void CheckpointWriter::record(const StepLog& log, Write state) {
   if (writing_.valid()) writing_.get();
   const std::lock_guard lock(mutex_);
   Json marker = folder_.log(log.metrics, log.sample_rows, log.evaluation);
@@ -19,9 +19,9 @@ void CheckpointWriter::record(const StepLog& log, std::optional<SavedFiles> stat
 }
 
 std::optional<fs::path> CheckpointWriter::write_held() {
-  const std::optional<SavedFiles> files = std::exchange(held_, std::nullopt);
-  if (!files) return std::nullopt;
-  return folder_.checkpoint(marker_, [&](const fs::path& folder) { files->write(folder); });
+  const Write write = std::exchange(held_, nullptr);
+  if (!write) return std::nullopt;
+  return folder_.checkpoint(marker_, write);
 }
 
 void CheckpointWriter::flush() {
@@ -37,9 +37,9 @@ void CheckpointWriter::flush_interim() {
   });
 }
 
-void CheckpointWriter::publish(const SavedFiles& final) {
+void CheckpointWriter::publish(const Write& final) {
   const std::lock_guard lock(mutex_);
-  folder_.publish([&](const fs::path& folder) { final.write(folder); });
+  folder_.publish(final);
 }
 
 void CheckpointWriter::rescue() {

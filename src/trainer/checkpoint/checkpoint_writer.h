@@ -3,7 +3,6 @@
 #include <future>
 #include <mutex>
 
-#include "model/files/safetensors.h"
 #include "trainer/checkpoint/run_folder.h"
 
 namespace stitch {
@@ -20,6 +19,8 @@ struct StepLog {
 /// it can be written in the middle of a later step, whatever has become of the device and the other ranks.
 class CheckpointWriter {
  public:
+  /// Fills a folder.
+  using Write = Checkpoints::Write;
   CheckpointWriter(const Config& config, std::string command) : folder_(config, std::move(command)) {}
 
   const RunFolder& folder() const { return folder_; }
@@ -29,14 +30,14 @@ class CheckpointWriter {
 
   bool beats_best(const Json& metrics);
 
-  /// `state` is the checkpoint after this step, if one was taken.
-  void record(const StepLog& log, std::optional<SavedFiles> state);
+  /// `state` writes the checkpoint after this step, if one was taken.
+  void record(const StepLog& log, Write state);
   /// Writes the checkpoint that is held.
   void flush();
 
   /// The same in the background, as a checkpoint that the next one replaces.
   void flush_interim();
-  void publish(const SavedFiles& final);
+  void publish(const Write& final);
 
   /// The same as `flush`, from any thread. After it, all calls wait for the process to end.
   void rescue();
@@ -46,7 +47,7 @@ class CheckpointWriter {
 
   std::mutex mutex_;
   RunFolder folder_;
-  std::optional<SavedFiles> held_;
+  Write held_;
   Json marker_;
   std::future<void> writing_;  ///< Last, so that it ends before what it uses.
 };

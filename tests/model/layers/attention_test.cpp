@@ -90,7 +90,7 @@ TEST_P(Attention, OfLongRunsByCudnnMatchesThePlainTwin) {
   }
 }
 
-/// Groups of these prompt lengths and sizes, with random lengths of their own, on shuffled pages from 1 on.
+/// Groups of these prompt lengths and rows, with random lengths and drafts, on shuffled pages from 1 on.
 std::vector<PagedGroup> paged_groups(const std::vector<std::pair<int64_t, int>>& shapes, size_t pages,
                                      Random& random) {
   std::vector<size_t> free = random.permutation(pages - 1);
@@ -103,8 +103,10 @@ std::vector<PagedGroup> paged_groups(const std::vector<std::pair<int64_t, int>>&
   std::vector<PagedGroup> groups;
   for (const auto& [prompt, rows] : shapes) {
     groups.push_back({list(prompt)});
-    for (int row = 0; row < rows; ++row)
-      groups.back().rows.push_back(list(1 + static_cast<int64_t>(random.below(300))));
+    for (int left = rows; left > 0; left -= 1 + groups.back().replies.back().drafted) {
+      const int drafted = random.below(3) == 0 ? static_cast<int>(random.below(left)) : 0;
+      groups.back().replies.push_back({list(1 + drafted + static_cast<int64_t>(random.below(300))), drafted});
+    }
   }
   return groups;
 }
@@ -147,13 +149,17 @@ TEST_P(Attention, PagedSeesItsPromptAndItsOwnTokensAndNothingElse) {
     std::vector<at::Tensor> expected;
     for (const PagedGroup& group : groups) {
       const at::Tensor prompt = fill(group.prompt, group.prompt.tokens);
-      for (const PageList& own : group.rows) {
-        const at::Tensor query = queries.narrow(0, std::ssize(lengths), 1);
-        lengths.push_back(
-            static_cast<int>(std::max<int64_t>(own.tokens - static_cast<int64_t>(numbers.below(70)), 1)));
-        const at::Tensor seen = at::cat({prompt, fill(own, lengths.back())}, 1);
-        expected.push_back(
-            attention_of(query, seen[0], seen[1], at::ones({1}, at::dtype(at::kBool).device(GetParam()))));
+      for (const PagedReply& own : group.replies) {
+        const int64_t unused = own.drafted > 0 ? 0 : static_cast<int64_t>(numbers.below(70));
+        const int64_t longest = std::max<int64_t>(own.tokens - unused, 1);
+        const at::Tensor all = at::cat({prompt, fill(own, longest)}, 1);
+        for (int64_t length = longest - own.drafted; length <= longest; ++length) {
+          const at::Tensor query = queries.narrow(0, std::ssize(lengths), 1);
+          lengths.push_back(static_cast<int>(length));
+          const at::Tensor seen = all.narrow(1, 0, group.prompt.tokens + length);
+          expected.push_back(
+              attention_of(query, seen[0], seen[1], at::ones({1}, at::dtype(at::kBool).device(GetParam()))));
+        }
       }
     }
     PagedAttention attention(decoder, kRows, kPages);
@@ -167,7 +173,7 @@ TEST_P(Attention, PagedSeesItsPromptAndItsOwnTokensAndNothingElse) {
   }
 }
 
-TEST(AttentionPlan, CoversEachRowsTokensOnceAndReadsAPromptOnceForItsGroup) {
+TEST(AttentionPlan, CoversEachRowsTokensOnceAndReadsWhatRowsShareOnceForAll) {
   Random random(3);
   for (int trial = 0; trial < 200; ++trial) {
     std::vector<std::pair<int64_t, int>> shapes(1 + random.below(4));
@@ -178,6 +184,13 @@ TEST(AttentionPlan, CoversEachRowsTokensOnceAndReadsAPromptOnceForItsGroup) {
     const AttentionPlan plan(groups, wanted, 8);
 
     const size_t rows = plan.first_parts.size() - 1;
+    std::vector<int64_t> lengths;
+    for (const PagedGroup& group : groups) {
+      for (const PagedReply& own : group.replies) {
+        for (int after = own.drafted; after >= 0; --after) lengths.push_back(own.tokens - after);
+      }
+    }
+    ASSERT_EQ(lengths.size(), rows);
     std::vector<std::multiset<int64_t>> seen(rows);
     std::map<int, int> reads;
     std::set<int> parts;
@@ -188,25 +201,30 @@ TEST(AttentionPlan, CoversEachRowsTokensOnceAndReadsAPromptOnceForItsGroup) {
       for (int row = task.first_row; row < task.first_row + task.rows; ++row) {
         ASSERT_LT(plan.first_parts[row] + task.part, plan.first_parts[row + 1]);
         ASSERT_TRUE(parts.insert(plan.first_parts[row] + task.part).second);
-        for (int token = 0; token < task.end - task.start; ++token) {
+        const int64_t end = task.own != 0 ? std::min<int64_t>(task.end, lengths[row]) : task.end;
+        for (int token = 0; token < end - task.start; ++token) {
           seen[row].insert(plan.pages[task.first_page + token / kPageTokens] * kPageTokens +
                            token % kPageTokens);
         }
       }
     }
     EXPECT_EQ(std::ssize(parts), plan.first_parts.back());
-    EXPECT_LE(plan.tasks.size(), wanted + 2 * rows);
-    EXPECT_LE(parts.size(), wanted * std::min<size_t>(8, rows) + 2 * rows);
-    auto next = seen.begin();
+    EXPECT_LE(plan.tasks.size(), wanted + AttentionPlan::kSpareTasks * rows);
+    EXPECT_LE(parts.size(), wanted * std::min<size_t>(8, rows) + AttentionPlan::kSpareTasks * rows);
+    size_t row = 0;
     for (const PagedGroup& group : groups) {
-      for (const int page : group.prompt.pages) EXPECT_EQ(reads[page], group.rows.size() > 8 ? 2 : 1);
-      for (const PageList& own : group.rows) {
-        std::multiset<int64_t> slots;
-        for (const PageList* list : {&group.prompt, &own}) {
-          for (int64_t i = 0; i < list->tokens; ++i)
-            slots.insert(list->pages[i / kPageTokens] * kPageTokens + i % kPageTokens);
+      for (const int page : group.prompt.pages) EXPECT_EQ(reads[page], group.rows() > 8 ? 2 : 1);
+      for (const PagedReply& own : group.replies) {
+        for (int64_t page = 0; page + 2 < std::ssize(own.pages); ++page)
+          EXPECT_EQ(reads[own.pages[page]], own.drafted >= 8 ? 2 : 1);
+        for (const size_t last = row + own.drafted; row <= last; ++row) {
+          std::multiset<int64_t> slots;
+          for (const PageList& list : {group.prompt, PageList{own.pages, lengths[row]}}) {
+            for (int64_t i = 0; i < list.tokens; ++i)
+              slots.insert(list.pages[i / kPageTokens] * kPageTokens + i % kPageTokens);
+          }
+          ASSERT_EQ(seen[row], slots);
         }
-        ASSERT_EQ(*next++, slots);
       }
     }
   }

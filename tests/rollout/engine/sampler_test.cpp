@@ -130,6 +130,43 @@ TEST_P(Sampling, NeitherBurstsNorAFullCacheChangeAReply) {
   EXPECT_GT(cut_off, 0);
 }
 
+/// The earlier text is the replies themselves, with a wrong token now and then.
+TEST_P(Sampling, DraftsSaveStepsAndChangeNeitherRepliesNorTheirLogprobs) {
+  for (const std::string family : {"qwen3", "qwen3_moe", "qwen3_5_text"}) {
+    for (const auto& [dtype, limit] : {std::pair{"fp32", 1e-5}, {"bf16", 5e-2}}) {
+      SCOPED_TRACE(cat(family, " ", dtype));
+      const Config settings = config({cat("model.dtype=", dtype), "rollout.temperature=3",
+                                      "rollout.max_batch=3", "rollout.kv_cache_gb=2.5e-4"});
+      const Policy policy = make_policy(settings, family);
+      const auto write = [&](int64_t draft_tokens, const Tokens& earlier) {
+        RolloutOptions options = settings.rollout;
+        options.draft_tokens = draft_tokens;
+        Random random(8);
+        std::vector<ReplyWriter> writers;
+        for (const size_t place : {0, 1, 2, 3})
+          writers.emplace_back(Tokens(place < 3 ? 70 : 2, 50), random.fork(place), long_rules());
+        const DecodeCounts counts =
+            Sampler(policy.decoder(), options, long_rules(), 3)
+                .complete(policy.weights(), writers, {}, {}, std::vector(writers.size(), earlier));
+        std::vector<Rollout> rollouts(writers.size());
+        std::ranges::transform(writers, rollouts.begin(), &ReplyWriter::rollout);
+        return std::pair(rollouts, counts);
+      };
+      const auto [plain, plain_counts] = write(0, {});
+      Tokens earlier;
+      for (const Tokens& reply : replies(plain)) earlier.insert(earlier.end(), reply.begin(), reply.end());
+      for (size_t place = 0; place < earlier.size(); place += 23) ++earlier[place];
+      const auto [drafted, counts] = write(6, earlier);
+      EXPECT_LT(gap(policy, settings, drafted), limit);
+      if (std::string(dtype) == "bf16") continue;
+      EXPECT_EQ(replies(drafted), replies(plain));
+      EXPECT_EQ(counts.drafted > 0, family != "qwen3_5_text");
+      EXPECT_TRUE(counts.drafted == 0 || counts.steps < 0.7 * plain_counts.steps)
+          << counts.steps << " of " << plain_counts.steps;
+    }
+  }
+}
+
 TEST_P(Sampling, InBf16ItAgreesWithTheTrainerWhileRepliesComeAndGo) {
   const Config settings = config({"model.dtype=bf16", "rollout.temperature=2", "rollout.kv_cache_gb=5e-4"});
   std::vector<Request> asked;

@@ -23,7 +23,7 @@ Outcome play(std::vector<ReplyWriter>& writers, int64_t max_batch, int64_t most_
     }
     size_t row = 0;
     for (const PagedGroup& group : burst.groups) {
-      for (const PageList& own : group.rows) {
+      for (const PageList& own : group.replies) {
         ReplyWriter& writer = writers[burst.replies.at(row++)];
         const auto& [prompt, reply, routes] = writer.rollout().sequence;
         Tokens stored;
