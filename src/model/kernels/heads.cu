@@ -1,5 +1,5 @@
-// The norm and the rotation of each head. A thread takes a vector from each half of one head, since RoPE
-// pairs channel i with channel i + head_dim / 2.
+// The norm and the rotation of each head. A thread takes two vectors of one head, since RoPE pairs channel i
+// with channel i + pairs. Of the channels that do not turn, it takes one from each half.
 
 #include "model/kernels/common.cuh"
 
@@ -26,6 +26,9 @@ struct Place {
     token = inside ? number / threads_of(heads) : heads.tokens - 1;
     const int within = number % threads_of(heads);
     channel = within % lanes_of(heads) * kVector;
+    turns = channel < heads.pairs;
+    partner = channel + (turns ? heads.pairs : heads.head_dim / 2);
+    if (!turns) channel += heads.pairs;
     head = within / lanes_of(heads);
     column = head * heads.head_dim;
     kind = head < heads.heads ? kQuery : head < heads.heads + heads.kv_heads ? kKey : kValue;
@@ -33,12 +36,12 @@ struct Place {
   }
 
   __device__ Pair load_pair(const void* base, int64_t offset = 0) const {
-    return {{load(base, offset + channel), load(base, offset + heads.head_dim / 2 + channel)}};
+    return {{load(base, offset + channel), load(base, offset + partner)}};
   }
   __device__ void store_pair(Half* start, const Pair& x) const {
     if (!inside) return;
     store(start + channel, x.half[0]);
-    store(start + heads.head_dim / 2 + channel, x.half[1]);
+    store(start + partner, x.half[1]);
   }
   /// Of its head in a tensor [tokens, heads of its kind, head_dim].
   __device__ int64_t dense_offset() const {
@@ -54,14 +57,15 @@ struct Place {
   __device__ void apply_weight(Pair& x) const {
     const Pair weight = load_pair(kind == kQuery ? heads.query_weight : heads.key_weight);
     for (int half = 0; half < 2; ++half) {
-      for (int i = 0; i < kVector; ++i) x.half[half].at[i] *= weight.half[half].at[i];
+      for (int i = 0; i < kVector; ++i) x.half[half].at[i] *= weight.half[half].at[i] + heads.offset;
     }
   }
   __device__ void rotate(Pair& x, float direction) const {
+    if (!turns) return;
     struct alignas(16) Floats {
       float at[kVector];
     };
-    const int64_t offset = token * (heads.head_dim / 2) + channel;
+    const int64_t offset = token * heads.pairs + channel;
     const Floats cosines = *reinterpret_cast<const Floats*>(heads.cosines + offset);
     const Floats sines = *reinterpret_cast<const Floats*>(heads.sines + offset);
     for (int i = 0; i < kVector; ++i) {
@@ -79,6 +83,8 @@ struct Place {
   int head;  ///< Among those of its kind.
   int column;
   int channel;
+  int partner;
+  bool turns;
 };
 
 __global__ void split_heads_kernel(const __grid_constant__ Heads heads, Half* queries, KvPlaces places) {

@@ -56,12 +56,14 @@ struct Heads {
   const void* query_weight;  ///< Null without norms.
   const void* key_weight;
   float epsilon;
-  const float* cosines;  ///< [tokens, head_dim / 2]
+  float offset;          ///< Is added to the weights.
+  const float* cosines;  ///< [tokens, pairs]
   const float* sines;
+  int pairs;  ///< Of the channels that turn; a multiple of kVector.
   int tokens;
   int heads;
   int kv_heads;
-  int head_dim;  ///< 16, 32, 64 or 128.
+  int head_dim;  ///< 16, 32, 64, 128 or 256.
 };
 /// Where keys and values go. A token's slot is its page times kPageTokens, plus its place there.
 struct KvPlaces {
@@ -132,6 +134,44 @@ struct DeltaStep {
   int value_dim;
 };
 cudaError_t delta_step(DeltaStep step, cudaStream_t stream);
+
+constexpr int kMaxDeltaWidth = 128;
+/// From Gated DeltaNet's projection of one token for each row, to what a DeltaStep takes. Rows may begin
+/// anywhere.
+struct DeltaOperands {
+  Rows projected;    ///< Queries, keys, values, gates, betas and steps.
+  const void* taps;  ///< [channels, tap_count]
+  const float* log_rates;
+  const float* step_biases;
+  const int64_t* places;  ///< Of each row's tail.
+  void* tails;            ///< [places, tap_count - 1, channels], updated where they lie.
+  float* queries;
+  float* keys;
+  float* values;
+  float* betas;
+  float* log_decays;
+  float epsilon;  ///< Is added to the square of a query's or key's length.
+  int rows;
+  int key_heads;
+  int value_heads;
+  int key_dim;  ///< At most kMaxDeltaWidth.
+  int value_dim;
+  int tap_count;
+};
+cudaError_t delta_operands(DeltaOperands operands, cudaStream_t stream);
+
+/// The RMS norm of each head, times the SiLU of its gates, whose rows may begin anywhere.
+struct GatedNorm {
+  const float* input;  ///< [rows, heads, width]
+  Rows gates;
+  const float* weight;  ///< [width]
+  void* output;
+  float epsilon;
+  int rows;
+  int heads;
+  int width;
+};
+cudaError_t gated_norm(GatedNorm norm, cudaStream_t stream);
 
 /// Dense, and of any width.
 struct Logits {

@@ -1,6 +1,7 @@
 #include "model/layers/delta_net.h"
 
 #include "model/layers/autograd.h"
+#include "model/layers/fused.h"
 
 namespace stitch {
 namespace {
@@ -108,9 +109,51 @@ void DeltaNet::store(const Memory& memory, const Memory& cache, const CachePlace
   for (size_t i = 0; i < cache.size(); ++i) cache[i].index_copy_(0, places.states, memory[i]);
 }
 
+at::Tensor DeltaNet::fused_step(const at::Tensor& projected, const at::Tensor& places,
+                                const Memory& cache) const {
+  const int64_t rows = projected.size(0);
+  const int64_t heads = shape_.value_heads;
+  const auto floats = [&](at::IntArrayRef shape) { return cache[0].new_empty(shape); };
+  const DeltaInputs inputs{floats({rows, heads, shape_.key_dim}), floats({rows, heads, shape_.key_dim}),
+                           floats({rows, heads, shape_.value_dim}), floats({rows, heads}),
+                           floats({rows, heads})};
+  fused::run(kernels::delta_operands,
+             kernels::DeltaOperands{.projected = fused::rows(projected),
+                                    .taps = taps_.value.data_ptr(),
+                                    .log_rates = log_rates_.value.data_ptr<float>(),
+                                    .step_biases = step_biases_.value.data_ptr<float>(),
+                                    .places = places.data_ptr<int64_t>(),
+                                    .tails = cache[1].data_ptr(),
+                                    .queries = inputs.queries.data_ptr<float>(),
+                                    .keys = inputs.keys.data_ptr<float>(),
+                                    .values = inputs.values.data_ptr<float>(),
+                                    .betas = inputs.betas.data_ptr<float>(),
+                                    .log_decays = inputs.log_decays.data_ptr<float>(),
+                                    .epsilon = static_cast<float>(kUnitEpsilon),
+                                    .rows = static_cast<int>(rows),
+                                    .key_heads = static_cast<int>(shape_.key_heads),
+                                    .value_heads = static_cast<int>(heads),
+                                    .key_dim = static_cast<int>(shape_.key_dim),
+                                    .value_dim = static_cast<int>(shape_.value_dim),
+                                    .tap_count = static_cast<int>(shape_.taps)});
+  const at::Tensor outputs = delta_step(inputs, cache[0], places).contiguous();
+  at::Tensor result = projected.new_empty({rows, shape_.values()});
+  fused::run(kernels::gated_norm, kernels::GatedNorm{.input = outputs.data_ptr<float>(),
+                                                     .gates = fused::rows(parts_of(projected).gates),
+                                                     .weight = norm_.value.data_ptr<float>(),
+                                                     .output = result.data_ptr(),
+                                                     .epsilon = static_cast<float>(epsilon_),
+                                                     .rows = static_cast<int>(rows),
+                                                     .heads = static_cast<int>(heads),
+                                                     .width = static_cast<int>(shape_.value_dim)});
+  return result;
+}
+
 at::Tensor DeltaNet::step(const at::Tensor& projected, const DecodeStep& step, const Memory& cache) const {
   const at::NoGradGuard no_grad;
   const at::Tensor& places = step.places.states;
+  if (fused::is_half(projected) && shape_.key_dim <= kernels::kMaxDeltaWidth)
+    return fused_step(projected, places, cache);
   const Parts parts = parts_of(projected);
   const at::Tensor inputs = at::cat({cache[1].index_select(0, places), parts.channels.unsqueeze(1)}, 1);
   cache[1].index_copy_(0, places, inputs.slice(1, 1));

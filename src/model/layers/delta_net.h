@@ -28,6 +28,7 @@ class DeltaNet : public Mixer {
   at::Tensor convolve(const at::Tensor& inputs) const;
   DeltaInputs inputs_of(const at::Tensor& convolved, const Parts& parts) const;
   at::Tensor gated_norm(const at::Tensor& outputs, const at::Tensor& gates) const;
+  at::Tensor fused_step(const at::Tensor& projected, const at::Tensor& places, const Memory& cache) const;
   /// The output, and then the memory.
   std::vector<at::Tensor> forward(const at::Tensor& projected, const PackedRuns& runs,
                                   const Memory& earlier) const;

@@ -21,8 +21,8 @@ at::Tensor rotated(const at::Tensor& heads, const Rotation& rotation, int direct
 }
 
 bool is_fused(const HeadSplitter& splitter, const at::Tensor& projected, const Rotation& rotation) {
-  return fused::takes(projected) && fused::takes_head_dim(splitter.head_dim) &&
-         2 * rotation.cosines.size(2) == splitter.head_dim && splitter.query_norm.offset == 0;
+  return fused::takes(projected) && (fused::takes_head_dim(splitter.head_dim) || splitter.head_dim == 256) &&
+         rotation.cosines.size(2) % kernels::kVector == 0;
 }
 
 kernels::Heads describe(const HeadSplitter& splitter, const at::Tensor& projected, const Rotation& rotation) {
@@ -30,8 +30,10 @@ kernels::Heads describe(const HeadSplitter& splitter, const at::Tensor& projecte
           .query_weight = fused::data(splitter.query_norm.weight.value),
           .key_weight = fused::data(splitter.key_norm.weight.value),
           .epsilon = static_cast<float>(splitter.query_norm.epsilon),
+          .offset = static_cast<float>(splitter.query_norm.offset),
           .cosines = rotation.cosines.data_ptr<float>(),
           .sines = rotation.sines.data_ptr<float>(),
+          .pairs = fused::size(rotation.cosines, 2),
           .tokens = fused::size(projected, 0),
           .heads = static_cast<int>(splitter.heads),
           .kv_heads = static_cast<int>(splitter.kv_heads),

@@ -1,6 +1,8 @@
 // Each operation in bf16, which on a GPU is our kernel, against its plain twin in float32 on the CPU.
 
 #include "model/adamw.h"
+#include "model/layers/delta_net.h"
+#include "model/layers/paged_attention.h"
 #include "model/layers/swiglu.h"
 #include "support/models.h"
 
@@ -67,14 +69,18 @@ TEST_P(Kernels, Swiglu) {
 }
 
 TEST_P(Kernels, Heads) {
-  for (const int64_t width : {16, 32, 64, 128, 24}) {
+  for (const auto& sizes : {std::pair{16, 8}, {32, 16}, {64, 32}, {128, 64}, {24, 12}, {256, 32}, {64, 8}}) {
+    const int64_t width = sizes.first;
+    const int64_t pairs = sizes.second;
     for (const bool normed : {false, true}) {
-      SCOPED_TRACE(cat(width, " ", normed));
+      SCOPED_TRACE(cat(width, " ", pairs, " ", normed));
       compare([&](const Place& place) -> std::vector<at::Tensor> {
-        const auto norm = [&] { return normed ? Norm{weight(place, width, false), 1e-2} : Norm{}; };
+        const auto norm = [&] {
+          return normed ? Norm{weight(place, width, false), 1e-2, 2 * pairs < width ? 1.0 : 0.0} : Norm{};
+        };
         const HeadSplitter splitter{6, 3, width, norm(), norm()};
         const at::Tensor projected = rows(place, 67, 12 * width);
-        const at::Tensor angles = (6 * at::rand({67, 1, width / 2})).to(projected.device());
+        const at::Tensor angles = (6 * at::rand({67, 1, pairs})).to(projected.device());
         const Rotation rotation{angles.cos(), angles.sin()};
         const auto dense = [&](int64_t heads) { return place(at::randn({67, heads, width})); };
         const at::Tensor cache = place(at::zeros({3, 3, 2, 64, width}));
@@ -86,6 +92,32 @@ TEST_P(Kernels, Heads) {
         return {queries, keys, values, splitter.into_cache(projected, rotation, cache, slots), cache, result};
       });
     }
+  }
+}
+
+TEST_P(Kernels, DeltaNetSteps) {
+  for (const DeltaNetShape& shape :
+       {DeltaNetShape{2, 6, 128, 128, 4}, {1, 3, 16, 8, 2}, {3, 3, 40, 200, 4}}) {
+    SCOPED_TRACE(shape.key_dim);
+    compare([&](const Place& place) -> std::vector<at::Tensor> {
+      Architecture model = tiny_model().architecture;
+      model.delta_net = shape;
+      const at::Tensor taps = place(at::randn({shape.channels(), 1, shape.taps}));
+      const Weights weights{{{"linear_attn.conv1d.weight", taps},
+                             {"linear_attn.A_log", place(at::randn({shape.value_heads}))},
+                             {"linear_attn.dt_bias", place(at::linspace(-5, 30, shape.value_heads))},
+                             {"linear_attn.norm.weight", place(at::randn({shape.value_dim}))}}};
+      const DeltaNet net(model, weights, "", taps.scalar_type());
+      const Memory cache = DeltaNet::empty_memory(shape, 7, taps.options());
+      const PagedAttention unused(Decoder(model, at::kCPU, at::kFloat), 1, 1);
+      const DecodeStep step{.places = {.states = at::tensor({6, 0, 3}).to(taps.device(), at::kLong)},
+                            .attention = unused};
+      std::vector<at::Tensor> results = cache;
+      for (int token = 0; token < 5; ++token)
+        results.push_back(
+            net.step(rows(place, 3, shape.channels() + shape.values() + 2 * shape.value_heads), step, cache));
+      return results;
+    });
   }
 }
 
