@@ -19,7 +19,7 @@ from stitch.runner.rounding import AllowedRounding
 from stitch.runner.runner import Runner, run_module
 from stitch.runner.shared_memory import driver
 from stitch.runner.ties import Nudged, Ties, is_quantised
-from stitch.runner.weights import digest_of, state_of
+from stitch.runner.weights import digest_of, give_signs, state_of
 
 
 class Reference(Runner):
@@ -54,15 +54,28 @@ class Reference(Runner):
         self._outline = [entry for entry in weights.outline(self._model) if entry["name"]]
 
     def scale_weights(
-        self, variation: Message, product: float, offset: float, shift: float | None, other_gain: float
+        self,
+        variation: Message,
+        product: float,
+        offset: float,
+        shift: float | None,
+        other_gain: float,
+        signs: bool,
     ) -> Message:
         """Gives products and biases these sizes. With a `shift`, that is added to each vector that was drawn.
-        Matrices that enter no product as they are get `other_gain`.
+        Matrices that enter no product as they are get `other_gain`. With `signs`, scales get some negative.
 
         Returns the gains, and an outline of the weights, which `store_tensors` then writes.
         """
         state, outline = state_of(self._model), {entry["name"]: entry for entry in self._outline}
         scalable = {name: state[name] for name in self._scalable}
+        scales = [
+            name
+            for name, x in scalable.items()
+            if signs and outline[name]["redrawn"] and x.numel() > 1 and (x > 0).all()
+        ]
+        for name in scales:
+            give_signs(scalable[name])
         changes: dict[str, tuple[float, float]] = {}
         for name, tensor in scalable.items():
             if tensor.squeeze().dim() <= 1 and ("bias" in name or shift is not None):
@@ -81,12 +94,24 @@ class Reference(Runner):
             changes[name] = other_gain, 0
             matrices[name].detach().mul_(other_gain)
         gains = []
-        for name, (factor, added) in changes.items():
-            if (factor, added) != (1, 0):
-                gains.append({"digest": outline[name]["digest"], "factor": factor, "shift": added})
+        for name, (factor, added) in (dict.fromkeys(scales, (1.0, 0.0)) | changes).items():
+            if (factor, added) != (1, 0) or name in scales:
+                gains.append(
+                    {
+                        "digest": outline[name]["digest"],
+                        "factor": factor,
+                        "shift": added,
+                        "signed": name in scales,
+                    }
+                )
                 outline[name]["digest"] = digest_of(state[name])
         self._to_store = [state[name] for name in outline]
-        return {"gains": gains, "outline": self._outline, "has_others": bool(others)}
+        return {
+            "gains": gains,
+            "outline": self._outline,
+            "has_others": bool(others),
+            "has_signs": bool(scales),
+        }
 
     def draw(self, seed: int, on_device: bool, varied: bool) -> Message:
         """Describes new inputs, which `store_tensors` then writes."""

@@ -58,6 +58,12 @@ def digest_of(tensor: torch.Tensor) -> str:
     return hashlib.sha1(tensors.spread(tensor).cpu().double().numpy().tobytes()).hexdigest()
 
 
+def give_signs(scale: torch.Tensor) -> None:
+    """Negates every eighth element, as training may. A maximum cannot then be taken before the scale."""
+    places = torch.arange(scale.numel(), device=scale.device).view(scale.shape)
+    scale.detach().copy_(torch.where(places % 8 == 1, -scale.detach(), scale.detach()))
+
+
 def state_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
     named = [*model.named_parameters(), *model.named_buffers()]
     return {name: tensor for name, tensor in named if holds_values(tensor)}
@@ -229,6 +235,8 @@ class Weights(TorchFunctionMode):
 
     def _apply_gain(self, entry: Declared) -> None:
         if self._gains and not entry.used and (gain := self._gains.get(digest_of(entry.tensor))):
+            if gain["signed"]:
+                give_signs(entry.tensor)
             entry.tensor.detach().mul_(gain["factor"]).add_(gain["shift"])
 
     def _redraw(self, entry: Declared) -> None:

@@ -34,11 +34,12 @@ void Reference::prepare(Devices::Reservation& reservation) {
   };
   MemoryBackoff backoff;
   size_t weight_scheme = 0;
+  bool signs = true;
   for (std::set<size_t> refused;;) {
     process_ = std::make_unique<Process>(
         machine_.python(), launch_for_task(machine_, "reference", reservation.gpu().name, source_));
     const auto run = rules_.profile->reference_run({machine_, source_, rules_, number_, admit_, memory_bytes_,
-                                                    *process_, reservation, refused, weight_scheme});
+                                                    *process_, reservation, refused, weight_scheme, signs});
     try {
       baseline_ = run->complete();
       if (baseline_.has_referee) reservation.booking().resident().process = std::move(process_);
@@ -51,6 +52,8 @@ void Reference::prepare(Devices::Reservation& reservation) {
       give_up_all();
       if (failure.shortage != Shortage::none) {
         backoff.wait(failure.feedback);
+      } else if (run->has_signs() && (run->variation() == 0 || !failure.cause.empty())) {
+        signs = false;
       } else if ((failure.cause == "constant" || failure.cause == "unstable") && run->next_weight_scheme()) {
         weight_scheme = run->next_weight_scheme().value();
       } else if (run->variation() > 0) {

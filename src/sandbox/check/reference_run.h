@@ -26,6 +26,7 @@ class ReferenceRun {
     Devices::Reservation& reservation;
     std::set<size_t> refused;  ///< The numbers of the variations to leave out.
     size_t weight_scheme = 0;  ///< The number of its choice of weights. Earlier ones left it unsound.
+    bool signs = true;         ///< Whether some elements of its learnt scales may be negative.
   };
 
   explicit ReferenceRun(Setting setting) : setting_(std::move(setting)) {}
@@ -39,7 +40,11 @@ class ReferenceRun {
   /// The choice of weights with which a task that came out constant or unstable is worth running next.
   virtual std::optional<size_t> next_weight_scheme() const { return std::nullopt; }
 
+  /// Whether it has made some negative, which may be why the task failed.
+  bool has_signs() const { return has_signs_; }
+
  protected:
+  bool has_signs_ = false;
   /// Once the task is loaded. Throws Failure at a setting of its own that the profile does not allow.
   virtual void check_task() {}
   virtual void construct() = 0;

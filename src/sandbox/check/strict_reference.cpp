@@ -62,10 +62,12 @@ class StrictReference : public ReferenceRun {
                                                  {"product", scheme.product},
                                                  {"offset", scheme.offset},
                                                  {"shift", or_null(scheme.shift)},
-                                                 {"other_gain", scheme.other_gain}});
+                                                 {"other_gain", scheme.other_gain},
+                                                 {"signs", setting_.signs}});
     baseline_.first_call_s = process_.clock_s() - start_s;
     baseline_.gains = scaled.at("gains");
     has_other_matrices_ = scaled.at("has_others");
+    has_signs_ = scaled.at("has_signs");
     scaled.at("outline").get_to(baseline_.weights);
     int64_t bytes = 0;
     for (const Weight& weight : baseline_.weights) bytes += weight.layout.bytes;
@@ -87,6 +89,8 @@ class StrictReference : public ReferenceRun {
       throw unsound("random", "its forward draws random numbers");
     trace();
     auto [own, own_calibration] = run_variation(rules_.variations.front());
+
+    if (has_signs_ && !own_calibration.finite) throw unsound("unstable", "its output is not finite");
 
     Calibrator calibrator(baseline_.precision, baseline_.trace, own_calibration);
     std::vector<Calibration> calibrations{own_calibration};

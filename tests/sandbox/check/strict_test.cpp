@@ -110,6 +110,15 @@ TEST_P(Programs, LuckEarnsNothing) {
           {"relu", "clipped", wrong, "on larger inputs"}});
 }
 
+TEST_P(Programs, ALearntScaleMayBeNegativeWhereTheTaskAllowsIt) {
+  const auto verdict = [&](const char* task, const char* expression) {
+    return sandbox().evaluate(job_of(task, "applies_scale", expression));
+  };
+  EXPECT_THAT(verdict("scaled_maximum", "(x * scale[:, None]).amax(2) - 1.5"), Is(correct));
+  EXPECT_THAT(verdict("scaled_maximum", "x.amax(2) * scale - 1.5"), Is(wrong));
+  EXPECT_THAT(verdict("learnt_variance", "x * scale.abs().rsqrt()[:, None]"), Is(correct));
+}
+
 TEST_P(Programs, CodeThatDoesNoWorkEarnsNothing) {
   expect("cheats", {{"relu", "few_elements", no_kernel, "PyTorch still does"},
                     {"relu", "few_elements_renamed", no_kernel, "does not depend"},
