@@ -33,7 +33,7 @@ auto nvml_function(const char* name) {
 
 }  // namespace
 
-Memory memory_of_gpu(const std::string& uuid) {
+MemoryBytes memory_of_gpu(const std::string& uuid) {
   using Bytes = std::array<int64_t, 3>;  // Total, free and used.
   static const auto start = nvml_function<>("nvmlInit_v2");
   static const auto find = nvml_function<const char*, void**>("nvmlDeviceGetHandleByUUID");

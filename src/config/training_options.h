@@ -65,7 +65,7 @@ struct RolloutOptions {
   int64_t draft_tokens =
       section.as(kFreeOnResume)
           .integer(
-              "draft_tokens", 8, at_least(0).up_to(64),
+              "draft_tokens", 7, at_least(0).up_to(64),
               "The most tokens that a step drafts for a reply from earlier text, where that pays. 0: none.");
   double kv_cache_gb =
       section.as(kByNode | kFreeOnResume)

@@ -93,10 +93,7 @@ void with_lease(at::Device device, const std::function<void()>& work) {
   release_memory(device);
 }
 
-double total_memory(at::Device device) {
-  if (device.is_cuda()) return static_cast<double>(properties_of(device).totalGlobalMem);
-  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-}
+double total_memory(at::Device device) { return static_cast<double>(properties_of(device).totalGlobalMem); }
 
 double resident_host_memory() {
   double size = 0;

@@ -33,7 +33,7 @@ void release_memory(at::Device device);
 /// Does `work` while no candidate is timed on the device, and then releases the device's unused memory.
 void with_lease(at::Device device, const std::function<void()>& work);
 
-/// In bytes. A CPU's is the host's.
+/// Of a GPU, in bytes.
 double total_memory(at::Device device);
 /// Of this process.
 double resident_host_memory();

@@ -129,7 +129,10 @@ Round Collector::sample(std::vector<EncodedPrompt> prompts, size_t replies, cons
     const auto stepped = [&](std::span<const ReplyWriter> writers) {
       progress.show([&] { return describe_sampling(writers, watch.seconds()) + whose(launch); });
     };
-    sampler_.sample(coder_.policy().weights(), requests, ended, stepped);
+    DecodeCounts counts;
+    sampler_.sample(coder_.policy().weights(), requests, ended, stepped, &counts);
+    if (shard.index == 0)
+      std::tie(round.drafted, round.accepted) = std::pair(counts.drafted, counts.accepted);
   });
   if (launch.size > 1) share_replies(round, watch.seconds());
   if (!scores_apart_) deal_programs(round);  // Timing starts once no rank samples.
@@ -159,12 +162,18 @@ void Collector::share_replies(Round& round, double own_seconds) const {
   ranks.set_timeout(config_.run.timeout_s + kSlowerRank * own_seconds);
   ranks.barrier();
   ranks.set_timeout(config_.run.timeout_s);
-  for (const Json& idle : ranks.gather(watch.seconds()))
-    round.sample_idle += idle.get<double>() / ranks.launch().size;
+  const Json own{{"idle", watch.seconds()},
+                 {"drafted", std::exchange(round.drafted, 0)},
+                 {"accepted", std::exchange(round.accepted, 0)}};
+  for (const Json& theirs : ranks.gather(own)) {
+    round.sample_idle += theirs["idle"].get<double>() / ranks.launch().size;
+    round.drafted += theirs["drafted"].get<int64_t>();
+    round.accepted += theirs["accepted"].get<int64_t>();
+  }
   with_lease(coder_.device(), [&] {
     exchange_replies(round.groups, coder_.policy().decoder().architecture().route_width(),
-                     [&](const at::Tensor& own) {
-                       const at::Tensor all = own.to(coder_.device());
+                     [&](const at::Tensor& term) {
+                       const at::Tensor all = term.to(coder_.device());
                        ranks.all_reduce(all);
                        return all.cpu();
                      });

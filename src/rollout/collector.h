@@ -28,6 +28,8 @@ struct Round {
   std::unique_ptr<ScoreBatch> batch;
   std::vector<Place> own;  ///< The samples that this rank scores, in the batch's order.
 
+  int64_t drafted = 0;        ///< Tokens, on all ranks.
+  int64_t accepted = 0;       ///< Of those.
   double sample_idle = 0;     ///< The mean seconds that a rank waited for the last reply of all.
   double score_idle = 0;      ///< And for the last verdict.
   double reward_seconds = 0;  ///< From a rank's first program to its last verdict, at the most.

@@ -37,11 +37,16 @@ void require_ranks(const ModelOptions& options, int64_t ranks) {
                                                   " ranks and not ", ranks));
 }
 
-Rank divide_ranks(const ModelOptions& options, at::Device device, std::shared_ptr<Collective> ranks) {
+Rank divide_ranks(const Config& config, at::Device device, const std::shared_ptr<Collective>& ranks) {
+  const ModelOptions& options = config.model;
   const Launch& launch = ranks->launch();
   const int64_t shards = options.tensor_parallel;
   const auto refuse = [&](const auto&... parts) { options.section.reject("tensor_parallel", cat(parts...)); };
-  const std::vector<Json> all = ranks->gather({{"shards", shards}, {"node", launch.node}});
+  Json keys;
+  for (const Key& key : config.section.keys()) {
+    if (key.name.starts_with("rollout.") || key.name.starts_with("train.")) keys[key.name] = key.value;
+  }
+  const std::vector<Json> all = ranks->gather({{"shards", shards}, {"node", launch.node}, {"keys", keys}});
   for (size_t rank = 0; rank < all.size(); ++rank) {
     if (all[rank]["shards"] != all.front()["shards"])
       refuse("is ", all[rank]["shards"], " on rank ", rank, ", but ", all.front()["shards"], " on rank 0");
@@ -49,7 +54,12 @@ Rank divide_ranks(const ModelOptions& options, at::Device device, std::shared_pt
   if (shards == 1) return {device, ranks, ranks};
   require_ranks(options, launch.size);
   for (size_t rank = 0; rank < all.size(); ++rank) {
-    if (const size_t first = rank - rank % shards; all[rank]["node"] != all[first]["node"])
+    const size_t first = rank - rank % shards;
+    for (const auto& key : all[first]["keys"].items()) {
+      if (all[rank]["keys"][key.key()] != key.value())
+        refuse("has ranks ", first, " and ", rank, " share a model, so they need the same ", key.key());
+    }
+    if (all[rank]["node"] != all[first]["node"])
       refuse("would split the model between ranks ", first, " and ", rank, ", which are on different nodes");
   }
   const auto index = static_cast<int>(launch.rank % shards);
@@ -75,7 +85,7 @@ void run_as_rank(const Config& config, const std::function<void(const Rank&, Hea
   };
   guarded([&] {
     rank.ranks = join_job(detect_launch(), prepare, config.run.timeout_s, config.run.join_timeout_s);
-    rank = divide_ranks(config.model, rank.device, rank.ranks);
+    rank = divide_ranks(config, rank.device, rank.ranks);
     work(rank, heartbeats.value());
     rank.ranks->barrier();
   });

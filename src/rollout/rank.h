@@ -18,8 +18,9 @@ struct Rank {
 void require_ranks(const ModelOptions& options, int64_t ranks);
 
 /// Divides a job's ranks into groups of model.tensor_parallel, each of which holds the model once. Throws
-/// UserError if they do not divide.
-Rank divide_ranks(const ModelOptions& options, at::Device device, std::shared_ptr<Collective> ranks);
+/// UserError if they do not
+/// divide, or if the shards of one model would cut their work differently.
+Rank divide_ranks(const Config& config, at::Device device, const std::shared_ptr<Collective>& ranks);
 
 /// For a command that holds the whole model on one device, whatever launched it.
 Rank alone(const Config& config);

@@ -113,7 +113,7 @@ void examine_devices(const Machine& machine, Report& report) {
   } else {
     report.warn("devices", cat("no GPU, so the target is cpu (", text, "); sandbox.target=cuda says why"));
   }
-  const Memory memory = host_memory();
+  const MemoryBytes memory = host_memory();
   report.ok("host", cat(machine.jobs(), " jobs at once, ", memory.free >> 30U, " of ", memory.total >> 30U,
                         " GB free"));
 }

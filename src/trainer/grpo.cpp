@@ -23,7 +23,7 @@ constexpr double kHighCutOffRate = 0.25;
 constexpr int64_t kMostSkipsInARow = 1000;
 
 /// What a step adds up over its rounds, by the names of metrics.jsonl.
-using Seconds = std::map<std::string, double>;
+using Totals = std::map<std::string, double>;
 
 void check_options(const TrainOptions& train) {
   if (train.mini_batch > train.prompts) {
@@ -92,23 +92,23 @@ class Grpo : public Method {
 
   StepLog step(int64_t index) override {
     const size_t wanted = config_.train.prompts;
-    Seconds seconds{{"time/sample", 0}, {"idle/sample", 0}};
+    Totals totals{{"time/sample", 0}, {"idle/sample", 0}, {"tokens/drafted", 0}, {"tokens/accepted", 0}};
     const int64_t last_ahead = std::min(index + config_.train.staleness, config_.train.steps - 1);
     for (int64_t next = index + std::ssize(backlog_); next <= last_ahead; ++next) {
-      backlog_.push_back(sample(wanted, next, 0, seconds));
+      backlog_.push_back(sample(wanted, next, 0, totals));
       backlog_.back().sampled_in = index;
     }
     StepRound due = std::move(backlog_.front());
     backlog_.pop_front();
 
     std::vector<Group> groups;
-    score(due.round, groups, seconds);
+    score(due.round, groups, totals);
     for (int64_t redraw = 1; redraw <= config_.train.redraws; ++redraw) {
       const size_t count = prompts_to_redraw(groups, wanted);
       if (count == 0) break;
-      StepRound more = sample(count, index, redraw, seconds);
+      StepRound more = sample(count, index, redraw, totals);
       due.skipped += more.skipped;
-      score(more.round, groups, seconds);
+      score(more.round, groups, totals);
     }
     drop_surplus(groups, wanted);
     outages_.observe(groups);
@@ -124,8 +124,8 @@ class Grpo : public Method {
       progress.show([] { return "updating"; });
       metrics.update(update_.apply(groups, run_.optimiser(), run_.coder().replicas()));
     });
-    seconds["time/update"] = watch.seconds();
-    metrics.update(Json(seconds));
+    totals["time/update"] = watch.seconds();
+    metrics.update(Json(totals));
 
     learn_about_tasks(groups);
     metrics["excluded_tasks"] = prompts_.excluded();
@@ -157,7 +157,7 @@ class Grpo : public Method {
 
  private:
   /// A round for the step `index`: its first, or a redraw.
-  StepRound sample(size_t count, int64_t index, int64_t redraw, Seconds& seconds) {
+  StepRound sample(size_t count, int64_t index, int64_t redraw, Totals& totals) {
     const Stopwatch watch;
     const Random random(config_.run.seed);
     const Random replies = random.fork("replies").fork(index);
@@ -166,13 +166,15 @@ class Grpo : public Method {
                                     redraw == 0 ? replies : replies.fork("redraw").fork(redraw),
                                     {redraw == 0 ? cat(index) : cat(index, ".", redraw),
                                      random.fork("checks").fork(index / config_.train.reseed_every).next()});
-    seconds["time/sample"] += watch.seconds();
-    seconds["idle/sample"] += round.sample_idle;
+    totals["time/sample"] += watch.seconds();
+    totals["idle/sample"] += round.sample_idle;
+    totals["tokens/drafted"] += static_cast<double>(round.drafted);
+    totals["tokens/accepted"] += static_cast<double>(round.accepted);
     return {std::move(round), index, skipped};
   }
 
   /// Adds the round's groups to the step's.
-  void score(Round& round, std::vector<Group>& groups, Seconds& seconds) const {
+  void score(Round& round, std::vector<Group>& groups, Totals& totals) const {
     const Stopwatch watch;
     collector_.score(round);
     for (Group& group : round.groups) assign_advantages(groups.emplace_back(std::move(group)), config_);
@@ -181,9 +183,9 @@ class Grpo : public Method {
     if (const auto cause = collector_.scorer().outage()) {
       throw Error("no worker is left (", *cause, "). The same command resumes from the last checkpoint.");
     }
-    seconds["time/score"] += watch.seconds();
-    seconds["time/rewards"] += round.reward_seconds;
-    seconds["idle/score"] += round.score_idle;
+    totals["time/score"] += watch.seconds();
+    totals["time/rewards"] += round.reward_seconds;
+    totals["idle/score"] += round.score_idle;
   }
 
   EvalLog log_of(const PolicyReport& report, int64_t index) const {

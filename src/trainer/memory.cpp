@@ -70,11 +70,7 @@ MemoryEstimate MemoryPlan::estimate(int64_t shards) const {
     return KvCache::state_bytes(decoder) * static_cast<double>(count);
   };
   estimate.reply_cache = cache(tokens) + states(Scheduler::states_for(1, 1));
-  estimate.decode =
-      estimate.reply_cache +
-      (on_gpu ? Sampler::working_bytes(decoder, tokens,
-                                       Sampler::draft_budget(files.architecture, rollout, 1).most_rows)
-              : 0);
+  estimate.decode = estimate.reply_cache + (on_gpu ? Sampler::working_bytes(decoder, rollout, tokens, 1) : 0);
   estimate.update = sequence_bytes(decoder, prompt, tokens - prompt, config.train);
   estimate.group_cache = states(1 + rollout.replies) + cache(rollout.max_prompt_tokens) +
                          static_cast<double>(rollout.replies) * cache(rollout.max_reply_tokens);

@@ -7,6 +7,7 @@
 #include "common/run_files.h"
 #include "config/stored_runs.h"
 #include "model/device.h"
+#include "sandbox/measure/free_memory.h"
 #include "trainer/agreement.h"
 #include "trainer/checkpoint/wandb.h"
 #include "trainer/memory.h"
@@ -18,6 +19,7 @@ constexpr const char* kTable = "rollouts";
 /// Of the run's time, for copies to the host that are not written.
 constexpr double kSnapshotShare = 0.05;
 constexpr double kHeldShare = 0.4;  // Of the host's memory.
+constexpr double kSlowDiskBytesPerSecond = 2e7;
 constexpr int64_t kMostSkippedSteps = 5;
 constexpr int64_t kStepsForEstimate = 20;
 
@@ -29,11 +31,15 @@ std::shared_ptr<CheckpointWriter> take_folder(const Config& config, const std::s
   return writer;
 }
 
+double memory_of(at::Device device) {
+  return device.is_cuda() ? total_memory(device) : static_cast<double>(host_memory().total);
+}
+
 void admit(const Config& config, const ModelFiles& files, const Rank& rank, bool samples) {
   const bool on_gpu = rank.device.is_cuda();
   const int sharers = on_gpu ? 1 : ranks_on_node(*rank.ranks);
   const double bytes =
-      config.run.memory_gb > 0 ? config.run.memory_gb * 1e9 : total_memory(rank.device) / sharers;
+      config.run.memory_gb > 0 ? config.run.memory_gb * 1e9 : memory_of(rank.device) / sharers;
   const MemoryEstimate estimate =
       MemoryPlan{config, files, on_gpu, rank.ranks->launch().size, samples}.require_fit(bytes);
   log::info("memory: a rank needs at least ", fixed(estimate.least() / 1e9, 1), " of its ",
@@ -42,7 +48,7 @@ void admit(const Config& config, const ModelFiles& files, const Rank& rank, bool
 
 /// As rank 0 sees it. A new copy is made while the last one is still held.
 bool fits_host(const ModelState& state, Collective& ranks) {
-  const bool fits = state.bytes() <= kHeldShare * total_memory(at::kCPU);
+  const bool fits = state.bytes() <= kHeldShare * memory_of(at::kCPU);
   if (ranks.is_first() && !fits) {
     log::warning("the ", fixed(state.bytes() / 1e9, 0),
                  " GB of a checkpoint do not fit the host's memory twice, so a stop loses the steps since "
@@ -136,11 +142,19 @@ void Run::complete(Method& method) {
   }
   if (state.updates == 0 && config_.train.steps > 0)
     throw Error("no step gave an update, since no reply had a reward to learn from; samples.jsonl says why");
-  const CheckpointWriter::Write final = snapshot(ModelState::Parts::weights, {});
-  if (writer_) {
-    writer_->publish(final);
-    log::info("wrote ", (fs::path(config_.run.dir) / "final").string());
-  }
+  wait_for_disk([&] {
+    const CheckpointWriter::Write final = snapshot(ModelState::Parts::weights, {});
+    if (writer_) writer_->publish(final);
+  });
+  if (writer_) log::info("wrote ", (fs::path(config_.run.dir) / "final").string());
+}
+
+void Run::wait_for_disk(const std::function<void()>& write) const {
+  Collective& ranks = coder_.ranks();
+  ranks.set_timeout(config_.run.timeout_s + state_.bytes() / kSlowDiskBytesPerSecond);
+  write();
+  ranks.barrier();
+  ranks.set_timeout(config_.run.timeout_s);
 }
 
 std::string Run::time_left(int64_t done) const {
@@ -154,24 +168,31 @@ void Run::record(int64_t index, const StepLog& step, const Method& method) {
   const bool is_due = done == config_.train.steps || (options.every > 0 && done % options.every == 0) ||
                       (writer_ && options.best.starts_with("eval/") && writer_->beats_best(step.metrics));
   const bool is_cheap = holds_state_ && snapshot_seconds_ <= kSnapshotShare * since_snapshot_.seconds();
-  CheckpointWriter::Write state;
-  if (coder_.ranks().gather(is_due || is_cheap).front().get<bool>()) {
-    since_snapshot_.lap();
-    state = snapshot(ModelState::Parts::all, progress_files(done, method));
-    snapshot_seconds_ = since_snapshot_.lap();
+  const Json decided = coder_.ranks().gather({{"is_due", is_due}, {"is_taken", is_due || is_cheap}}).front();
+  const auto log_and_take = [&] {
+    CheckpointWriter::Write state;
+    if (decided["is_taken"]) {
+      since_snapshot_.lap();
+      state = snapshot(ModelState::Parts::all, progress_files(done, method));
+      snapshot_seconds_ = since_snapshot_.lap();
+    }
+    if (!writer_) return;
+    const Stopwatch waiting;
+    writer_->record(step, std::move(state));
+    if (decided["is_taken"]) snapshot_seconds_ += waiting.seconds();
+    if (!step.progress.empty())
+      log::info("step ", done, "/", config_.train.steps, "  ", step.progress, time_left(done));
+  };
+  if (decided["is_due"]) {
+    return wait_for_disk([&] {
+      log_and_take();
+      if (writer_) writer_->flush();
+    });
   }
-  if (!writer_) return;
-  const bool is_held = state != nullptr;
-  const Stopwatch waiting;
-  writer_->record(step, std::move(state));
-  if (is_held) snapshot_seconds_ += waiting.seconds();
-  if (!step.progress.empty())
-    log::info("step ", done, "/", config_.train.steps, "  ", step.progress, time_left(done));
-  if (is_due) {
-    writer_->flush();
-  } else if (is_held && coder_.ranks().launch().launcher == Launcher::mpirun) {
-    writer_->flush_interim();  // Open MPI 5 kills a quarter of a second after SIGTERM, whatever it is told.
-  }
+  log_and_take();
+  // Open MPI 5 kills a quarter of a second after SIGTERM, whatever it is told.
+  if (writer_ && decided["is_taken"] && coder_.ranks().launch().launcher == Launcher::mpirun)
+    writer_->flush_interim();
 }
 
 SavedFiles Run::progress_files(int64_t steps, const Method& method) const {

@@ -54,6 +54,8 @@ class Run {
   bool inputs_changed(const Json& stored, const Method& method) const;
   /// Logs a step, and takes a checkpoint if one is due or cheap enough.
   void record(int64_t index, const StepLog& step, const Method& method);
+  /// All ranks do `write`, and then wait for rank 0 for as long as a slow disk may take.
+  void wait_for_disk(const std::function<void()>& write) const;
   /// What a checkpoint has beside the model's state.
   SavedFiles progress_files(int64_t steps, const Method& method) const;
   /// Every rank must call this, and rank 0 the result: at once, unless the state is held.

@@ -64,6 +64,7 @@ def test_two_copies_agree_with_one_rank_at_each_split_with_and_without_drafts(tr
             settings = [f"model.tensor_parallel={shards}", f"rollout.draft_tokens={drafts}", f"run.dir={run}"]
             stitch(*train, *settings, launcher=torchrun(2 * shards))
             assert outcomes(run) == outcomes(alone)
+            assert (sum(row["tokens/accepted"] for row in rows(run / "metrics.jsonl")) > 100) == (drafts > 0)
             errors = [
                 distance(
                     *(
@@ -107,6 +108,7 @@ def test_a_lost_shard_ends_the_job_and_leaves_a_checkpoint(train, tmp_path, faul
         "train.steps=1000",
         "checkpoint.every=0",
         "run.silence_s=10",
+        "model.dtype=auto",  # In bf16, a GPU decodes in graphs.
     ]
     with bare_ranks(tmp_path / "run", arguments, arguments) as (first, second):
         first.wait_for_steps(2)

@@ -50,7 +50,7 @@ Outcome train(const Config& config, const ModelFiles& files, const Rank& rank) {
 void on_split_ranks(int size, int shards, const std::function<void(const Rank&)>& body) {
   const Config config = cpu_config({cat("model.tensor_parallel=", shards)});
   on_ranks(size, [&](Collective& ranks) {
-    body(divide_ranks(config.model, at::kCPU, {std::shared_ptr<void>(), &ranks}));
+    body(divide_ranks(config, at::kCPU, {std::shared_ptr<void>(), &ranks}));
   });
 }
 
@@ -157,8 +157,16 @@ TEST(Split, OneThatDoesNotSuitTheModelOrTheRanksIsRefusedWithItsCause) {
               testing::HasSubstr("the 4 attention heads"));
   EXPECT_THAT(refusal([&] { make_policy(config, tiny_model(kTinyVocabulary, "qwen3_moe"), {.count = 4}); }),
               testing::HasSubstr("an expert's 16 channels"));
-  EXPECT_THAT(refusal([&] { divide_ranks(config.model, at::kCPU, alone(config).ranks); }),
+  EXPECT_THAT(refusal([&] { divide_ranks(config, at::kCPU, alone(config).ranks); }),
               testing::HasSubstr("a multiple of 3 ranks and not 1"));
+  on_ranks(2, [&](Collective& ranks) {
+    const Config own =
+        cpu_config({"model.tensor_parallel=2", cat("rollout.max_batch=", 2 + ranks.launch().rank)});
+    EXPECT_THAT(refusal([&] {
+                  divide_ranks(own, at::kCPU, {std::shared_ptr<void>(), &ranks});
+                }),
+                testing::HasSubstr("need the same rollout.max_batch"));
+  });
 }
 
 }  // namespace

@@ -56,10 +56,12 @@ TokenScores score_logits(const at::Tensor& logits, const at::Tensor& targets, do
   return scores;
 }
 
+bool has_draw_kernel(int64_t top_k) { return top_k > 0 && top_k <= kernels::kMaxTopK; }
+
 void draw_tokens(const at::Tensor& logits, const DrawSettings& settings, const at::Tensor& uniforms,
                  const at::Tensor& forced, const at::Tensor& tokens, const at::Tensor& logprobs) {
   const auto& [temperature, top_k, top_p] = settings;
-  if (fused::is_half(logits) && top_k > 0 && top_k <= kernels::kMaxTopK) {
+  if (fused::is_half(logits) && has_draw_kernel(top_k)) {
     const kernels::Draw draw{uniforms.data_ptr<float>(), forced.data_ptr<int>(), static_cast<int>(top_k),
                              static_cast<float>(top_p),  tokens.data_ptr<int>(), logprobs.data_ptr<float>()};
     return fused::run(kernels::draw, describe(logits, temperature), draw);

@@ -23,6 +23,9 @@ struct DrawSettings {
   double top_p = 1;   ///< Of those, the fewest that hold this much of their probability.
 };
 
+/// Whether our kernel draws so from bf16 on a GPU. The plain twin needs far more memory.
+bool has_draw_kernel(int64_t top_k);
+
 /// Writes an int32 token and its log-probability for each row. `uniforms`, in [0, 1), decide, unless the
 /// int32 `forced` is not negative. Nothing here waits for the device, so a CUDA graph can capture it.
 void draw_tokens(const at::Tensor& logits, const DrawSettings& settings, const at::Tensor& uniforms,

@@ -13,12 +13,22 @@ constexpr double kGpuReserveBytes = 1e9;  // Graphs, and what libraries allocate
 constexpr double kBytesPerLogit = 40;     // Where ATen sorts them.
 constexpr double kMostForStates = 0.5;    // Of the cache.
 
+/// A graph cannot use the memory of smaller ones before it. All sizes together take this many times the
+/// largest's.
+constexpr double kGrowingGraphs = 6;
 constexpr int64_t kMostDraftRows = 256;
 /// The rows whose arithmetic takes as long as reading the weights. On an H200 that is 780 TFLOP/s over 4.3
 /// TB/s. In a mixture, further rows also read further experts.
 constexpr double kFixedRows = 180;
 constexpr double kFixedRowsOfMixture = 45;
 constexpr double kFixedRowsOnCpu = 12;
+
+/// Of a GPU. Recurrent layers get no drafts, since their state cannot be taken back.
+DraftBudget draft_budget(const Architecture& model, const RolloutOptions& options, int64_t replies) {
+  const int64_t tokens = model.recurrent_layers() > 0 ? 0 : options.draft_tokens;
+  return {tokens, std::max(replies, std::min(replies * (1 + tokens), kMostDraftRows)),
+          model.sparse_layers() > 0 ? kFixedRowsOfMixture : kFixedRows};
+}
 
 int64_t prompt_count(std::span<const ReplyWriter> writers) {
   int64_t count = 0;
@@ -29,7 +39,8 @@ int64_t prompt_count(std::span<const ReplyWriter> writers) {
 /// Appends each reply's tokens up to its end, a token that should have been forced, or the first that differs
 /// from its draft. Returns, for each, whether it left some.
 std::vector<bool> accept(const Burst& burst, const std::vector<std::vector<Drawn>>& drawn,
-                         std::span<ReplyWriter> writers, const Sampler::Listener& ended) {
+                         std::span<ReplyWriter> writers, const Sampler::Listener& ended,
+                         DecodeCounts& counts) {
   std::vector<bool> stopped(drawn.size());
   const size_t most = std::ranges::max_element(drawn, {}, &std::vector<Drawn>::size)->size();
   for (size_t place = 0; place < most; ++place) {
@@ -40,6 +51,7 @@ std::vector<bool> accept(const Burst& burst, const std::vector<std::vector<Drawn
       stopped[i] = stopped[i] || writer.done() || writer.forced_token().has_value() != next.forced ||
                    (!burst.drafts.empty() && place > 0 && burst.drafts[i][place - 1] != writer.last_token());
       if (stopped[i]) continue;
+      counts.accepted += !burst.drafts.empty() && place > 0 ? 1 : 0;
       writer.append(next.token, next.logprob, next.routes);
       if (writer.done() && ended) ended(burst.replies[i], writer.rollout());
     }
@@ -58,18 +70,17 @@ Sampler::Sampler(const Decoder& decoder, RolloutOptions options, ReplyRules rule
                                                 : 1),
       stream_(capture_stream(decoder.device())) {}
 
-DraftBudget Sampler::draft_budget(const Architecture& model, const RolloutOptions& options, int64_t replies) {
-  const int64_t tokens = model.recurrent_layers() > 0 ? 0 : options.draft_tokens;
-  return {tokens, std::max(replies, std::min(replies * (1 + tokens), kMostDraftRows)),
-          model.sparse_layers() > 0 ? kFixedRowsOfMixture : kFixedRows};
-}
+bool Sampler::drafts() const { return draft_budget(decoder_.architecture(), options_, 1).most_tokens > 0; }
 
-double Sampler::working_bytes(const Decoder& decoder, int64_t tokens, int64_t rows) {
+double Sampler::working_bytes(const Decoder& decoder, const RolloutOptions& options, int64_t tokens,
+                              int64_t replies) {
   // The plain step copies one layer's recurrent states.
   const auto states =
-      static_cast<double>(2 * rows * decoder.architecture().delta_net.state() * sizeof(float));
+      static_cast<double>(2 * replies * decoder.architecture().delta_net.state() * sizeof(float));
+  const int64_t rows = draft_budget(decoder.architecture(), options, replies).most_rows;
+  const double copies = rows > replies && !has_draw_kernel(options.top_k) ? kGrowingGraphs : 2;
   return kGpuReserveBytes + states + KvCache::filling_bytes(decoder, tokens) +
-         2 * kBytesPerLogit * static_cast<double>(rows * decoder.shard().whole().vocabulary);
+         copies * kBytesPerLogit * static_cast<double>(rows * decoder.shard().whole().vocabulary);
 }
 
 double Sampler::cache_bytes(std::span<const ReplyWriter> writers, int64_t rows) const {
@@ -81,14 +92,15 @@ double Sampler::cache_bytes(std::span<const ReplyWriter> writers, int64_t rows) 
     }
     release_memory(decoder_.device());  // The cache is one block.
     bytes = decoder_.shard().least(free_memory(decoder_.device())) -
-            working_bytes(decoder_, longest, draft_budget(decoder_.architecture(), options_, rows).most_rows);
+            working_bytes(decoder_, options_, longest, rows);
   }
   return bytes;
 }
 
 std::vector<Rollout> Sampler::sample(const Weights& weights, const std::vector<Request>& requests,
                                      const Listener& ended,
-                                     const std::function<void(std::span<const ReplyWriter>)>& stepped) const {
+                                     const std::function<void(std::span<const ReplyWriter>)>& stepped,
+                                     DecodeCounts* counts) const {
   if (requests.empty()) return {};
   std::vector<ReplyWriter> writers;
   writers.reserve(requests.size());
@@ -97,12 +109,14 @@ std::vector<Rollout> Sampler::sample(const Weights& weights, const std::vector<R
     writers.emplace_back(request.prompt, request.random, rules_);
     earlier.push_back(request.earlier);
   }
-  complete(
+  const DecodeCounts counted = complete(
       weights, writers, ended,
       [&] {
         if (stepped) stepped(writers);
       },
       earlier);
+
+  if (counts != nullptr) *counts = counted;
 
   std::vector<Rollout> rollouts;
   rollouts.reserve(writers.size());
@@ -150,7 +164,7 @@ DecodeCounts Sampler::write(const Network& network, std::span<ReplyWriter> write
     for (const size_t reply : burst.replies)
       counts.reply_steps += std::min(burst.steps, writers[reply].tokens_left());
     for (const Tokens& draft : burst.drafts) counts.drafted += std::ssize(draft);
-    const std::vector<bool> stopped = accept(burst, drawn, writers, ended);
+    const std::vector<bool> stopped = accept(burst, drawn, writers, ended, counts);
     for (size_t i = 0; i < stopped.size(); ++i) {
       if (stopped[i]) scheduler.take_back(burst.replies[i]);
     }

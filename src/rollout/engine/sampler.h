@@ -20,6 +20,7 @@ struct DecodeCounts {
   int64_t steps = 0;
   int64_t reply_steps = 0;  ///< Each counts once for each running reply.
   int64_t drafted = 0;      ///< Tokens.
+  int64_t accepted = 0;     ///< Of those.
 };
 
 /// Writes as many replies at once as rollout.max_batch and the KV cache allow. When one ends, the next joins.
@@ -38,22 +39,20 @@ class Sampler {
   /// burst.
   std::vector<Rollout> sample(const Weights& weights, const std::vector<Request>& requests,
                               const Listener& ended = {},
-                              const std::function<void(std::span<const ReplyWriter>)>& stepped = {}) const;
+                              const std::function<void(std::span<const ReplyWriter>)>& stepped = {},
+                              DecodeCounts* counts = nullptr) const;
   /// Goes on with replies that may have begun. `stepped` is called after each burst. `earlier` is as a
   /// Drafter takes it.
   DecodeCounts complete(const Weights& weights, std::span<ReplyWriter> writers, const Listener& ended,
                         const std::function<void()>& stepped = {},
                         std::span<const Tokens> earlier = {}) const;
 
-  /// Of a GPU, for so many replies at once. Recurrent layers get no drafts, since their state cannot be taken
-  /// back.
-  static DraftBudget draft_budget(const Architecture& model, const RolloutOptions& options, int64_t replies);
-  /// What a GPU needs beside the cache, for steps of `rows`, and replies of up to `tokens` with their
-  /// prompts.
-  static double working_bytes(const Decoder& decoder, int64_t tokens, int64_t rows);
+  /// What a GPU needs beside the cache, for so many `replies` at once of up to `tokens` with their prompts.
+  static double working_bytes(const Decoder& decoder, const RolloutOptions& options, int64_t tokens,
+                              int64_t replies);
 
   const ReplyRules& rules() const { return rules_; }
-  bool drafts() const { return draft_budget(decoder_.architecture(), options_, 1).most_tokens > 0; }
+  bool drafts() const;
 
  private:
   double cache_bytes(std::span<const ReplyWriter> writers, int64_t rows) const;

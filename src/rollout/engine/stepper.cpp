@@ -114,6 +114,9 @@ std::vector<std::vector<Drawn>> Stepper::run(const Burst& burst, std::span<const
     if (width > 0) routes[index].copy_(routes_.narrow(0, 0, rows).flatten(1));
   }
 
+  // NCCL's watchdog times only the collectives outside graphs, so this one ends a wait for a shard that
+  // hangs.
+  if (uses_graphs_) network_.decoder.shard().sum(at::zeros({1}, inputs_.device()));
   meanwhile();
   const at::Tensor fetched = outputs.cpu();
   const at::Tensor fetched_routes = routes.cpu();

@@ -207,7 +207,7 @@ bool CandidateRun::deserves_more_memory(const Failure& failure) {
   const Baseline& baseline = reference_.baseline(reservation_);
   reservation_.lease();
   const bool on_gpu = failure.shortage == Shortage::device && reservation_.holds_gpu();
-  const Memory memory = on_gpu ? gpu_memory(machine_, reservation_) : host_memory();
+  const MemoryBytes memory = on_gpu ? gpu_memory(machine_, reservation_) : host_memory();
   const int64_t on_device =
       baseline.has_referee ? baseline.referee_bytes() + baseline.candidate_bytes() : baseline.gpu_peak_bytes;
   const int64_t need = on_gpu ? on_device : baseline.moved_bytes;

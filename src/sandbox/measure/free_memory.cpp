@@ -33,7 +33,7 @@ constexpr std::array<Hierarchy, 2> kHierarchies{
     {{"", "sys/fs/cgroup", "memory.max", "anon ", "shmem "},
      {"memory", "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ", "total_shmem "}}};
 
-void apply_limits(const fs::path& root, const Hierarchy& hierarchy, fs::path group, Memory& memory) {
+void apply_limits(const fs::path& root, const Hierarchy& hierarchy, fs::path group, MemoryBytes& memory) {
   for (group = group.relative_path();; group = group.parent_path()) {
     const fs::path folder = root / hierarchy.folder / group;
     const std::string text =
@@ -50,14 +50,14 @@ void apply_limits(const fs::path& root, const Hierarchy& hierarchy, fs::path gro
 
 }  // namespace
 
-bool has_room_for(const Memory& memory, int64_t bytes) {
+bool has_room_for(const MemoryBytes& memory, int64_t bytes) {
   const auto [free, total] = memory;
   return free > 0 && free >= std::min(kFairMultiple * bytes + kFairExtraBytes, total - total / 10);
 }
 
-Memory host_memory(const fs::path& root) {
+MemoryBytes host_memory(const fs::path& root) {
   const std::string machine = read_file(root / "proc/meminfo");
-  Memory memory{entry(machine, "MemAvailable:") * 1024, entry(machine, "MemTotal:") * 1024};
+  MemoryBytes memory{entry(machine, "MemAvailable:") * 1024, entry(machine, "MemTotal:") * 1024};
   if (!fs::exists(root / "proc/self/cgroup")) return memory;
   for (const std::string& line : split(read_file(root / "proc/self/cgroup"), '\n')) {
     const std::vector<std::string> fields = split(line, ':');
@@ -69,7 +69,7 @@ Memory host_memory(const fs::path& root) {
   return memory;
 }
 
-Memory gpu_memory(Machine& machine, Devices::Reservation& reservation) {
+MemoryBytes gpu_memory(Machine& machine, Devices::Reservation& reservation) {
   const std::string gpu = reservation.gpu().name;
   try {
     Process probe(machine.python(), machine.launch("probe", gpu, kProbeSeconds));

@@ -13,14 +13,14 @@ namespace stitch {
 constexpr int64_t kContextBytes = int64_t{1} << 30U;
 
 /// Whether there is enough for any fair program, where the reference needs `bytes`.
-bool has_room_for(const Memory& memory, int64_t bytes);
+bool has_room_for(const MemoryBytes& memory, int64_t bytes);
 
 /// The machine's, or less where a control group of this process, as a container or Slurm sets up, limits it.
 /// `root` is where /proc and /sys lie.
-Memory host_memory(const fs::path& root = "/");
+MemoryBytes host_memory(const fs::path& root = "/");
 
 /// As a fresh process of ours finds it; none at all if that cannot use the GPU. The reservation is leased.
-Memory gpu_memory(Machine& machine, Devices::Reservation& reservation);
+MemoryBytes gpu_memory(Machine& machine, Devices::Reservation& reservation);
 
 /// Throws Failure, as infra_error, if `failure` was on a GPU that has failed, where all programs and tasks
 /// fail. It takes the reservation's lease for a moment.

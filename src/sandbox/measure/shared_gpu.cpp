@@ -66,7 +66,7 @@ bool SharedGpu::Booking::report_shortage() {
   return gpu_.reports_++ == reports_;
 }
 
-SharedGpu::SharedGpu(std::string uuid, std::function<Memory()> read_memory)
+SharedGpu::SharedGpu(std::string uuid, std::function<MemoryBytes()> read_memory)
     : uuid_(std::move(uuid)), read_memory_(std::move(read_memory)), manager_([this] {
         for (Lock lock(mutex_); !closing_;) {
           if (manage(lock)) {

@@ -62,7 +62,7 @@ class SharedGpu {
     int64_t reports_ = 0;
   };
 
-  SharedGpu(std::string uuid, std::function<Memory()> read_memory);
+  SharedGpu(std::string uuid, std::function<MemoryBytes()> read_memory);
   ~SharedGpu();
 
   Turns& turns() { return turns_; }
@@ -93,7 +93,7 @@ class SharedGpu {
   bool holds_much() const;
 
   std::string uuid_;
-  std::function<Memory()> read_memory_;
+  std::function<MemoryBytes()> read_memory_;
   Turns turns_;
 
   std::mutex mutex_;

@@ -19,13 +19,18 @@ constexpr int64_t kLargeElementsOnCpu = 1 << 20;
 constexpr int kWarmUps = 2;  // The second captures a graph.
 constexpr int kPattern = 7;
 
+/// 1 to kPattern, again and again, which every type holds exactly.
+at::Tensor pattern_like(const at::Tensor& places, at::ScalarType type) {
+  return (places % kPattern + 1).to(type);
+}
+
 /// The seconds of one all-reduce on the slowest rank. On a GPU, a CUDA graph replays several in a row.
-double time_sum(Collective& ranks, at::Device device, int64_t elements, int in_a_row) {
+double time_sum(Collective& ranks, at::Device device, at::ScalarType type, int64_t elements, int in_a_row) {
   const c10::StreamGuard stream(capture_stream(device));
   const int size = ranks.launch().size;
-  const at::Tensor pattern =
-      (at::arange(elements, at::dtype(at::kInt).device(device)) % kPattern).to(at::kFloat);
-  const at::Tensor own = pattern + ranks.launch().rank;
+  const at::Tensor places = at::arange(elements, at::dtype(at::kInt).device(device));
+  const at::Tensor pattern = pattern_like(places, type);
+  const at::Tensor own = pattern * (places % size == ranks.launch().rank);
   const at::Tensor values = own.repeat({in_a_row, 1});
   const auto sums = [&] {
     for (const at::Tensor& row : values.unbind()) ranks.all_reduce(row);
@@ -40,17 +45,36 @@ double time_sum(Collective& ranks, at::Device device, int64_t elements, int in_a
     device.is_cuda() ? graphs.run(0, sums) : sums();
     synchronise(device);
     seconds = watch.seconds() / in_a_row;
-    if (!(values == pattern * size + size * (size - 1) / 2).all().item<bool>())
-      throw Error("an all-reduce of ", elements, " numbers among ", size, " ranks gave a wrong sum");
+    if (!(values == pattern).all().item<bool>())
+      throw Error("an all-reduce of ", elements, " numbers of type ", type, " among ", size,
+                  " ranks gave a wrong sum");
   }
   return std::ranges::max(Json(ranks.gather(seconds)).get<std::vector<double>>());
 }
 
+void check_shares(Collective& ranks, at::Device device) {
+  const at::Tensor pattern =
+      pattern_like(at::arange(kDecodeElements, at::dtype(at::kInt).device(device)), at::kFloat);
+  const at::Tensor values = at::zeros_like(pattern);
+  const auto own = [&](const at::Tensor& all) {
+    return share_of(all, ranks.launch().rank, ranks.launch().size);
+  };
+  own(values).copy_(own(pattern));
+  ranks.join_shares(values);
+  if (!values.equal(pattern))
+    throw Error("a broadcast among ", ranks.launch().size, " ranks gave wrong numbers");
+}
+
 std::string describe(Collective& ranks, at::Device device) {
-  const int64_t large = device.is_cuda() ? kLargeElements : kLargeElementsOnCpu;
-  const double small_seconds = time_sum(ranks, device, kDecodeElements, device.is_cuda() ? 64 : 4);
-  const double large_seconds = time_sum(ranks, device, large, 2);
-  return cat(ranks.launch().size, " ranks sum ", fixed(kDecodeElements * sizeof(float) / 1e6, 1), " MB in ",
+  const bool on_gpu = device.is_cuda();
+  const int64_t large = on_gpu ? kLargeElements : kLargeElementsOnCpu;
+  const at::ScalarType type = on_gpu ? at::kBFloat16 : at::kFloat;
+  const double small_seconds = time_sum(ranks, device, type, kDecodeElements, on_gpu ? 64 : 4);
+  const double large_seconds = time_sum(ranks, device, at::kFloat, large, 2);
+  time_sum(ranks, device, at::kByte, kDecodeElements, 1);
+  check_shares(ranks, device);
+  return cat(ranks.launch().size, " ranks sum ",
+             fixed(static_cast<double>(kDecodeElements * at::elementSize(type)) / 1e6, 2), " MB in ",
              fixed(1e6 * small_seconds, 0), " us, and large tensors at ",
              fixed(static_cast<double>(large * sizeof(float)) / large_seconds / 1e9, 2), " GB/s");
 }

@@ -14,13 +14,13 @@ Tensors ModelState::as_stored(const std::string& file, const std::string& name,
 
 void ModelState::for_each(Parts parts, const Visit& visit) const {
   const auto send = [&](const std::string& file, const at::Tensor& buffer) {
-    if (!rank_.replicas->is_first()) return;
-    for (const auto& [name, part] : policy_.by_name(buffer)) {
+    for (const auto& [name, part] : rank_.replicas->is_first() ? policy_.by_name(buffer) : Tensors()) {
       const at::Tensor whole = policy_.decoder().shard().join(name, part);
       if (rank_.ranks->is_first())
         visit(file,
               as_stored(file, name, whole.to(at::kCPU, at::kFloat, /*non_blocking=*/false, /*copy=*/true)));
     }
+    rank_.ranks->barrier();  // A wait for the disk belongs on the host.
   };
   send(policy_.weights_file(), policy_.parameters());
   if (parts == Parts::weights) return;

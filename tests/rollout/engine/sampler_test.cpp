@@ -160,7 +160,8 @@ TEST_P(Sampling, DraftsSaveStepsAndChangeNeitherRepliesNorTheirLogprobs) {
       EXPECT_LT(gap(policy, settings, drafted), limit);
       if (std::string(dtype) == "bf16") continue;
       EXPECT_EQ(replies(drafted), replies(plain));
-      EXPECT_EQ(counts.drafted > 0, family != "qwen3_5_text");
+      EXPECT_EQ(counts.accepted > 0, family != "qwen3_5_text");
+      EXPECT_TRUE(counts.drafted == 0 || counts.accepted < counts.drafted);
       EXPECT_TRUE(counts.drafted == 0 || counts.steps < 0.7 * plain_counts.steps)
           << counts.steps << " of " << plain_counts.steps;
     }

@@ -65,7 +65,7 @@ class OneGpu : public testing::Test {
 
   const std::string uuid_ = random_token();
   std::atomic<int64_t> free_ = 60 * kGb;  // Of which 50 can be booked.
-  SharedGpu gpu_{uuid_, [this] { return Memory{free_, 80 * kGb}; }};
+  SharedGpu gpu_{uuid_, [this] { return MemoryBytes{free_, 80 * kGb}; }};
 };
 
 TEST_F(OneGpu, JobsAreOnItAsFarAsItsMemoryGoesAndTheOldestGoesFirst) {
