@@ -12,6 +12,8 @@ train:
   steps: 600
   learning_rate: 3.0e-3
   schedule: cosine  # At a constant rate the loss has spikes, and a run may end in one.
+  decay_steps: 0
+  decay_to: 0
   beta2: 0.99
 checkpoint:
   every: 0

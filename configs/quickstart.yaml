@@ -19,6 +19,9 @@ train:
   steps: 40
   prompts: 8
   learning_rate: 5.0e-4
+  schedule: cosine  # At the full rate, the last few failures push so small a policy off what it has learnt.
+  decay_steps: 40
+  decay_to: 0.1
   activation_checkpointing: false
   reseed_every: 40  # The policy often repeats itself, and equal inputs let it reuse the verdicts.
 checkpoint:

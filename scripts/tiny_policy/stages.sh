@@ -91,7 +91,9 @@ train_and_measure() {
   stage "4/5 Training it with GRPO"
   local launcher=()
   ((ranks == 1)) || launcher=(build/python -m torch.distributed.run --standalone --no-python "--nproc-per-node=$ranks")
-  "${launcher[@]}" build/stitch train "${config[@]}" "run.dir=$dir" "model.path=$warm/final" "${overrides[@]}"
+  local begun=()
+  [[ ! -s $dir/metrics.jsonl ]] || begun=(-c "$dir/config.yaml")  # It goes on as it began.
+  "${launcher[@]}" build/stitch train "${config[@]}" "${begun[@]}" "run.dir=$dir" "model.path=$warm/final" "${overrides[@]}"
 
   stage "5/5 Measuring it again"
   name_policy "$dir"

@@ -64,6 +64,7 @@ def tiny(warm_start):
             f"data.feedback={warm_start}/feedback.jsonl",
         ),
         *("reward.speedup=none", "reward.lambda=0", "train.prompts=3", "rollout.replies=5"),
+        *("train.schedule=constant", "train.decay_steps=0", "train.decay_to=0"),
     ]
 
 

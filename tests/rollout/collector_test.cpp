@@ -130,6 +130,7 @@ TEST(Group, ABlankLineOrACommentEarnsNoLuckyTiming) {
   group.samples[1].verdict.terms[kGateTerm] = -1.5;
   unify_verdicts(group);
   std::vector<std::optional<double>> rewards;
+  rewards.reserve(group.samples.size());
   for (const Sample& one : group.samples) rewards.push_back(one.verdict.reward);
   EXPECT_EQ(rewards, (std::vector<std::optional<double>>{std::nullopt, 0, 1.5, 1.5, 1.5, 0, 3}));
 }

@@ -56,6 +56,7 @@ std::vector<int64_t> Cut::shape_of_whole(at::IntArrayRef part) const {
 
 std::vector<at::Tensor> Cut::spans_of(const at::Tensor& part) const {
   std::vector<at::Tensor> views;
+  views.reserve(spans.size());
   int64_t first = 0;
   for (const Span& span : spans)
     views.push_back(part.narrow(dimension, std::exchange(first, first + span.count), span.count));
