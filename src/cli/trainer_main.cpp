@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "cli/trainer_library.h"
 #include "common/log.h"
 #include "distributed/launch.h"
@@ -13,6 +15,8 @@
 /// The one entry of libstitch_trainer.so.
 extern "C" const stitch::TrainerLibrary* stitch_trainer_library() {
   using namespace stitch;
+  // Each step scores on new threads, and every arena of theirs would keep some freed memory.
+  mallopt(M_ARENA_MAX, 1);
   if (detect_launch().rank > 0) log::set_level(log::Level::warning);
   static const TrainerLibrary library{train_grpo,
                                       check_training,
