@@ -136,15 +136,45 @@ struct DeltaStep {
 cudaError_t delta_step(DeltaStep step, cudaStream_t stream);
 
 constexpr int kMaxDeltaWidth = 128;
-/// From Gated DeltaNet's projection of one token for each row, to what a DeltaStep takes. Rows may begin
-/// anywhere.
+/// Runs of tokens that lie end to end.
+struct DeltaRuns {
+  const int64_t* bounds;  ///< Each run's first token, and then the number of tokens.
+  const float* betas;     ///< [tokens, heads]
+  const float* decays;
+  int count;
+  int heads;
+};
+/// The gated delta rule over whole runs. All is dense and float32, and heads have kMaxDeltaWidth channels.
+struct DeltaScan {
+  DeltaRuns runs;
+  const float* queries;  ///< [tokens, heads, channels]
+  const float* keys;
+  const float* values;
+  const float* start;  ///< [runs, heads, key channels, value channels]
+  float* outputs;
+  float* errors;  ///< Each value, less what the state recalls for its key.
+  float* end;
+};
+cudaError_t delta_scan(DeltaScan scan, cudaStream_t stream);
+struct DeltaScanGradients {
+  const float* outputs;
+  const float* end;
+  float* queries;
+  float* keys;
+  float* changes;  ///< Which are the errors times the betas.
+  float* start;
+};
+cudaError_t delta_scan_backward(DeltaScan scan, DeltaScanGradients gradients, cudaStream_t stream);
+
+/// From Gated DeltaNet's projection of each row, to what the rule takes. Rows may begin anywhere.
 struct DeltaOperands {
   Rows projected;    ///< Queries, keys, values, gates, betas and steps.
   const void* taps;  ///< [channels, tap_count]
   const float* log_rates;
   const float* step_biases;
-  const int64_t* places;  ///< Of each row's tail.
-  void* tails;            ///< [places, tap_count - 1, channels], updated where they lie.
+  const int64_t* places;  ///< The row of `tails` at which each row's tail begins.
+  Rows tails;             ///< A tail is dense, and [tap_count - 1, channels].
+  bool moves_tails;       ///< Whether each then takes in its row's token.
   float* queries;
   float* keys;
   float* values;
@@ -159,19 +189,24 @@ struct DeltaOperands {
   int tap_count;
 };
 cudaError_t delta_operands(DeltaOperands operands, cudaStream_t stream);
+/// Here the operands' arrays hold their gradients. It writes that of each row's convolution into the row of
+/// `convolved` that `places` names, and those of its betas and steps into `projected`.
+cudaError_t delta_operands_backward(DeltaOperands operands, float* convolved, Rows projected,
+                                    cudaStream_t stream);
 
 /// The RMS norm of each head, times the SiLU of its gates, whose rows may begin anywhere.
 struct GatedNorm {
   const float* input;  ///< [rows, heads, width]
   Rows gates;
   const float* weight;  ///< [width]
-  void* output;
   float epsilon;
   int rows;
   int heads;
   int width;
 };
-cudaError_t gated_norm(GatedNorm norm, cudaStream_t stream);
+cudaError_t gated_norm(GatedNorm norm, void* output, cudaStream_t stream);
+cudaError_t gated_norm_backward(GatedNorm norm, Rows gradient, float* of_input, Rows of_gates,
+                                cudaStream_t stream);
 
 /// Dense, and of any width.
 struct Logits {

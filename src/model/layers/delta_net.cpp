@@ -4,22 +4,6 @@
 #include "model/layers/fused.h"
 
 namespace stitch {
-namespace {
-
-constexpr double kUnitEpsilon = 1e-6;
-
-at::Tensor unit(const at::Tensor& heads) {
-  return heads * (heads.square().sum(-1, /*keepdim=*/true) + kUnitEpsilon).rsqrt();
-}
-
-}  // namespace
-
-struct DeltaNet::Parts {
-  at::Tensor channels;
-  at::Tensor gates;
-  at::Tensor betas;
-  at::Tensor steps;
-};
 
 DeltaNet::DeltaNet(const Architecture& architecture, const Weights& weights, const std::string& layer,
                    at::ScalarType type)
@@ -41,19 +25,33 @@ DeltaNet::Parts DeltaNet::parts_of(const at::Tensor& projected) const {
   return {parts[0], parts[1], parts[2], parts[3]};
 }
 
-at::Tensor DeltaNet::convolve(const at::Tensor& inputs) const {
-  const auto taps = tracked(taps_).squeeze(1).t().contiguous().unbind();
-  const int64_t length = inputs.size(-2) - (shape_.taps - 1);
-  at::Tensor sum = inputs.narrow(-2, 0, length) * taps[0];
-  for (int64_t tap = 1; tap < shape_.taps; ++tap)
-    sum = at::addcmul(sum, inputs.narrow(-2, tap, length), taps[tap]);
+Memory DeltaNet::start_of(const at::Tensor& projected, const PackedRuns& runs, const Memory& earlier) const {
+  if (earlier.empty()) return empty_memory(shape_, std::ssize(runs.counts), projected.options());
+  return {earlier[0].index_select(0, runs.earlier_runs), earlier[1].index_select(0, runs.earlier_runs)};
+}
+
+DeltaNet::Tails DeltaNet::tails_of(const at::Tensor& projected, const PackedRuns& runs,
+                                   const Memory& start) const {
+  return {projected.new_empty({projected.size(0) + runs.tail_places.size(0), shape_.channels()})
+              .index_put_({runs.tail_places}, start[1].flatten(0, 1))
+              .index_put_({runs.token_places}, parts_of(projected).channels),
+          runs.token_places - (shape_.taps - 1)};
+}
+
+at::Tensor DeltaNet::convolve(const at::Tensor& inputs, const at::Tensor& taps) {
+  const auto each = taps.squeeze(1).t().contiguous().unbind();
+  const int64_t length = inputs.size(-2) - (std::ssize(each) - 1);
+  at::Tensor sum = inputs.narrow(-2, 0, length) * each[0];
+  for (int64_t tap = 1; tap < std::ssize(each); ++tap)
+    sum = at::addcmul(sum, inputs.narrow(-2, tap, length), each[tap]);
   return sum;
 }
 
 DeltaInputs DeltaNet::inputs_of(const at::Tensor& convolved, const Parts& parts) const {
   const auto heads = at::silu(convolved).split_with_sizes({shape_.keys(), shape_.keys(), shape_.values()}, 1);
   const auto for_each_value_head = [&](const at::Tensor& keys, double scale) {
-    const at::Tensor own = unit(keys.unflatten(1, {shape_.key_heads, 1, -1})) * scale;
+    const at::Tensor raw = keys.unflatten(1, {shape_.key_heads, 1, -1});
+    const at::Tensor own = raw * (raw.square().sum(-1, /*keepdim=*/true) + kUnitEpsilon).rsqrt() * scale;
     return own.expand({-1, -1, shape_.value_heads / shape_.key_heads, -1}).flatten(1, 2);
   };
   return {.queries = for_each_value_head(heads[0], 1 / std::sqrt(shape_.key_dim)),
@@ -69,84 +67,53 @@ at::Tensor DeltaNet::gated_norm(const at::Tensor& outputs, const at::Tensor& gat
 }
 
 std::vector<at::Tensor> DeltaNet::forward(const at::Tensor& projected, const PackedRuns& runs,
-                                          const Memory& earlier) const {
-  const int64_t count = std::ssize(runs.counts);
-  const int64_t tail = shape_.taps - 1;
-  const Memory start = earlier.empty() ? empty_memory(shape_, count, projected.options())
-                                       : Memory{earlier[0].index_select(0, runs.earlier_runs),
-                                                earlier[1].index_select(0, runs.earlier_runs)};
+                                          const Memory& start) const {
   const Parts parts = parts_of(projected);
-  const at::Tensor inputs = projected.new_empty({projected.size(0) + count * tail, shape_.channels()})
-                                .index_put_({runs.tail_places}, start[1].flatten(0, 1))
-                                .index_put_({runs.token_places}, parts.channels);
-  const at::Tensor convolved = convolve(inputs).index_select(0, runs.token_places - tail);
+  const Tails tails = tails_of(projected, runs, start);
+  const at::Tensor convolved = convolve(tails.all, tracked(taps_)).index_select(0, tails.places);
   const auto [outputs, states] = (*runs.delta_rule)(inputs_of(convolved, parts), start[0]);
   return {gated_norm(outputs, parts.gates), states,
-          inputs.index_select(0, runs.next_tail_places).view_as(start[1])};
+          tails.all.index_select(0, runs.next_tail_places).view_as(start[1])};
+}
+
+Memory DeltaNet::backward(const at::Tensor& projected, const PackedRuns& runs, const Memory& start,
+                          const at::Tensor& of_output, const Memory& of_memory,
+                          const at::Tensor& result) const {
+  const at::AutoGradMode mode(true);
+  const at::Tensor input = leaf(projected);
+  const Memory leaves{leaf(start[0]), leaf(start[1])};
+  std::vector<at::Tensor> gradients{of_output};
+  gradients.insert(gradients.end(), of_memory.begin(), of_memory.end());
+  backward_from(forward(input, runs, leaves), gradients);
+  result.copy_(input.grad());
+  return {leaves[0].grad(), leaves[1].grad()};
 }
 
 Mixed DeltaNet::operator()(const at::Tensor& projected, const PackedRuns& runs, const Memory& earlier,
                            bool needs_output) const {
-  const auto backward = [=, this, &runs](const at::Tensor& of_output, const Memory& of_memory,
-                                         const at::Tensor& result) {
-    const at::AutoGradMode mode(true);
-    const at::Tensor input = leaf(projected);
-    Memory start = earlier;
-    for (at::Tensor& part : start) part = leaf(part);
-    std::vector<at::Tensor> gradients{of_output};
-    gradients.insert(gradients.end(), of_memory.begin(), of_memory.end());
-    backward_from(forward(input, runs, start), gradients);
-    result.copy_(input.grad());
-    for (at::Tensor& part : start) part = at::Tensor(part.grad());
-    return start;
+  const bool is_fused = fused::is_half(projected) && shape_.key_dim == kernels::kMaxDeltaWidth &&
+                        shape_.value_dim == kernels::kMaxDeltaWidth;
+  const auto go_back = [=, this, &runs](const at::Tensor& of_output, const Memory& of_memory,
+                                        const at::Tensor& result) {
+    const Memory start = start_of(projected, runs, earlier);
+    const Memory of_start = is_fused && !taps_.gradient.defined()
+                                ? fused_backward(projected, runs, start, of_output, of_memory, result)
+                                : backward(projected, runs, start, of_output, of_memory, result);
+    Memory of_earlier;
+    for (size_t i = 0; i < earlier.size(); ++i) {
+      of_earlier.push_back(
+          of_start[i].new_zeros(earlier[i].sizes()).index_add_(0, runs.earlier_runs, of_start[i]));
+    }
+    return of_earlier;
   };
   const at::NoGradGuard no_grad;
-  const std::vector<at::Tensor> made = forward(projected, runs, earlier);
-  return {needs_output ? made[0] : at::Tensor(), {made[1], made[2]}, backward};
+  const Memory start = start_of(projected, runs, earlier);
+  const auto made = is_fused ? fused_forward(projected, runs, start) : forward(projected, runs, start);
+  return {needs_output ? made[0] : at::Tensor(), {made[1], made[2]}, go_back};
 }
 
 void DeltaNet::store(const Memory& memory, const Memory& cache, const CachePlaces& places) const {
   for (size_t i = 0; i < cache.size(); ++i) cache[i].index_copy_(0, places.states, memory[i]);
-}
-
-at::Tensor DeltaNet::fused_step(const at::Tensor& projected, const at::Tensor& places,
-                                const Memory& cache) const {
-  const int64_t rows = projected.size(0);
-  const int64_t heads = shape_.value_heads;
-  const auto floats = [&](at::IntArrayRef shape) { return cache[0].new_empty(shape); };
-  const DeltaInputs inputs{floats({rows, heads, shape_.key_dim}), floats({rows, heads, shape_.key_dim}),
-                           floats({rows, heads, shape_.value_dim}), floats({rows, heads}),
-                           floats({rows, heads})};
-  fused::run(kernels::delta_operands,
-             kernels::DeltaOperands{.projected = fused::rows(projected),
-                                    .taps = taps_.value.data_ptr(),
-                                    .log_rates = log_rates_.value.data_ptr<float>(),
-                                    .step_biases = step_biases_.value.data_ptr<float>(),
-                                    .places = places.data_ptr<int64_t>(),
-                                    .tails = cache[1].data_ptr(),
-                                    .queries = inputs.queries.data_ptr<float>(),
-                                    .keys = inputs.keys.data_ptr<float>(),
-                                    .values = inputs.values.data_ptr<float>(),
-                                    .betas = inputs.betas.data_ptr<float>(),
-                                    .log_decays = inputs.log_decays.data_ptr<float>(),
-                                    .epsilon = static_cast<float>(kUnitEpsilon),
-                                    .rows = static_cast<int>(rows),
-                                    .key_heads = static_cast<int>(shape_.key_heads),
-                                    .value_heads = static_cast<int>(heads),
-                                    .key_dim = static_cast<int>(shape_.key_dim),
-                                    .value_dim = static_cast<int>(shape_.value_dim),
-                                    .tap_count = static_cast<int>(shape_.taps)});
-  const at::Tensor outputs = delta_step(inputs, cache[0], places).contiguous();
-  at::Tensor result = projected.new_empty({rows, shape_.values()});
-  fused::run(kernels::gated_norm, kernels::GatedNorm{.input = outputs.data_ptr<float>(),
-                                                     .gates = fused::rows(parts_of(projected).gates),
-                                                     .weight = norm_.value.data_ptr<float>(),
-                                                     .output = result.data_ptr(),
-                                                     .epsilon = static_cast<float>(epsilon_),
-                                                     .rows = static_cast<int>(rows),
-                                                     .heads = static_cast<int>(heads),
-                                                     .width = static_cast<int>(shape_.value_dim)});
-  return result;
 }
 
 at::Tensor DeltaNet::step(const at::Tensor& projected, const DecodeStep& step, const Memory& cache) const {
@@ -157,8 +124,8 @@ at::Tensor DeltaNet::step(const at::Tensor& projected, const DecodeStep& step, c
   const Parts parts = parts_of(projected);
   const at::Tensor inputs = at::cat({cache[1].index_select(0, places), parts.channels.unsqueeze(1)}, 1);
   cache[1].index_copy_(0, places, inputs.slice(1, 1));
-  const at::Tensor outputs = delta_step(inputs_of(convolve(inputs).squeeze(1), parts), cache[0], places);
-  return gated_norm(outputs, parts.gates);
+  const at::Tensor convolved = convolve(inputs, tracked(taps_)).squeeze(1);
+  return gated_norm(delta_step(inputs_of(convolved, parts), cache[0], places), parts.gates);
 }
 
 }  // namespace stitch

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/kernels/kernels.h"
 #include "model/layers/mixer.h"
 
 namespace stitch {
@@ -21,17 +22,49 @@ class DeltaNet : public Mixer {
   static Memory empty_memory(const DeltaNetShape& shape, int64_t runs, const at::TensorOptions& options);
 
  private:
-  struct Parts;
+  static constexpr double kUnitEpsilon = 1e-6;
+
+  /// The columns of a projection.
+  struct Parts {
+    at::Tensor channels;
+    at::Tensor gates;
+    at::Tensor betas;
+    at::Tensor steps;
+  };
+  /// The convolution's earlier inputs. Each token's begin at its place in `all`.
+  struct Tails {
+    at::Tensor all;
+    at::Tensor places;
+    bool move = false;  ///< Whether each is to take in its token.
+  };
 
   Parts parts_of(const at::Tensor& projected) const;
+  /// The memory with which each run begins.
+  Memory start_of(const at::Tensor& projected, const PackedRuns& runs, const Memory& earlier) const;
+  /// Each run's first tail, and then its tokens.
+  Tails tails_of(const at::Tensor& projected, const PackedRuns& runs, const Memory& start) const;
   /// Along the last dimension but one, which loses the length of a tail.
-  at::Tensor convolve(const at::Tensor& inputs) const;
+  static at::Tensor convolve(const at::Tensor& inputs, const at::Tensor& taps);
   DeltaInputs inputs_of(const at::Tensor& convolved, const Parts& parts) const;
   at::Tensor gated_norm(const at::Tensor& outputs, const at::Tensor& gates) const;
-  at::Tensor fused_step(const at::Tensor& projected, const at::Tensor& places, const Memory& cache) const;
   /// The output, and then the memory.
   std::vector<at::Tensor> forward(const at::Tensor& projected, const PackedRuns& runs,
-                                  const Memory& earlier) const;
+                                  const Memory& start) const;
+  /// As Mixed::backward, but it returns the gradient of `start`.
+  Memory backward(const at::Tensor& projected, const PackedRuns& runs, const Memory& start,
+                  const at::Tensor& of_output, const Memory& of_memory, const at::Tensor& result) const;
+
+  kernels::DeltaOperands describe(const at::Tensor& projected, const Tails& tails,
+                                  const DeltaInputs& inputs) const;
+  kernels::GatedNorm describe(const at::Tensor& outputs, const at::Tensor& projected) const;
+  DeltaInputs fused_inputs(const at::Tensor& projected, const Tails& tails) const;
+  at::Tensor fused_norm(const at::Tensor& outputs, const at::Tensor& projected) const;
+  at::Tensor fused_step(const at::Tensor& projected, const at::Tensor& places, const Memory& cache) const;
+  std::vector<at::Tensor> fused_forward(const at::Tensor& projected, const PackedRuns& runs,
+                                        const Memory& start) const;
+  /// It gives the parameters no gradients.
+  Memory fused_backward(const at::Tensor& projected, const PackedRuns& runs, const Memory& start,
+                        const at::Tensor& of_output, const Memory& of_memory, const at::Tensor& result) const;
 
   DeltaNetShape shape_;
   double epsilon_;

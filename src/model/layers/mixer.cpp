@@ -10,6 +10,7 @@ PackedRuns::PackedRuns(const Architecture& architecture, const std::vector<int64
   if (architecture.recurrent_layers() == 0) return;
   const at::Device device = this->rotation.sines.device();
   delta_rule.emplace(counts, device);
+  bounds = at::constant_pad_nd(at::tensor(counts).cumsum(0), {1, 0}).to(device);
   const int64_t tail = architecture.delta_net.taps - 1;
   std::vector<at::Tensor> tails;
   std::vector<at::Tensor> tokens;

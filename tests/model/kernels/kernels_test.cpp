@@ -1,5 +1,7 @@
 // Each operation in bf16, which on a GPU is our kernel, against its plain twin in float32 on the CPU.
 
+#include <numeric>
+
 #include "model/adamw.h"
 #include "model/layers/delta_net.h"
 #include "model/layers/paged_attention.h"
@@ -37,6 +39,17 @@ class Kernels : public OnEachDevice {
   static Parameter weight(const Place& place, int64_t width, bool trained) {
     const at::Tensor value = place(at::rand({width}) + 0.5);
     return {value, trained ? at::zeros({width}, value.device()) : at::Tensor()};
+  }
+
+  /// Its first head forgets slowly, and its last at once.
+  static DeltaNet delta_net(const Place& place, const Architecture& model) {
+    const DeltaNetShape& shape = model.delta_net;
+    const at::Tensor taps = place(at::randn({shape.channels(), 1, shape.taps}));
+    const Weights weights{{{"linear_attn.conv1d.weight", taps},
+                           {"linear_attn.A_log", place(at::randn({shape.value_heads}))},
+                           {"linear_attn.dt_bias", place(at::linspace(-5, 30, shape.value_heads))},
+                           {"linear_attn.norm.weight", place(at::randn({shape.value_dim}))}}};
+    return {model, weights, "", taps.scalar_type()};
   }
 };
 STITCH_ON_EACH_DEVICE(Kernels);
@@ -102,20 +115,48 @@ TEST_P(Kernels, DeltaNetSteps) {
     compare([&](const Place& place) -> std::vector<at::Tensor> {
       Architecture model = tiny_model().architecture;
       model.delta_net = shape;
-      const at::Tensor taps = place(at::randn({shape.channels(), 1, shape.taps}));
-      const Weights weights{{{"linear_attn.conv1d.weight", taps},
-                             {"linear_attn.A_log", place(at::randn({shape.value_heads}))},
-                             {"linear_attn.dt_bias", place(at::linspace(-5, 30, shape.value_heads))},
-                             {"linear_attn.norm.weight", place(at::randn({shape.value_dim}))}}};
-      const DeltaNet net(model, weights, "", taps.scalar_type());
-      const Memory cache = DeltaNet::empty_memory(shape, 7, taps.options());
+      const DeltaNet net = delta_net(place, model);
+      const Memory cache = DeltaNet::empty_memory(shape, 7, place(at::zeros({})).options());
       const PagedAttention unused(Decoder(model, at::kCPU, at::kFloat), 1, 1);
-      const DecodeStep step{.places = {.states = at::tensor({6, 0, 3}).to(taps.device(), at::kLong)},
+      const DecodeStep step{.places = {.states = at::tensor({6, 0, 3}).to(cache[0].device(), at::kLong)},
                             .attention = unused};
       std::vector<at::Tensor> results = cache;
       for (int token = 0; token < 5; ++token)
         results.push_back(
             net.step(rows(place, 3, shape.channels() + shape.values() + 2 * shape.value_heads), step, cache));
+      return results;
+    });
+  }
+}
+
+TEST_P(Kernels, DeltaNetRunsThatFollowOthers) {
+  for (const DeltaNetShape& shape : {DeltaNetShape{2, 6, 128, 128, 4}, {1, 2, 128, 128, 2}}) {
+    SCOPED_TRACE(shape.taps);
+    compare([&](const Place& place) -> std::vector<at::Tensor> {
+      Architecture model = tiny_model(kTinyVocabulary, "qwen3_5_text").architecture;
+      model.delta_net = shape;
+      const DeltaNet net = delta_net(place, model);
+      const Rotation unused{.sines = place(at::zeros({}))};
+      const PackedRuns prompts(model, {19, 2}, unused);
+      PackedRuns replies(model, {16, 1, 41, 8}, unused);
+      replies.follow(prompts.counts, {58, 8});
+      const std::vector<int64_t> parts{shape.keys(),   shape.keys(),      shape.values(),
+                                       shape.values(), shape.value_heads, shape.value_heads};
+      const int64_t width = std::reduce(parts.begin(), parts.end());
+      const Mixed first = net(rows(place, 21, width), prompts, {}, /*needs_output=*/true);
+      const Mixed second = net(rows(place, 66, width), replies, first.memory, /*needs_output=*/true);
+
+      const std::array gradients{rows(place, 66, width), rows(place, 21, width), rows(place, 21, width)};
+      const Memory of_memory = second.backward(rows(place, 66, shape.values()), {}, gradients[0]);
+      first.backward(rows(place, 21, shape.values()), of_memory, gradients[1]);
+      first.backward({}, of_memory, gradients[2]);
+      std::vector results{first.output,     second.output, second.memory[0],
+                          second.memory[1], of_memory[0],  of_memory[1]};
+      for (const at::Tensor& gradient : gradients) {
+        // Each part alone, since the gradients of betas and steps are few. Memory needs no gates.
+        for (const at::Tensor& part : gradient.split_with_sizes(parts, 1))
+          results.push_back(part.any().item<bool>() ? part : part + 1);
+      }
       return results;
     });
   }
