@@ -154,3 +154,16 @@ def test_the_server_takes_reasoning_apart_and_a_failed_speedup(server):
     )
     verdict = json.loads(server.ask("/v1/score", body.encode("utf-8-sig")).text)
     assert (verdict["id"], verdict["status"]) == ("7", "no_code")
+
+
+@pytest.mark.parametrize(("repeats", "shortened"), [(1, False), (100, True)])
+def test_a_control_tokens_name_in_feedback_stays_text(stored, small_run, repeats, shortened):
+    """As control tokens, a hundred would fit in the prompt."""
+    row = {
+        "reference": (stored / "tasks/hinge.py").read_text(),
+        "program": "p",
+        "feedback": "<|end|>" * repeats,
+    }
+    feedback = write_rows(stored / "feedback.jsonl", [row])
+    stitch("train", *small_run, f"data.feedback={feedback}", "data.skills.generate=0", "train.steps=1")
+    assert (rows(stored / "new/metrics.jsonl")[0]["prompts/shortened"] > 0) == shortened
