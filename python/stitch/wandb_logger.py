@@ -50,9 +50,11 @@ class Follower:
         options = self._config["wandb"]
         # The id makes one run of all jobs. Its steps may only grow.
         self._state_file = folder / "wandb" / "stitch.json"
-        self._state: Row = {"version": 1, "id": uuid.uuid4().hex[:16], "step": -1}
-        if self._state_file.exists():
-            self._state = json.loads(self._state_file.read_bytes())
+        place = [options["entity"], options["project"]]
+        self._state: Row = {"version": 1, "id": uuid.uuid4().hex[:16], "step": -1, "place": place}
+        stored = json.loads(self._state_file.read_bytes()) if self._state_file.exists() else {}
+        if stored.get("place", place) == place:  # Another project has none of the steps.
+            self._state |= stored
         self._save()
         self._table = wandb.Table
         self._run = wandb.init(

@@ -1,20 +1,18 @@
 #include <iostream>
-#include <ranges>
 #include <set>
 
-#include "cli/command.h"
+#include "cli/named_run.h"
 #include "cli/output.h"
 #include "cli/trainer_library.h"
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/log.h"
 #include "common/run_files.h"
-#include "config/stored_runs.h"
 #include "evaluation/evaluation.h"
 #include "evaluation/generation.h"
 #include "evaluation/kernelbench_files.h"
 #include "evaluation/results.h"
-#include "tasks/dataset.h"
+#include "tasks/splits.h"
 
 namespace stitch {
 namespace {
@@ -76,12 +74,17 @@ std::optional<EvalResult> evaluate(const Config& config, const Arguments& given,
   }
   if (!programs.empty()) {
     std::vector<TaskTrials> tasks = read_kernels(programs, all_whole_tasks(config));
+    require_written_for(programs, tasks);
     if (!generation.is_null()) {
       const std::vector<Task> split = tasks_of_split(config);
       std::erase_if(tasks, [&](const TaskTrials& task) {
         return std::ranges::count(split, task.task.source, &Task::source) == 0;
       });
-      for (TaskTrials& task : tasks) task.asked = 1;
+      const auto replies = through_loop ? 1 : static_cast<int64_t>(evaluation_replies(config));
+      for (TaskTrials& task : tasks) {
+        task.asked = 1;
+        std::erase_if(task.trials, [&](const Trial& trial) { return trial.sample >= replies; });
+      }
     }
     tasks = asked_tasks(std::move(tasks), generation.is_null() ? config.eval.replies : 0);
     const Fd lock = out.empty() ? Fd() : lock_folder("--out", out);
@@ -111,9 +114,9 @@ void keep_in_run(const TrainedPolicy& policy, const Config& config, const Argume
       digest({to_yaml(config), cat(given.count("--loop"), given.count("--both-profiles"))});
   const fs::path file = policy.run / kEvaluationsFolder / cat("eval-", name.substr(0, 12), ".json");
   summary.update({{"policy", policy.weights.filename().string()},
-                  {"steps", policy.steps()},
                   {"through_loop", given.contains("--loop")},
                   {"time", std::time(nullptr)}});
+  if (policy.steps) summary["steps"] = *policy.steps;
   try {
     write_file_atomically(file, dump(summary, 2) + "\n");
     log::info("all figures are in ", file.string());
@@ -122,54 +125,15 @@ void keep_in_run(const TrainedPolicy& policy, const Config& config, const Argume
   }
 }
 
-/// Other data.* may hold out what the run was trained on.
-void require_unseen(const TrainedPolicy& policy, const Config& config) {
-  const Config then = load_stored_config(policy.run / kConfigFile);
-  const auto is_data = [](const Key& key) { return key.name.starts_with("data."); };
-  const auto data_of = [&](const Config& of) { return of.section.keys() | std::views::filter(is_data); };
-  if (config.eval.split == Split::train ||
-      std::ranges::equal(data_of(config), data_of(then), {}, &Key::value, &Key::value))
-    return;
-  std::vector<Prompt> trained;
-  try {
-    trained = load_dataset(then.data, then.run.seed).train;
-  } catch (const UserError& error) {
-    log::warning("cannot check that the run has not seen the held-out tasks: ", error.what());
-  }
-  const Dataset dataset = load_dataset(config.data, config.run.seed);
-  for (const Prompt& prompt : trained) {
-    if (!dataset.is_held_out(prompt.task)) continue;
-    throw UserError(
-        policy.run.string(), " was trained on ", prompt.task.id,
-        ", which these settings hold out. Hold out other tasks, or measure it with eval.split=train");
-  }
-}
-
-std::optional<TrainedPolicy> named_policy(const Config& config, const Arguments& given) {
-  if (given.operands.empty()) return std::nullopt;
-  refuse_any(given, {"--input"}, "cannot go with a run, whose policy writes the programs");
-  TrainedPolicy policy = find_policy("eval", given.operands.front());
-  require_policy(policy, config, given.overrides);
-  require_unseen(policy, config);
-  return policy;
-}
-
-/// A run's config.yaml names the model that it started from.
-void warn_of_untrained(const Arguments& given) {
-  const auto names_model = [](const std::string& text) { return text.starts_with("model."); };
-  if (given.files.empty() || given.contains("--input") || std::ranges::any_of(given.overrides, names_model))
-    return;
-  if (const fs::path file = given.files.back();
-      is_run_folder(file.parent_path()) && file.filename() == kConfigFile)
-    log::warning("this measures the model that the run started from; for the trained one, use: stitch eval ",
-                 file.parent_path().string());
-}
-
 void eval(const Config& config, const Arguments& given) {
   const std::optional<TableFormat> format = table_format(given.contains("--format") ? given.at("--format")
                                                          : prints_to_terminal()     ? "text"
                                                                                     : "json");
-  const std::optional<TrainedPolicy> policy = named_policy(config, given);
+  const std::optional<TrainedPolicy>& policy = named_policy("eval", given);
+  if (policy) {
+    refuse_any(given, {"--input"}, "cannot go with a run, whose policy writes the programs");
+    require_same_model(*policy, config, given);
+  }
   if (given.contains("--input") && fs::is_regular_file(given.at("--input"))) {
     print(summarise_results(config, given), format);
     return;
@@ -190,7 +154,8 @@ void eval(const Config& config, const Arguments& given) {
   if (config.eval.split == Split::train &&
       !(config.data.held_out.empty() && config.data.held_out_ids.empty()))
     log::warning("eval.split is train, so the held-out tasks are not measured; add eval.split=held_out");
-  policy ? log::info("measuring ", policy->weights.string()) : warn_of_untrained(given);
+  policy ? log::info("measuring ", policy->weights.string())
+         : warn_of_untrained(given, "name the run, as in: stitch eval RUN");
   std::optional<EvalResult> evaluation = evaluate(config, given, out);
   if (!evaluation) return;
   if (output != given.end()) write_file(output->second, evaluation->sample_rows);
@@ -224,8 +189,8 @@ Command eval_command() {
       .run = eval,
       .operands = "[RUN]",
       .base = [](const Arguments& given) {
-        return given.operands.empty() ? Settings()
-                                      : settings_for(find_policy("eval", given.operands.front()));
+        const auto& policy = named_policy("eval", given);
+        return policy ? settings_for(*policy) : Settings();
       }};
 }
 

@@ -1,8 +1,7 @@
 #include <iostream>
 
-#include "cli/command.h"
+#include "cli/named_run.h"
 #include "cli/trainer_library.h"
-#include "config/stored_runs.h"
 
 namespace stitch {
 
@@ -14,16 +13,15 @@ Command export_command() {
       .flags = {{"--out", "A new folder for the merged model"}},
       .run =
           [](const Config& config, const Arguments& given) {
-            if (!given.operands.empty())
-              require_policy(find_policy("export", given.operands.front()), config, given.overrides);
+            if (const auto& policy = named_policy("export", given))
+              require_same_model(*policy, config, given);
             std::cout << dump(trainer_library().export_policy(config, required(given, "--out")), 2) << '\n';
           },
       .operands = "[RUN]",
       .base =
           [](const Arguments& given) {
-            Settings settings = given.operands.empty()
-                                    ? Settings()
-                                    : settings_for(find_policy("export", given.operands.front()));
+            const auto& policy = named_policy("export", given);
+            Settings settings = policy ? settings_for(*policy) : Settings();
             settings.erase("model.dtype");  // To train in bf16 is no consent to round the result.
             return settings;
           }};

@@ -1,6 +1,6 @@
 #include <iostream>
 
-#include "cli/command.h"
+#include "cli/named_run.h"
 #include "cli/trainer_library.h"
 #include "evaluation/generation.h"
 
@@ -15,6 +15,7 @@ Command generate_command() {
       .flags = {{"--out", "The folder for the programs, from which the same command resumes"},
                 {"--loop", "Write the best program of the agents' loop, in place of single replies", false}},
       .run = [](const Config& config, const Arguments& given) {
+        warn_of_untrained(given, "add its final/ as model.adapter or model.path");
         std::cout << dump(generate_programs(config, local_policy(), required(given, "--out"),
                                             given.contains("--loop")),
                           2)

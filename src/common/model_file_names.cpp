@@ -1,6 +1,10 @@
 #include "common/model_file_names.h"
 
 #include <regex>
+#include <set>
+
+#include "common/files.h"
+#include "common/hash.h"
 
 namespace stitch {
 
@@ -11,10 +15,33 @@ bool is_tokenizer_file(const std::string& name) {
   return std::regex_match(name, kName);
 }
 
+bool is_weights_file(const std::string& name) {
+  return name.ends_with(".safetensors") && is_model_file(name);
+}
+
 bool is_model_file(const std::string& name) {
   static const std::regex kName(
       R"(((adapter_|generation_)?config\.json|(adapter_)?model(-\d+-of-\d+)?\.safetensors(\.index\.json)?))");
   return is_tokenizer_file(name) || std::regex_match(name, kName);
+}
+
+std::string stamp_of_file(const fs::path& file) {
+  constexpr size_t kPieceBytes = 64U << 10U;
+  constexpr size_t kPieces = 256;
+  const size_t size = fs::file_size(file);
+  std::string pieces;
+  for (size_t at = 0; at < size; at += std::max(kPieceBytes, size / kPieces))
+    pieces += read_part(file, at, kPieceBytes);
+  return digest({file.filename().string(), pieces});
+}
+
+std::string weights_stamp(const fs::path& folder) {
+  std::set<std::string> stamps;
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(folder, absent)) {
+    if (is_weights_file(entry.path().filename())) stamps.insert(stamp_of_file(entry));
+  }
+  return stamps.empty() ? "" : digest({stamps.begin(), stamps.end()});
 }
 
 }  // namespace stitch

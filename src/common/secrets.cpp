@@ -1,6 +1,7 @@
 #include "common/secrets.h"
 
 #include <algorithm>
+#include <regex>
 
 #include "common/resources.h"
 #include "common/text.h"
@@ -31,6 +32,13 @@ std::string without_logins(std::string_view text) {
     text.remove_prefix(end);
   }
   return clean.append(text);
+}
+
+bool names_secret(const std::string& name) {
+  static const std::regex kName(
+      R"(api.?key|access.?key|secret|password|authorization|(^|[.]|(access|auth|api|session).?)token$)",
+      std::regex::icase);
+  return std::regex_search(name, kName);
 }
 
 std::string private_url(const std::string& url) {

@@ -10,6 +10,9 @@ std::string public_url(const std::string& whole);
 /// The same for each URL in a text.
 std::string without_logins(std::string_view text);
 
+/// Whether a field of this name, such as api_key, holds what must not be printed or stored.
+bool names_secret(const std::string& name);
+
 /// The variable that lists whole URLs, apart by spaces, for configurations that hold only their public_url.
 inline constexpr const char* kPrivateUrls = "STITCH_PRIVATE_URLS";
 

@@ -240,7 +240,11 @@ std::map<std::string, std::string> Section::table(const std::string& name, const
     }
     entry = state_->settings.erase(entry);
   }
-  declare({name, "keys with values", "{}", dump(values), help});
+  Json shown = values;
+  for (const auto& [key, text] : entries) {
+    if (names_secret(key)) shown.erase(key);
+  }
+  declare({name, "keys with values", "{}", dump(shown), help, dump(values)});
   return entries;
 }
 

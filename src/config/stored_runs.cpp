@@ -1,6 +1,8 @@
 #include "config/stored_runs.h"
 
 #include "common/error.h"
+#include "common/log.h"
+#include "common/model_file_names.h"
 #include "common/paths.h"
 #include "common/run_files.h"
 #include "config/config.h"
@@ -8,42 +10,78 @@
 namespace stitch {
 namespace {
 
-/// Empty if there is none.
-fs::path newest_checkpoint(const fs::path& run) {
-  fs::path newest;
+/// Newest first.
+std::vector<fs::path> checkpoints_of(const fs::path& run) {
+  std::vector<fs::path> whole;
   std::error_code absent;
   for (const auto& entry : fs::directory_iterator(run / kCheckpointsFolder, absent)) {
-    const bool is_whole = !entry.path().has_extension() && fs::exists(entry.path() / kCheckpointMarker);
-    if (is_whole) newest = std::max(newest, entry.path());
+    if (!entry.path().has_extension() && fs::exists(entry.path() / kCheckpointMarker)) whole.push_back(entry);
   }
-  return newest;
+  std::ranges::sort(whole, std::greater());
+  return whole;
 }
 
-}  // namespace
-
-int64_t TrainedPolicy::steps() const {
-  if (weights.filename() != kFinalFolder) return read_json(weights / kStateFile).at("steps");
-  return load_stored_config(run / kConfigFile).train.steps;
-}
-
-TrainedPolicy find_policy(const std::string& what, const fs::path& path, bool with_optimiser) {
+fs::path named_run(const std::string& what, const fs::path& path) {
   if (!fs::is_directory(path)) throw UserError(what, ": there is no folder ", path.string());
-  TrainedPolicy policy{fs::canonical(path), fs::canonical(path)};
-  if (fs::exists(policy.weights / kCheckpointMarker)) {
-    policy.run = policy.weights.parent_path().parent_path();
-  } else if (policy.weights.filename() == kFinalFolder && !is_run_folder(policy.run)) {
-    policy.run = policy.weights.parent_path();
-  }
-  if (!fs::exists(policy.run / kConfigFile)) {
+  fs::path run = run_of(fs::canonical(path));
+  if (!fs::exists(run / kConfigFile)) {
     throw UserError(
         what, ": ", path.string(),
         " is no run folder, and no checkpoint within one. Give another model as model.path or model.adapter");
   }
-  if (policy.weights == policy.run) policy.weights /= kFinalFolder;
-  if (!fs::exists(policy.weights) || (with_optimiser && !fs::exists(policy.weights / kCheckpointMarker)))
-    policy.weights = newest_checkpoint(policy.run);
-  if (policy.weights.empty()) throw UserError(what, ": ", policy.run.string(), " has no checkpoint");
-  return policy;
+  return run;
+}
+
+/// A checkpoint's steps, and the checksums of its weights or of all its files, as they were written.
+std::pair<int64_t, Json> written_in(const fs::path& checkpoint, bool with_optimiser) {
+  const Json marker = read_json(checkpoint / kCheckpointMarker);
+  if (!marker.contains("checksums"))
+    return {marker.value("steps", 0), checksums_of(checkpoint, is_weights_file)};
+  Json checksums = Json::object();
+  for (const auto& [name, checksum] : marker["checksums"].items()) {
+    if (with_optimiser || is_weights_file(name)) checksums[name] = checksum;
+  }
+  return {marker.value("steps", 0), checksums};
+}
+
+/// final/ holds the weights of the step at which the run last finished.
+std::optional<int64_t> steps_of_final(const fs::path& run, const std::vector<fs::path>& checkpoints) {
+  if (checkpoints.empty()) return load_stored_config(run / kConfigFile).train.steps;
+  const Json own = checksums_of(run / kFinalFolder, is_weights_file);
+  for (const fs::path& checkpoint : checkpoints) {
+    const auto [steps, checksums] = written_in(checkpoint, /*with_optimiser=*/false);
+    if (checksums == own) return steps;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+TrainedPolicy find_policy(const std::string& what, const fs::path& path, bool with_optimiser) {
+  const fs::path run = named_run(what, path);
+  const fs::path named = fs::canonical(path);
+  const fs::path final = run / kFinalFolder;
+  std::vector<fs::path> checkpoints = checkpoints_of(run);
+  if (named == final && !with_optimiser) return {run, final, steps_of_final(run, checkpoints)};
+  if (named != run && named != final) checkpoints = {named};
+  const bool may_be_final = named == run && !with_optimiser && fs::exists(final);
+  if (checkpoints.empty() && may_be_final) return {run, final, steps_of_final(run, {})};
+  const Json of_final = may_be_final ? checksums_of(final, is_weights_file) : Json();
+
+  std::vector<std::string> faults;
+  for (const fs::path& checkpoint : checkpoints) {
+    try {
+      const auto [steps, written] = written_in(checkpoint, with_optimiser);
+      const fs::path weights = written == of_final ? final : checkpoint;
+      const auto was_written = [&](const std::string& name) { return written.contains(name); };
+      if (weights != final) require_checksums(written, checksums_of(checkpoint, was_written));
+      for (const std::string& fault : faults) log::warning(fault, "; falling back on ", weights.string());
+      return {run, weights, steps};
+    } catch (const UserError& error) {
+      faults.push_back(cat("the checkpoint ", checkpoint.string(), " is damaged: ", error.what()));
+    }
+  }
+  throw UserError(what, ": ", faults.empty() ? cat(run.string(), " has no checkpoint") : faults.front());
 }
 
 Settings settings_for(const TrainedPolicy& policy) {
@@ -81,11 +119,12 @@ Settings inherited_settings(const Settings& given) {
   // Once it has begun, the new run no longer needs its source.
   if (is_run_folder(run.dir) && load_stored_config(fs::path(run.dir) / kConfigFile).run.from == run.from)
     return stored_settings(fs::path(run.dir) / kConfigFile);
-  const TrainedPolicy source = find_policy("run.from", run.from, /*with_optimiser=*/true);
-  if (std::error_code absent; fs::equivalent(source.run, run.dir, absent))
+  const fs::path source = named_run("run.from", run.from);
+  if (checkpoints_of(source).empty()) throw UserError("run.from: ", source.string(), " has no checkpoint");
+  if (std::error_code absent; fs::equivalent(source, run.dir, absent))
     run.section.reject("from",
                        "is in run.dir; give the new run a folder of its own, or leave this out to resume");
-  Settings settings = stored_settings(source.run / kConfigFile);
+  Settings settings = stored_settings(source / kConfigFile);
   for (const char* key : {"run.dir", "run.accept_changes", "wandb.name", "wandb.group"}) settings.erase(key);
   return settings;
 }

@@ -7,14 +7,12 @@ namespace stitch {
 /// The weights that a run has trained.
 struct TrainedPolicy {
   fs::path run;
-  fs::path weights;  ///< Its final/, or a checkpoint.
-
-  /// Those that it was trained for.
-  int64_t steps() const;
+  fs::path weights;              ///< Its final/, or a checkpoint.
+  std::optional<int64_t> steps;  ///< Unknown for a final/ that its run has long gone beyond.
 };
 
-/// `path` is one of a run's checkpoints or its final/, or the run: then final/, or else the newest
-/// checkpoint. With `with_optimiser` it is always a checkpoint. Throws UserError, naming `what`.
+/// `path` is one of a run's checkpoints or its final/, or the run: then its newest intact weights. With
+/// `with_optimiser` it is always a checkpoint. Reads them to verify them. Throws UserError, naming `what`.
 TrainedPolicy find_policy(const std::string& what, const fs::path& path, bool with_optimiser = false);
 
 /// The run's own, with that policy as the model.

@@ -11,6 +11,7 @@
 #include "evaluation/kernelbench_files.h"
 #include "reward/scoring.h"
 #include "tasks/extract.h"
+#include "tasks/python_source.h"
 #include "tasks/splits.h"
 
 namespace stitch {
@@ -48,9 +49,18 @@ Json record_of(const Config& config, const SandboxInfo& sandbox, bool through_lo
   return record;
 }
 
+/// The files of a numbered problem do not say which version of it they answer. `digests` does.
+void require_unchanged(const fs::path& folder, const Json& digests, const Task& task) {
+  const std::string now = code_digest(task.source);
+  if (digests.value(kernel_file(task, 0), now) != now)
+    throw UserError("the task ", task.id, " has changed since its programs in ", folder.string(),
+                    " were asked for");
+}
+
 /// One folder must not mix the programs of two policies, those of unfinished loops included.
-void claim(const fs::path& out, const Json& record) {
+void claim(const fs::path& out, Json record, const std::vector<Task>& tasks) {
   require_replaceable("--out", out / kRecordFile, marked_kind("a record of stitch generate", {"\"loop\": "}));
+  Json digests = Json::object();
   if (holds_kernels(out) || fs::exists(out / kTrajectories)) {
     if (!fs::exists(out / kRecordFile))
       throw UserError("--out: ", out.string(), " holds programs that this command did not write");
@@ -61,7 +71,13 @@ void claim(const fs::path& out, const Json& record) {
                         dump(value));
       }
     }
+    digests = earlier.value("tasks", digests);
   }
+  for (const Task& task : tasks) {
+    require_unchanged(out, digests, task);
+    digests[kernel_file(task, 0)] = code_digest(task.source);
+  }
+  record["tasks"] = std::move(digests);
   write_file_atomically(out / kRecordFile, dump(record, 2) + "\n");
 }
 
@@ -153,21 +169,26 @@ std::vector<Task> whole_tasks(const std::vector<Prompt>& prompts) {
   return tasks;
 }
 
+void require_written_for(const fs::path& folder, const std::vector<TaskTrials>& tasks) {
+  const Json record = fs::exists(folder / kRecordFile) ? parse_json(read_file(folder / kRecordFile)) : Json();
+  if (!record.contains("loop") || !record.contains("tasks")) return;
+  for (const TaskTrials& task : tasks) require_unchanged(folder, record["tasks"], task.task);
+}
+
 Json generate_programs(const Config& config, const LocalPolicy& policy, const fs::path& out,
                        bool through_loop) {
   require_coder(config);
   if (!config.agents.coder.model.empty() && !config.model.path.empty()) {
     config.agents.coder.section.reject("model", "model.path also names a Coder; set one of the two to null");
   }
-  const std::vector<Task> tasks =
-      whole_tasks(evaluation_prompts(load_dataset(config.data, config.run.seed), config.eval));
+  const std::vector<Task> tasks = whole_tasks(prompts_for_model(config));
   if (tasks.empty()) config.eval.section.reject("split", "this split of the data holds no task");
   require_distinct_problems(tasks);
   const Fd lock = lock_folder("--out", out);
   // Even single turns need a worker, since their prompts name its hardware and its rules.
   Scoring scoring(through_loop ? config : without_judge(config), /*build_only=*/false);
   const Json record = record_of(config, scoring.scorer.sandbox(), through_loop);
-  claim(out, record);
+  claim(out, record, tasks);
   const size_t undone = through_loop
                             ? write_through_loop(config, policy, scoring.scorer, tasks, out)
                             : write_single_turns(config, policy, scoring.scorer.sandbox(), tasks, out);

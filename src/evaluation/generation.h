@@ -2,6 +2,7 @@
 
 #include "agents/local_policy.h"
 #include "config/config.h"
+#include "evaluation/statistics.h"
 #include "tasks/prompt.h"
 
 namespace stitch {
@@ -12,6 +13,9 @@ inline bool asks_for_whole(const Prompt& prompt) {
 
 /// The distinct tasks of those prompts that ask for a whole program from scratch.
 std::vector<Task> whole_tasks(const std::vector<Prompt>& prompts);
+
+/// Throws UserError if generate_programs wrote the folder for another version of one of the tasks.
+void require_written_for(const fs::path& folder, const std::vector<TaskTrials>& tasks);
 
 /// Writes the Coder's programs for the tasks of eval.split into `out`, as KernelBench's files: eval.replies
 /// of each, or with `through_loop` the loop's best. The same call resumes. Returns what it also keeps in

@@ -7,27 +7,14 @@
 #include "tasks/dataset.h"
 
 namespace stitch {
-namespace {
-
-std::string stamp_of(const fs::path& file) {
-  constexpr size_t kPieceBytes = 64U << 10U;
-  constexpr size_t kPieces = 256;
-  const size_t size = fs::file_size(file);
-  std::string pieces;
-  for (size_t at = 0; at < size; at += std::max(kPieceBytes, size / kPieces))
-    pieces += read_part(file, at, kPieceBytes);
-  return digest({file.filename().string(), pieces});
-}
-
-}  // namespace
 
 std::string model_stamp(const ModelOptions& options) {
   std::set<std::string> stamps;
   std::error_code is_a_name;
-  if (fs::is_regular_file(options.shape, is_a_name)) stamps.insert(stamp_of(options.shape));
+  if (fs::is_regular_file(options.shape, is_a_name)) stamps.insert(stamp_of_file(options.shape));
   for (const std::string& folder : {options.path, options.adapter, options.tokenizer}) {
     for (const auto& entry : fs::directory_iterator(folder, is_a_name)) {
-      if (is_model_file(entry.path().filename())) stamps.insert(stamp_of(entry));
+      if (is_model_file(entry.path().filename())) stamps.insert(stamp_of_file(entry));
     }
   }
   return digest({stamps.begin(), stamps.end()}).substr(0, 16);

@@ -78,6 +78,20 @@ void add_trial(TaskTrials& task, const Json& entry, std::optional<double> baseli
   task.trials.push_back(std::move(trial));
 }
 
+/// Throws UserError if Stitch wrote the results for another level, as the ids of their verdicts say.
+void require_level(const fs::path& file, const Json& results, int level, const char* advice) {
+  static const auto kId = "/metadata/stitch/verdict/id"_json_pointer;
+  static const std::regex kLevel(R"(^level_([1-9]\d*)_problem_)");
+  for (const Json& entries : results) {
+    for (const Json& entry : entries) {
+      const std::string id = entry.contains(kId) && entry[kId].is_string() ? entry[kId] : "";
+      if (std::smatch parts; level != 0 && std::regex_search(id, parts, kLevel) && parts[1] != cat(level))
+        throw UserError(file.string(), " holds the results of level ", parts[1], ", not of level ", level,
+                        advice);
+    }
+  }
+}
+
 /// In ms, by problem. A problem that KernelBench could not time is null there.
 std::map<std::string, double> baseline_times(const fs::path& file, int level) {
   std::map<std::string, double> times;
@@ -153,8 +167,10 @@ void require_own_results(const fs::path& folder, const std::vector<TaskTrials>& 
              });
            });
   };
-  for (const auto& [level, file] : results_files(folder, tasks))
+  for (const auto& [level, file] : results_files(folder, tasks)) {
     require_replaceable("--out", file, {"Stitch's results, such as those of another evaluator", is_own});
+    if (fs::exists(file)) require_level(file, parse_json(read_file(file)), level, "; choose another --out");
+  }
 }
 
 void write_results(const fs::path& folder, const std::vector<TaskTrials>& tasks, const Json& setting) {
@@ -178,6 +194,7 @@ StoredResults read_results(const fs::path& file, const std::vector<Task>& tasks,
   require_distinct_problems(tasks);
   Json results = read_json(file);
   if (!results.is_object() || results.empty()) throw UserError(file.string(), " holds no results by problem");
+  require_level(file, results, tasks.front().level, "");
   const auto baseline =
       times.empty() ? std::map<std::string, double>() : baseline_times(times, tasks.front().level);
   StoredResults stored;

@@ -19,7 +19,7 @@ std::vector<TaskTrials> read_kernels(const fs::path& folder, const std::vector<T
 
 /// Where eval_results.json goes for each level: it does not name its level, so several get a folder each.
 std::map<int, fs::path> results_files(const fs::path& folder, const std::vector<TaskTrials>& tasks);
-/// Throws UserError if one of those files is there, and is not Stitch's.
+/// Throws UserError if one of those files is there, and is not Stitch's or is of another level.
 void require_own_results(const fs::path& folder, const std::vector<TaskTrials>& tasks);
 
 /// A sample that is missing gets an entry too, as a failure.

@@ -11,8 +11,7 @@ std::optional<EvalResult> evaluate_policy(const Config& given) {
   std::optional<EvalResult> evaluated;
   SandboxInfo sandbox;
   run_as_rank(config, [&](const Rank& rank, Heartbeats& /*heartbeats*/) {
-    const std::vector<Prompt> prompts =
-        evaluation_prompts(load_dataset(config.data, config.run.seed), config.eval);
+    const std::vector<Prompt> prompts = prompts_for_model(config);
     NodeWorkers workers(config);
     const Coder coder(config, rank);
     Collector collector(config, coder, workers.addresses(coder.ranks()));

@@ -63,11 +63,16 @@ HeldOutIndex::HeldOutIndex(const std::vector<std::vector<Task>>& sets, std::vect
 }
 
 bool HeldOutIndex::contains(const Task& task) const {
-  const std::string code = code_digest(task.source, OwnNames::ignore);
+  return contains(task, code_digest(task.source, OwnNames::ignore),
+                  [&] { return model_digest(task.source, OwnNames::ignore); });
+}
+
+bool HeldOutIndex::contains(const Task& task, const std::string& code,
+                            const std::function<std::string()>& model) const {
   if (task.held_out || held_code_.contains(code)) return true;
   if (std::ranges::any_of(named_, [&](const std::string& id) { return has_id(task, id); })) return true;
   if (training_code_.contains(code)) return false;
-  return held_models_.contains(model_digest(task.source, OwnNames::ignore)) || held_ids_.contains(task.id);
+  return held_models_.contains(model()) || held_ids_.contains(task.id);
 }
 
 }  // namespace stitch

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -20,6 +21,8 @@ class HeldOutIndex {
   explicit HeldOutIndex(const std::vector<std::vector<Task>>& sets, std::vector<std::string> ids = {});
 
   bool contains(const Task& task) const;
+  /// For a task whose source is known only by its code_digest and model_digest, without own names.
+  bool contains(const Task& task, const std::string& code, const std::function<std::string()>& model) const;
 
  private:
   std::vector<std::string> named_;

@@ -1,7 +1,9 @@
 #include "tasks/splits.h"
 
+#include "common/error.h"
 #include "common/random.h"
 #include "common/text.h"
+#include "tasks/provenance.h"
 
 namespace stitch {
 
@@ -31,6 +33,19 @@ std::vector<Prompt> evaluation_prompts(const Dataset& dataset, const EvalOptions
   if (prompts.empty())
     options.section.reject("split",
                            cat("this split of the data holds no prompt. ", how_to_fill(options.split)));
+  return prompts;
+}
+
+std::vector<Prompt> prompts_for_model(const Config& config) {
+  const Dataset dataset = load_dataset(config.data, config.run.seed);
+  std::vector<Prompt> prompts = evaluation_prompts(dataset, config.eval);
+  const auto seen = Provenance({config.model.path, config.model.adapter}).remove_seen(prompts, dataset);
+  if (!seen.empty()) {
+    throw UserError(
+        config.model.adapter.empty() ? config.model.path : config.model.adapter, " was trained on ",
+        seen.front().task.id,
+        ", which these settings hold out. Hold out other tasks, or measure it with eval.split=train");
+  }
   return prompts;
 }
 

@@ -6,6 +6,7 @@
 #include "model/files/merge.h"
 #include "model/logprobs.h"
 #include "rollout/policy_evaluator.h"
+#include "tasks/provenance.h"
 
 namespace stitch {
 namespace {
@@ -61,7 +62,8 @@ std::vector<fs::path> leftovers_in(const fs::path& out) {
   const auto is_own = [](const fs::directory_entry& file) {
     const std::string name = file.path().filename();
     const std::string whole = name.substr(0, name.rfind(".partial-"));
-    return is_model_file(whole) || is_processor_file(whole) || name == "additional_chat_templates";
+    return is_model_file(whole) || is_processor_file(whole) || whole == kProvenanceFile ||
+           name == "additional_chat_templates";
   };
   for (const auto& entry : fs::directory_iterator(out)) {
     const std::string name = entry.path().filename();
@@ -132,6 +134,8 @@ Json export_policy(const Config& given, const fs::path& out) {
 
     const Merged merged = write_merged(policy.files(), folder, type);
     SavedFiles{{}, coder.tokenizer().files()}.write(folder);
+    write_file(folder / kProvenanceFile,
+               dump(Provenance({policy.files().folder, policy.files().adapter}).json()) + "\n");
     report.update(
         {{"dtype", merged.type},
          {"weight_rounding_share", or_null(merged.rounding_share)},

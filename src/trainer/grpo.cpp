@@ -81,6 +81,8 @@ class Grpo : public Method {
         update_(run.coder().policy(), config),
         inputs_(fingerprints(config, data.dataset, run.coder().tokenizer(), collector_.scorer().sandbox())),
         reward_files_(short_files_digest(config.reward)) {
+    seen_before_ = run.provenance().remove_seen(data.evaluated, data.dataset);
+    for (const Prompt& prompt : data.dataset.train) run.provenance().add(prompt.task);
     if (!data.evaluated.empty()) evaluator_.emplace(config, data.evaluated, collector_);
     if (!data.validated.empty()) validator_.emplace(config, data.validated, collector_);
     if (config.train.staleness > 0 && !collector_.scores_apart() && run.coder().ranks().is_first()) {
@@ -257,6 +259,10 @@ class Grpo : public Method {
 
   StepLog report(int64_t index, const std::vector<Group>& groups, const Json& metrics) {
     if (!run_.coder().ranks().is_first()) return {};
+    if (const auto seen = std::exchange(seen_before_, {}); !seen.empty()) {
+      log::warning("evaluations leave out ", seen.size(),
+                   " held-out prompts whose tasks the model was trained on, such as ", seen.front().task.id);
+    }
     for (const std::string& warning : learning_.observe(metrics, groups)) log::warning(warning);
     if (const double rate = metrics["cut_off_rate"]; rate > kHighCutOffRate) {
       log::warning(fixed(100 * rate, 0),
@@ -277,6 +283,7 @@ class Grpo : public Method {
   GrpoUpdate update_;
   Fingerprints inputs_;
   std::string reward_files_;
+  std::vector<Prompt> seen_before_;  ///< Left out of evaluations, until a warning has said so.
   std::optional<PolicyEvaluator> evaluator_;
   std::optional<PolicyEvaluator> validator_;
   OutageWatch outages_;

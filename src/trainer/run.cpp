@@ -4,8 +4,8 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "common/model_file_names.h"
 #include "common/run_files.h"
-#include "config/stored_runs.h"
 #include "model/device.h"
 #include "sandbox/measure/free_memory.h"
 #include "trainer/agreement.h"
@@ -79,10 +79,27 @@ Run::Run(const Config& config, const std::string& command, const Rank& rank, Hea
       coder_(config, rank, [&](const ModelFiles& files) { admit(config, files, rank, command == "train"); }),
       optimiser_(coder_.policy(), config.train, rank.replicas->launch()),
       state_(coder_.policy(), optimiser_, rank),
-      holds_state_(config.checkpoint.on_stop && fits_host(state_, *rank.ranks)) {
+      holds_state_(config.checkpoint.on_stop && fits_host(state_, *rank.ranks)),
+      provenance_(inherit_provenance()) {
   if (!writer_) return;
-  tokenizer_files_ = coder_.tokenizer().files();
+  beside_weights_ = coder_.tokenizer().files();
   if (holds_state_) heartbeats.before_stopping([writer = writer_] { writer->rescue(); });
+}
+
+Provenance Run::inherit_provenance() {
+  Json stored;
+  if (writer_) {
+    const ModelFiles& files = coder_.policy().files();
+    const std::optional<fs::path> resumed = writer_->folder().resumed_from();
+    if (!resumed && !config_.run.from.empty())
+      source_ = find_policy("run.from", config_.run.from, /*with_optimiser=*/true);
+    Provenance own({files.folder, files.adapter, source_ ? source_->weights : resumed.value_or("")});
+    own.base = weights_stamp(files.folder);
+    stored = own.json();
+  }
+  Provenance all;
+  all.add(coder_.ranks().gather(stored).front());
+  return all;
 }
 
 bool Run::resumes() const {
@@ -102,6 +119,7 @@ void Run::complete(Method& method) {
   });
   std::optional<WandbLogger> wandb;
   if (writer_) {
+    beside_weights_[kProvenanceFile] = dump(provenance_.json()) + "\n";
     writer_->begin();
     wandb.emplace(config_);
   }
@@ -210,7 +228,7 @@ SavedFiles Run::progress_files(int64_t steps, const Method& method) const {
 }
 
 CheckpointWriter::Write Run::snapshot(ModelState::Parts parts, SavedFiles others) {
-  others.texts.insert(tokenizer_files_.begin(), tokenizer_files_.end());
+  others.texts.insert(beside_weights_.begin(), beside_weights_.end());
   if (holds_state_) {
     with_lease(coder_.device(), [&] {
       SavedFiles own = state_.copy(parts);
@@ -251,7 +269,7 @@ bool Run::inputs_changed(const Json& stored, const Method& method) const {
 
 fs::path Run::source() const {
   const Section& section = config_.run.section;
-  const TrainedPolicy source = find_policy("run.from", config_.run.from, /*with_optimiser=*/true);
+  const TrainedPolicy& source = source_.value();
   if (const std::string theirs = verify_checkpoint(source.weights).value("command", ""); theirs != "train")
     section.reject("from", cat("is a run of stitch ", theirs,
                                "; start from its final/ with model.path or model.adapter"));
@@ -260,11 +278,12 @@ fs::path Run::source() const {
   // A new adapter's first values follow the seed and count in the fingerprint, but not in the KL reference.
   const bool is_drawn =
       then.run.seed != config_.run.seed && then.model.lora.rank > 0 && then.model.adapter.empty();
-  const bool is_same =
-      is_drawn
-          ? then.model.shape.empty() && then.model.path == config_.model.path && config_.model.adapter.empty()
-      : stored.contains("model") ? stored["model"] == unrounded_fingerprint_
-                                 : stored.at("model weights") == fingerprints_.at("model weights");
+  const std::string base = Provenance({source.weights}).base;
+  const bool has_base = base.empty() ? then.model.path == config_.model.path : base == provenance_.base;
+  const bool is_same = is_drawn ? then.model.shape.empty() && has_base && config_.model.adapter.empty()
+                       : stored.contains("model")
+                           ? stored["model"] == unrounded_fingerprint_
+                           : stored.at("model weights") == fingerprints_.at("model weights");
   const bool is_scaled_alike = !is_drawn || then.model.lora.alpha == config_.model.lora.alpha;
   if (!is_same || !is_scaled_alike)
     section.reject("from",

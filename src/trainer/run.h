@@ -1,7 +1,9 @@
 #pragma once
 
 #include "common/stopwatch.h"
+#include "config/stored_runs.h"
 #include "rollout/coder.h"
+#include "tasks/provenance.h"
 #include "trainer/agreement.h"
 #include "trainer/checkpoint/checkpoint_writer.h"
 #include "trainer/checkpoint/model_state.h"
@@ -36,6 +38,8 @@ class Run {
 
   Coder& coder() { return coder_; }
   Optimiser& optimiser() { return optimiser_; }
+  /// What the weights have been trained on. A method adds its own tasks before `complete`.
+  Provenance& provenance() { return provenance_; }
   /// Whether there is a checkpoint to go on from. Every rank must call this.
   bool resumes() const;
 
@@ -44,6 +48,8 @@ class Run {
 
  private:
   int64_t resume(Method& method);
+  /// Of the model, and of the checkpoint that this job starts from. Every rank must call this.
+  Provenance inherit_provenance();
   /// On rank 0, the checkpoint that run.from names. Throws UserError unless this run can start from it.
   fs::path source() const;
   /// Takes weights and optimiser from rank 0's checkpoint, whose state is `stored`.
@@ -66,8 +72,10 @@ class Run {
   Coder coder_;
   Optimiser optimiser_;
   ModelState state_;
-  bool holds_state_;  ///< In host memory, between checkpoints.
-  std::map<std::string, std::string> tokenizer_files_;
+  bool holds_state_;                     ///< In host memory, between checkpoints.
+  std::optional<TrainedPolicy> source_;  ///< What run.from names: on rank 0, until there is a checkpoint.
+  Provenance provenance_;
+  std::map<std::string, std::string> beside_weights_;  ///< The tokenizer's files, and the provenance.
   Json fingerprints_;
   std::string unrounded_fingerprint_;  ///< Of the weights in the compute type, as some checkpoints have it.
   Stopwatch since_snapshot_;

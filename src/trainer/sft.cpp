@@ -175,6 +175,7 @@ void train_sft(const Config& config) {
     const SandboxInfo sandbox = common_sandbox(
         WorkerPool(workers->addresses(*rank.ranks), config.reward.worker_timeout_s).info(), *rank.ranks);
     workers.reset();
+    for (const Example& example : examples) run.provenance().add(example.prompt.task);
     Sft sft(config, run, examples, sandbox);
     run.complete(sft);
   });

@@ -89,6 +89,35 @@ def test_a_level_that_the_split_divides_is_also_measured_whole(checkout, tmp_pat
     assert rates == {"seen": 1, "held_out": 0, "all": 0.5}
 
 
+def test_one_levels_results_are_neither_replaced_by_nor_read_as_anothers(checkout, tmp_path, no_worker):
+    shutil.copytree(tmp_path / "KernelBench/level1", tmp_path / "other/level2")
+    for level in (1, 2):
+        (tmp_path / f"{level}").mkdir()
+        (tmp_path / f"{level}/level_{level}_problem_19_sample_0_kernel.py").write_text("ModelNew = 1")
+    settings = [*checkout, no_worker]
+    stitch("eval", "--input", "1", "--out", "results", *settings, cwd=tmp_path)
+    for flags in (["2", "--out", "results"], ["results/eval_results.json"]):
+        message = refusal("eval", "--input", *flags, *settings, "data.tasks=other", cwd=tmp_path)
+        assert "holds the results of level 1, not of level 2" in message
+
+
+def test_programs_count_only_as_far_as_they_are_asked_for_and_for_the_same_tasks(
+    checkout, tmp_path, no_worker
+):
+    out = tmp_path / "run"
+    with chats(coder=["No idea."]) as (settings, _):
+        settings += [*checkout, no_worker]
+        for replies in (3, 1):
+            summary = json.loads(stitch("eval", "--out", out, *settings, f"eval.replies={replies}").stdout)
+            assert summary["benchmark"]["seen"]["all"]["samples"] == 2 * replies
+        file = tmp_path / "KernelBench/level1/19_Softsign.py"
+        file.write_text(file.read_text() + "\n# A comment changes nothing.\n")
+        stitch("generate", "--out", out, *settings)
+        file.write_text(file.read_text() + "SIZE = 2\n")
+        for command in (["generate", "--out"], ["eval", "--input"]):
+            assert "level1/19_Softsign has changed" in refusal(*command, out, *settings)
+
+
 def test_another_evaluators_results_are_never_overwritten(checkout, tmp_path):
     (tmp_path / "level_1_problem_19_sample_0_kernel.py").write_text("")
     (tmp_path / "eval_results.json").write_text("{}")

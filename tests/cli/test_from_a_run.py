@@ -48,7 +48,7 @@ def test_the_report_gives_the_result_of_the_latest_policy(stored, no_worker):
         return (stored / "page.html").read_text()
 
     stitch("eval", "run", no_worker, cwd=stored)
-    assert "stitch eval of final" in report()
+    assert "stitch eval of final at step 2" in report()
     stitch("train", "-c", "run/config.yaml", no_worker, "train.steps=4", cwd=stored)
     assert "in training, at step 4" in report()
 

@@ -135,6 +135,20 @@ def test_a_password_with_a_urls_own_signs_or_in_its_query_is_not_shown(url):
     assert "sesame" not in shown and shown.count('"http://127.0.0.1:1/v1"') == len(keys)
 
 
+def test_a_key_among_a_requests_fields_reaches_its_server_and_is_not_stored(stored, small_run):
+    keys = set()
+
+    def judge(request):
+        keys.add(request["api_key"])
+        return judgement(4)
+
+    fields = [f"reward.judge.request.{field}" for field in ("api_key=sesame", "max_completion_tokens=77")]
+    with scripted(judge) as url:
+        stitch("train", *small_run, f"reward.judge.endpoint={url}", "reward.judge.model=any", *fields)
+    assert keys == {"sesame"} and '"max_completion_tokens":77' in (stored / "new/config.yaml").read_text()
+    assert not [file for file, content in contents(stored).items() if b"sesame" in content]
+
+
 def test_a_password_in_a_url_reaches_its_server_and_nothing_else(stored, no_worker):
     logins = set()
     with scripted(

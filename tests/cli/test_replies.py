@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from chats import TASK, chats, judgement, reply
+from chats import TASK, chats, completion, judgement, reply
 from harness import right, stitch
 from scripted import scripted
 from serving import REFERENCE, program, serving
@@ -84,6 +84,14 @@ def test_a_role_may_refuse_max_tokens(tmp_path):
         settings += [f"reward.workers={worker}", "agents.iterations=1", "agents.planner.max_tokens=99"]
         stitch("solve", "--task", TASK, "--out", tmp_path, *settings)
     assert asked["planner"] and len(asked["coder"]) == 1
+
+
+@pytest.mark.parametrize(("reason", "written"), [("abort", CODE), ("content_filter", "")])
+def test_a_draft_in_a_reply_that_the_server_ended_is_no_program(tmp_path, no_worker, reason, written):
+    with chats(coder=[completion(f"{DRAFT}\nBut wait", reason), ANSWER]) as (settings, _):
+        settings += [f"data.tasks={TASK}", "eval.split=all", "eval.replies=1", no_worker]
+        stitch("generate", "--out", tmp_path, *settings)
+    assert [file.read_text().strip() for file in tmp_path.glob("*_kernel.py")] == [written]
 
 
 def test_a_judges_answer_that_is_nested_without_end_is_only_invalid():

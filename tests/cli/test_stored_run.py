@@ -63,7 +63,8 @@ def test_it_is_exported_after_an_interrupted_try_but_not_rounded_away(stored):
         0, abs=figures["moved_by_adapter"]["max"] / 100
     )
     assert {file.name for file in (stored / "merged").iterdir()} == {
-        f.name for f in (stored / "model").iterdir()
+        "provenance.json",
+        *(f.name for f in (stored / "model").iterdir()),
     }
 
 

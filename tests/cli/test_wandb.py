@@ -44,6 +44,15 @@ def test_a_resumed_run_is_one_run(client, small_run, stored):
     assert shown == sorted((row["step"] + 1, row["reply"]) for row in rows(stored / "new/samples.jsonl")[8:])
 
 
+def test_another_project_gets_every_step(client, small_run, stored):
+    for project in ("typo", "right"):
+        stitch("train", *small_run, *OFFLINE, f"wandb.project={project}")
+    jobs = json.loads(client("runs", stored / "new/wandb"))["runs"]
+    assert len({job["run_id"] for job in jobs}) == 2
+    for job in jobs:
+        assert len(json.loads(client("history", job["file"], "--keys", "time/step"))["rows"]) == 2
+
+
 def test_a_sweep_is_a_group(client, stored, no_worker):
     (stored / "sweep.yaml").write_text("dir: arms\nbase: [run/config.yaml]\ngrid: {run.seed: [1]}\n")
     stitch("sweep", "sweep.yaml", no_worker, "eval.every=0", "train.steps=1", *OFFLINE, cwd=stored)

@@ -63,10 +63,12 @@ std::optional<Completion> reply_in(const HttpResponse& response) {
   try {
     const Json body = parse_json(response.body);
     const Json& choice = body.at("choices").at(0);
+    const Json end = choice.value("finish_reason", Json());
+    if (end == "abort" || end == "error") return std::nullopt;  // The server's fault, and not the model's.
     Completion reply;
     reply.reply = reply_of(choice.at("message"));
     reply.tokens = optional_field<int64_t>(body.value("usage", Json()), "total_tokens").value_or(0);
-    reply.cut_off = choice.value("finish_reason", Json()) == "length";
+    reply.cut_off = end == "length" || end == "model_length" || end == "content_filter";
     return reply;
   } catch (const Json::exception&) {
     return std::nullopt;

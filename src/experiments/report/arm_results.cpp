@@ -71,6 +71,7 @@ Json stored_evaluation(const fs::path& run) {
   evaluation["source"] = !evaluation.contains("policy")
                              ? cat("in training, at step ", evaluation["steps"])
                              : cat("stitch eval of ", evaluation.value("policy", ""),
+                                   evaluation.contains("steps") ? cat(" at step ", evaluation["steps"]) : "",
                                    evaluation.value("through_loop", false) ? ", through the loop" : "");
   return evaluation;
 }

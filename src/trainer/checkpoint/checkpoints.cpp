@@ -1,12 +1,10 @@
 #include "trainer/checkpoint/checkpoints.h"
 
-#include <future>
 #include <iomanip>
 #include <ranges>
 #include <regex>
 
 #include "common/error.h"
-#include "common/hash.h"
 #include "common/log.h"
 #include "common/model_file_names.h"
 #include "common/run_files.h"
@@ -21,7 +19,7 @@ constexpr const char* kBest = "best";
 bool is_own_file(std::string name) {
   name = name.substr(0, name.rfind(".partial-"));
   return is_model_file(name) || name == kStateFile || name == kMeanFile || name == kSquareFile ||
-         name == kBacklogFile || name == kCheckpointMarker;
+         name == kBacklogFile || name == kCheckpointMarker || name == kProvenanceFile;
 }
 
 /// Stitch's own, or else all others.
@@ -46,16 +44,9 @@ void remove_checkpoint(const fs::path& folder) {
   fs::remove(folder, not_empty);
 }
 
-/// Of the files that a resume reads, by name.
-Json checksums_of(const fs::path& folder) {
-  std::map<std::string, std::future<std::string>> work;
-  for (const fs::path& file : files_in(folder, /*own=*/true)) {
-    if (file.extension() == ".safetensors" || file.filename() == kStateFile)
-      work[file.filename()] = std::async(std::launch::async, file_digest, file);
-  }
-  Json checksums = Json::object();
-  for (auto& [name, checksum] : work) checksums[name] = checksum.get();
-  return checksums;
+bool is_read_on_resume(const std::string& name) {
+  return (name.ends_with(".safetensors") && is_own_file(name)) || name == kStateFile ||
+         name == kProvenanceFile;
 }
 
 bool is_interim(const Checkpoint& checkpoint) { return checkpoint.marker.value("interim", false); }
@@ -91,11 +82,7 @@ Json verify_checkpoint(const fs::path& folder) {
     }
     return marker;
   }
-  const Json now = checksums_of(folder);
-  for (const auto& [name, checksum] : marker["checksums"].items()) {
-    if (now.value(name, Json()) != checksum)
-      throw UserError(name, now.contains(name) ? " is not as it was written" : " is missing");
-  }
+  require_checksums(marker["checksums"], checksums_of(folder, is_read_on_resume));
   return marker;
 }
 
@@ -185,7 +172,7 @@ fs::path Checkpoints::add(Json marker, const Write& write) const {
   fs::path folder = run_ / kCheckpointsFolder / step_name(marker.at("steps"));
   try {
     write(folder);
-    marker.update({{"best_by", kept_metrics_}, {"checksums", checksums_of(folder)}});
+    marker.update({{"best_by", kept_metrics_}, {"checksums", checksums_of(folder, is_read_on_resume)}});
     write_file_atomically(folder / kCheckpointMarker, dump(marker) + "\n");
   } catch (const std::exception&) {
     remove_checkpoint(folder);

@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/log.h"
+#include "common/model_file_names.h"
 #include "common/outputs.h"
 #include "common/run_files.h"
 #include "config/resume_rules.h"
@@ -62,7 +63,7 @@ std::string header_of(const fs::path& file) {
 RunFolder::RunFolder(const Config& config, std::string command)
     : dir_(config.run.dir),
       command_(std::move(command)),
-      yaml_(to_yaml(config)),
+      yaml_(to_yaml(with_overrides(config, {"run.accept_changes=false"}))),  // That consent is for one job.
       lock_(lock_folder("run.dir", dir_)),
       owner_(random_token()),
       checkpoints_(dir_, config.checkpoint) {
@@ -197,7 +198,8 @@ void RunFolder::publish(const Write& write) const {
   for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(partial), {})) {
     // The others never change in a run, so a difference is the user's edit.
     const fs::path place = dir_ / kFinalFolder / file.filename();
-    if (file.extension() == ".safetensors" || !fs::exists(place)) fs::rename(file, place);
+    if (file.extension() == ".safetensors" || file.filename() == kProvenanceFile || !fs::exists(place))
+      fs::rename(file, place);
   }
   fs::remove_all(partial);
 }
