@@ -21,7 +21,8 @@ bool is_weights_file(const std::string& name) {
 
 bool is_model_file(const std::string& name) {
   static const std::regex kName(
-      R"(((adapter_|generation_)?config\.json|(adapter_)?model(-\d+-of-\d+)?\.safetensors(\.index\.json)?))");
+      R"((adapter_|generation_)?config\.json|)"
+      R"((adapter_)?model((\.safetensors)?-\d+-of-\d+)?\.safetensors(\.index\.json)?)");
   return is_tokenizer_file(name) || std::regex_match(name, kName);
 }
 
@@ -38,8 +39,12 @@ std::string stamp_of_file(const fs::path& file) {
 std::string weights_stamp(const fs::path& folder) {
   std::set<std::string> stamps;
   std::error_code absent;
+  const fs::path index = folder / "model.safetensors.index.json";
+  const std::string listed = fs::exists(index, absent) ? read_file(index) : "";
   for (const auto& entry : fs::directory_iterator(folder, absent)) {
-    if (is_weights_file(entry.path().filename())) stamps.insert(stamp_of_file(entry));
+    const std::string name = entry.path().filename();
+    if (is_weights_file(name) || listed.find('"' + name + '"') != std::string::npos)
+      stamps.insert(stamp_of_file(entry));
   }
   return stamps.empty() ? "" : digest({stamps.begin(), stamps.end()});
 }

@@ -18,7 +18,7 @@ inline constexpr const char* kEvaluationsFolder = "evaluations";
 /// The evaluation before the first step, as a row of metrics.jsonl would have it, with the step -1; or null.
 Json starting_metrics(const fs::path& run);
 
-/// The run that a checkpoint or a final/ belongs to, or else the folder itself. The path is canonical.
+/// The run that a checkpoint or a final/ belongs to, or else the folder itself. The path is absolute.
 fs::path run_of(const fs::path& folder);
 
 /// The digests of those files in the folder that `is_wanted`, by name.

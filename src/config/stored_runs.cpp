@@ -32,55 +32,98 @@ fs::path named_run(const std::string& what, const fs::path& path) {
   return run;
 }
 
-/// A checkpoint's steps, and the checksums of its weights or of all its files, as they were written.
-std::pair<int64_t, Json> written_in(const fs::path& checkpoint, bool with_optimiser) {
-  const Json marker = read_json(checkpoint / kCheckpointMarker);
-  if (!marker.contains("checksums"))
-    return {marker.value("steps", 0), checksums_of(checkpoint, is_weights_file)};
-  Json checksums = Json::object();
-  for (const auto& [name, checksum] : marker["checksums"].items()) {
-    if (with_optimiser || is_weights_file(name)) checksums[name] = checksum;
-  }
-  return {marker.value("steps", 0), checksums};
-}
+bool is_of_policy(const std::string& name) { return is_weights_file(name) || name == kProvenanceFile; }
 
-/// final/ holds the weights of the step at which the run last finished.
-std::optional<int64_t> steps_of_final(const fs::path& run, const std::vector<fs::path>& checkpoints) {
-  if (checkpoints.empty()) return load_stored_config(run / kConfigFile).train.steps;
-  const Json own = checksums_of(run / kFinalFolder, is_weights_file);
-  for (const fs::path& checkpoint : checkpoints) {
-    const auto [steps, checksums] = written_in(checkpoint, /*with_optimiser=*/false);
-    if (checksums == own) return steps;
+/// What a checkpoint's marker says.
+struct Written {
+  /// Throws UserError if the marker is damaged.
+  Written(const fs::path& checkpoint, bool with_optimiser) {
+    const Json marker = read_json(checkpoint / kCheckpointMarker);
+    const Json all = marker.value("checksums", Json::object());
+    if (!marker.value("steps", Json()).is_number_integer() || !all.is_object())
+      throw UserError(kCheckpointMarker, " is not as it was written");
+    steps = marker["steps"];
+    for (const auto& [name, checksum] : all.items()) {
+      if (with_optimiser || is_of_policy(name)) checksums[name] = checksum;
+    }
   }
-  return std::nullopt;
-}
+
+  int64_t steps;
+  Json checksums = Json::object();  ///< The first release wrote none.
+};
+
+/// A run's final/ holds the weights of the step at which it last finished.
+class Final {
+ public:
+  explicit Final(const fs::path& run)
+      : folder_(run / kFinalFolder),
+        last_step_(load_stored_config(run / kConfigFile).train.steps),
+        checksums_(checksums_of(folder_, is_of_policy)) {}
+
+  bool holds(const Written& written) const {
+    for (const auto& [name, checksum] : written.checksums.items()) {
+      if (checksums_.value(name, Json()) != checksum) return false;
+    }
+    return !written.checksums.empty() || should_hold(written);
+  }
+  bool should_hold(const Written& written) const { return written.steps == last_step_; }
+  std::string fault() const {
+    return cat(folder_.string(), " is damaged, or is not that of the run's last step");
+  }
+
+  /// Throws UserError if it is known to be damaged.
+  TrainedPolicy policy(const std::vector<fs::path>& checkpoints) const {
+    TrainedPolicy found{folder_.parent_path(), folder_};
+    if (checkpoints.empty()) found.steps = last_step_;
+    for (const fs::path& checkpoint : checkpoints) {
+      std::optional<Written> written;
+      try {
+        written.emplace(checkpoint, /*with_optimiser=*/false);
+      } catch (const UserError&) {
+        continue;  // It says nothing about final/.
+      }
+      if (holds(*written)) return {found.run, folder_, written->steps};
+      if (should_hold(*written)) throw UserError(fault(), "; name the run, or one of its checkpoints");
+    }
+    return found;
+  }
+
+ private:
+  fs::path folder_;
+  int64_t last_step_;
+  Json checksums_;
+};
 
 }  // namespace
 
 TrainedPolicy find_policy(const std::string& what, const fs::path& path, bool with_optimiser) {
   const fs::path run = named_run(what, path);
   const fs::path named = fs::canonical(path);
-  const fs::path final = run / kFinalFolder;
-  std::vector<fs::path> checkpoints = checkpoints_of(run);
-  if (named == final && !with_optimiser) return {run, final, steps_of_final(run, checkpoints)};
-  if (named != run && named != final) checkpoints = {named};
-  const bool may_be_final = named == run && !with_optimiser && fs::exists(final);
-  if (checkpoints.empty() && may_be_final) return {run, final, steps_of_final(run, {})};
-  const Json of_final = may_be_final ? checksums_of(final, is_weights_file) : Json();
+  const bool is_checkpoint = fs::exists(named / kCheckpointMarker);
+  const std::vector<fs::path> checkpoints = is_checkpoint ? std::vector{named} : checkpoints_of(run);
+  std::optional<Final> final;
+  if (!is_checkpoint && !with_optimiser && fs::exists(run / kFinalFolder)) final.emplace(run);
+  if (final && named != run) return final->policy(checkpoints);
 
   std::vector<std::string> faults;
+  const auto after_faults = [&](TrainedPolicy policy) {
+    for (const std::string& fault : faults)
+      log::warning(fault, "; falling back on ", policy.weights.string());
+    return policy;
+  };
   for (const fs::path& checkpoint : checkpoints) {
     try {
-      const auto [steps, written] = written_in(checkpoint, with_optimiser);
-      const fs::path weights = written == of_final ? final : checkpoint;
-      const auto was_written = [&](const std::string& name) { return written.contains(name); };
-      if (weights != final) require_checksums(written, checksums_of(checkpoint, was_written));
-      for (const std::string& fault : faults) log::warning(fault, "; falling back on ", weights.string());
-      return {run, weights, steps};
+      const Written written(checkpoint, with_optimiser);
+      if (final && final->holds(written)) return after_faults({run, run / kFinalFolder, written.steps});
+      if (final && final->should_hold(written)) faults.push_back(final->fault());
+      const auto was_written = [&](const std::string& name) { return written.checksums.contains(name); };
+      require_checksums(written.checksums, checksums_of(checkpoint, was_written));
+      return after_faults({run, checkpoint, written.steps});
     } catch (const UserError& error) {
       faults.push_back(cat("the checkpoint ", checkpoint.string(), " is damaged: ", error.what()));
     }
   }
+  if (final) return after_faults(final->policy(checkpoints));
   throw UserError(what, ": ", faults.empty() ? cat(run.string(), " has no checkpoint") : faults.front());
 }
 

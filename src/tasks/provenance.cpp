@@ -10,21 +10,29 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 
+/// The log of the run that holds these weights, or a link to them; empty if there is none.
+fs::path samples_of(const fs::path& weights) {
+  for (const fs::path& folder : {fs::absolute(weights / "").parent_path(), fs::canonical(weights)}) {
+    const fs::path run = run_of(folder);
+    if (run != folder && is_run_folder(run) && fs::exists(run / kSamplesFile)) return run / kSamplesFile;
+  }
+  return {};
+}
+
 }  // namespace
 
 Provenance::Provenance(const std::vector<fs::path>& folders) {
-  for (const fs::path& named : folders) {
-    if (std::error_code is_a_name; !fs::is_directory(named, is_a_name)) continue;
-    const fs::path folder = fs::canonical(named);
+  for (const fs::path& folder : folders) {
+    if (std::error_code is_a_name; !fs::is_directory(folder, is_a_name)) continue;
     if (const fs::path file = folder / kProvenanceFile; fs::exists(file)) {
       try {
         add(read_json(file));
       } catch (const Json::exception& error) {
         throw UserError(file.string(), " is damaged: ", error.what());
       }
-    } else if (const fs::path run = run_of(folder); run != folder && fs::exists(run / kSamplesFile)) {
+    } else if (const fs::path log = samples_of(folder); !log.empty()) {
       // The first release's runs have only their logs to say it.
-      read_log(run / kSamplesFile, [&](const JsonRow& row) {
+      read_log(log, [&](const JsonRow& row) {
         if (row.has("prompt")) add(prompt_in(row.value["prompt"]).task);
       });
     }

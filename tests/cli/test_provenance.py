@@ -1,10 +1,11 @@
 """Figures are of the weights that they name, on tasks that those have not seen."""
 
 import json
+import re
 import shutil
 
 import pytest
-from harness import refusal, rows, stitch, write_rows
+from harness import refusal, rows, stitch, torchrun, write_rows
 from safetensors.torch import load_file, save_file
 
 HINGE = "data.held_out=tasks/hinge.py"
@@ -72,7 +73,7 @@ def test_a_run_gives_its_newest_intact_weights_and_their_step(stored, small_run)
 
     assert measured()[:2] == ("step-00000003", 3)
     file = run / "checkpoints/step-00000003/adapter_model.safetensors"
-    file.write_bytes(file.read_bytes()[:-8000] + bytes(8000))
+    spoil(file)
     policy, steps, log = measured()
     assert (policy, steps) == ("step-00000002", 2) and "step-00000003 is damaged" in log
     assert "step-00000003 is damaged" in refusal("export", file.parent, "--out", stored / "merged")
@@ -80,10 +81,55 @@ def test_a_run_gives_its_newest_intact_weights_and_their_step(stored, small_run)
     assert f"starting from {run}/checkpoints/step-00000002" in log
 
 
-def test_an_adapter_needs_the_base_model_that_it_was_trained_on(stored, small_run):
+def spoil(file):
+    file.write_bytes(file.read_bytes()[:-8000] + b"\1" * 8000)
+
+
+def test_final_weights_and_the_last_checkpoint_stand_in_for_each_other(stored, small_run):
+    def chosen(run):
+        result = stitch("eval", stored / run, "--dry-run")
+        return re.search(r'adapter: ".*/(.*)"', result.stdout)[1], "damaged" in result.stderr
+
+    stitch("train", *small_run, "train.steps=1")
+    for name in ("weights", "record", "marker"):
+        shutil.copytree(stored / "new", stored / name, symlinks=True)
+    spoil(stored / "weights/final/adapter_model.safetensors")
+    (stored / "record/final/provenance.json").write_text("")
+    for run in ("weights", "record"):
+        assert chosen(run) == ("step-00000001", True)
+        assert "final is damaged" in refusal("eval", stored / run / "final")
+    for text in ("", '{"steps": "1"}', '{"steps": 1, "checksums": null}'):
+        (stored / "marker/checkpoints/step-00000001/complete.json").write_text(text)
+        assert (chosen("marker"), chosen("marker/final")) == (("final", True), ("final", False))
+    spoil(stored / "run/best/adapter_model.safetensors")
+    assert chosen("new") == chosen("run") == ("final", False)
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_final_weights_are_recognised_however_the_last_job_wrote_them(stored, small_run, rank):
+    train = ["train", *small_run, f"model.lora.rank={rank}", "train.steps=1"]
+    stitch(*train, "model.tensor_parallel=2", "checkpoint.on_stop=false", launcher=torchrun(2))
+    stitch("eval", stored / "new/final", "--dry-run")
+    stitch(*train)
+    stitch("eval", stored / "new/final", "--dry-run")
+
+
+def test_only_its_own_runs_log_says_what_an_old_adapter_has_seen(stored, no_worker):
+    stitch("eval", "run", "--output", "samples.jsonl", no_worker, cwd=stored)
+    shutil.move(stored / "run/final", stored / "final")
+    stitch("eval", "-c", "run/config.yaml", "model.adapter=final", no_worker, cwd=stored)
+    (stored / "run/final").symlink_to("../final")
+    assert "was trained on hinge" in refusal("eval", "run", HINGE, no_worker, cwd=stored)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "part-1.safetensors"])
+def test_an_adapter_needs_the_base_model_that_it_was_trained_on(stored, small_run, name):
+    file = (stored / "model/model.safetensors").rename(stored / "model" / name)
+    if name != "model.safetensors":
+        index = {"weight_map": dict.fromkeys(load_file(file), name)}
+        (stored / "model/model.safetensors.index.json").write_text(json.dumps(index))
     stitch("train", *small_run, "train.steps=1")
     shutil.copytree(stored / "model", stored / "moved")
-    file = stored / "model/model.safetensors"
     save_file({name: tensor * 2 for name, tensor in load_file(file).items()}, file)
     for command in (["eval", "new"], ["export", "new", "--out", "merged"], ["eval", "new", "model.path=a/b"]):
         assert "is not the base model" in refusal(*command, cwd=stored)
