@@ -47,7 +47,7 @@ def assert_accepted(tmp_path):
     files = {name: text for script in SCRIPTS for name, text in WRITTEN_FILE.findall(script)}
     for name in ("my.yaml", "run.yaml", *(f"runs/{run}/config.yaml" for run in RUNS)):
         files[name] = "run.seed: 1\n"
-    files |= {f"runs/{run}/checkpoints/step-00000001/complete.json": "{}\n" for run in RUNS}
+    files |= {f"runs/{run}/checkpoints/step-00000001/complete.json": '{"steps": 1}' for run in RUNS}
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
