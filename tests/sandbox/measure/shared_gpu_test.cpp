@@ -36,8 +36,13 @@ bool comes_true(const std::function<bool()>& condition) {
   return false;
 }
 
+/// Within vfork, a process waits for its stopped child, and takes its own SIGSTOP only after that.
 bool is_stopped(pid_t pid) {
-  return read_file(cat("/proc/", pid, "/stat")).find(") T ") != std::string::npos;
+  const std::string status = read_file(cat("/proc/", pid, "/status"));
+  const auto field = [&](const std::string& name) { return status.substr(status.find(name) + name.size()); };
+  const uint64_t pending = std::stoull(field("ShdPnd:\t"), nullptr, 16);
+  const char state = field("State:\t").front();
+  return state == 'T' || (state == 'D' && (pending & (1U << (SIGSTOP - 1U))) != 0);
 }
 bool has_gone(pid_t pid) { return kill(pid, 0) != 0; }
 
