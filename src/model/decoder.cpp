@@ -74,7 +74,8 @@ Stream Network::forward(const at::Tensor& tokens, const at::Tensor& routes, cons
   Stream stream = layers.front().input_norm()(decoder.shard().embed(embedding.value, tokens, decoder.type()));
   for (int64_t index = 0; index < count && stream.hidden.defined(); ++index) {
     Activations made =
-        activate(index, stream, mix, {.routes = routes, .needs_backward = index + kept_layers >= count});
+        activate(index, stream, mix,
+                 {.routes = routes, .needs_backward = index + kept_layers >= count, .is_sampling = !keep});
     const Norm& next = index + 1 < count ? layers[index + 1].input_norm() : norm;
     stream =
         made.fed.output.defined() ? next(made.middle.hidden, std::exchange(made.fed.output, {})) : Stream();

@@ -38,7 +38,7 @@ struct Network {
 
   /// The last layer's output; undefined if `mix` ended the pass. `routes` are [tokens, layers, chosen
   /// experts], as in a Feed. Each layer's activations go to `keep`, and those of the last `kept_layers` allow
-  /// a backward pass.
+  /// a backward pass. The sampler has no `keep`.
   Stream forward(const at::Tensor& tokens, const at::Tensor& routes, const Mix& mix, const Keep& keep = {},
                  int64_t kept_layers = 0) const;
   /// One layer of that.

@@ -30,11 +30,15 @@ Activations Layer::operator()(const Stream& input, const Mix& mix, const Feed& f
   Activations made{input, into_mixer_(input.normed)};
   made.mixed = mix(*mixer_, into_mixer_.outputs(made.projected));
   if (!made.mixed.output.defined()) return made;
+  // The gaps hold the adapters' low-rank values, which only a backward pass reads.
+  const auto sum = [&](const at::Tensor& term) {
+    return feed.is_sampling ? shard_.sum_with_gaps(term) : shard_.sum(term);
+  };
   const at::Tensor branch = out_of_mixer_(made.mixed.output);
   made.mixed_low = out_of_mixer_.low(branch);
-  made.middle = middle_norm_(input.hidden, shard_.sum(out_of_mixer_.outputs(branch)));
+  made.middle = middle_norm_(input.hidden, sum(out_of_mixer_.outputs(branch)));
   made.fed = (*feed_forward_)(made.middle.normed, feed);
-  if (feed.needs_output) made.fed.output = shard_.sum(made.fed.output);
+  if (feed.needs_output) made.fed.output = sum(made.fed.output);
   return made;
 }
 

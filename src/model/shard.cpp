@@ -23,6 +23,11 @@ at::Tensor Shard::sum(const at::Tensor& term) const {
   return values.to(term.scalar_type());
 }
 
+at::Tensor Shard::sum_with_gaps(const at::Tensor& term) const {
+  const at::Tensor all = sum(term.as_strided({(term.size(0) - 1) * term.stride(0) + term.size(1)}, {1}));
+  return all.as_strided(term.sizes(), term.strides());
+}
+
 at::Tensor Shard::join(const Cut& cut, const at::Tensor& part) const {
   if (cut.spans.front().holders == count() && part.size(cut.dimension) == cut.whole_size) return part;
   at::Tensor whole = placed(cut, part, /*with_copies=*/false);

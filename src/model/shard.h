@@ -23,6 +23,8 @@ class Shard : public Partition {
 
   /// The sum of all shards' terms. It may overwrite this one's.
   at::Tensor sum(const at::Tensor& term) const;
+  /// The same for the first columns of wider rows. It spoils the others, which saves a copy.
+  at::Tensor sum_with_gaps(const at::Tensor& term) const;
   /// The whole tensor, bit for bit, from each shard's part.
   at::Tensor join(const Cut& cut, const at::Tensor& part) const;
   at::Tensor join(const std::string& name, const at::Tensor& part) const {

@@ -38,7 +38,7 @@ void expect_parity(const Policy& policy, const fs::path& folder, bool recompute,
 }
 
 const std::vector<std::string> kDense{"qwen3", "qwen3_tied_yarn", "qwen2_linear", "llama3_biased"};
-const std::vector<std::string> kHybrids{"qwen3_5_text", "qwen3_5"};
+const std::vector<std::string> kHybrids{"qwen3_5_text", "qwen3_5", "qwen3_5_wide"};
 const std::vector<std::string> kMixtures{"qwen3_moe", "qwen3_moe_stacked", "qwen3_5_moe_text", "qwen3_5_moe",
                                          "qwen3_5_moe_stacked"};
 
@@ -79,28 +79,29 @@ TEST_P(Parity, Bf16IsWithinRoundingOfFloat32) {
 
 /// Rounding changes routes, and adds up in a recurrent state, so the measure is what it costs Transformers.
 TEST_P(Parity, Bf16CostsHybridsAndMixturesAtMostTwiceWhatItCostsTransformers) {
+  const auto check_cost = [](const fs::path& folder, const std::string& kind) {
+    SCOPED_TRACE(folder / kind);
+    const Tensors expected = read_safetensors(folder / kind / "expected.safetensors");
+    const Json facts = read_json(folder / kind / "expected.json");
+    std::vector<Sequence> sequences;
+    for (const Json& row : facts["rows"]) sequences.push_back(sequence_of(row));
+    const Policy policy = load_policy(
+        config({"model.dtype=bf16", "model.path=" + (folder / "model").string(),
+                kind == "lora" ? "model.adapter=" + (folder / kind).string() : "model.lora.rank=0"}));
+    const at::Tensor& logprobs = expected.at("logprobs");
+    backpropagate({policy.decoder(), policy.weights()}, sequences, {kTemperature},
+                  [&](int64_t, const TokenScores& part) { return -part.logprobs.sum() / logprobs.numel(); });
+    const double error = relative_error(
+        score_replies({policy.decoder(), policy.weights()}, sequences, {kTemperature}).logprobs, logprobs);
+    EXPECT_LT(error, 2 * facts["bf16_errors"][0].get<double>());
+    const at::Tensor gradient = at::empty_like(policy.gradient());
+    policy.fill(gradient, policy.values_in(expected, folder));
+    EXPECT_LT(relative_error(policy.gradient(), gradient), 2 * facts["bf16_errors"][1].get<double>());
+  };
   for (const auto& names : {kHybrids, kMixtures}) {
-    for (const std::string& name : names) {
-      const fs::path folder = reference_of(name);
-      const Tensors expected = read_safetensors(folder / "full/expected.safetensors");
-      const Json facts = read_json(folder / "full/expected.json");
-      std::vector<Sequence> sequences;
-      for (const Json& row : facts["rows"]) sequences.push_back(sequence_of(row));
-      const Policy policy = load_policy(
-          config({"model.dtype=bf16", "model.path=" + (folder / "model").string(), "model.lora.rank=0"}));
-      const at::Tensor& logprobs = expected.at("logprobs");
-      backpropagate(
-          {policy.decoder(), policy.weights()}, sequences, {kTemperature},
-          [&](int64_t, const TokenScores& part) { return -part.logprobs.sum() / logprobs.numel(); });
-      const double error = relative_error(
-          score_replies({policy.decoder(), policy.weights()}, sequences, {kTemperature}).logprobs, logprobs);
-      EXPECT_LT(error, 2 * facts["bf16_errors"][0].get<double>()) << name;
-      const at::Tensor gradient = at::empty_like(policy.gradient());
-      policy.fill(gradient, policy.values_in(expected, folder));
-      EXPECT_LT(relative_error(policy.gradient(), gradient), 2 * facts["bf16_errors"][1].get<double>())
-          << name;
-    }
+    for (const std::string& name : names) check_cost(reference_of(name), "full");
   }
+  for (const std::string& name : kHybrids) check_cost(reference_of(name), "lora");
 }
 
 TEST(StoredLayouts, TheReferencesCoverEach) {

@@ -39,6 +39,7 @@ HYBRID = dict(
     linear_key_head_dim=16,
     linear_value_head_dim=8,
 )
+PUBLISHED_HEADS = dict(linear_key_head_dim=128, linear_value_head_dim=128)  # Which the kernels take.
 VISION = dict(
     depth=1, hidden_size=16, intermediate_size=16, num_heads=2, out_hidden_size=48, num_position_embeddings=4
 )
@@ -62,6 +63,7 @@ CONFIGS = {
         **SHAPE | HYBRID, tie_word_embeddings=True, rope_parameters={"rope_type": "yarn", **SHORT}
     ),
     "qwen3_5": lambda: transformers.Qwen3_5Config(text_config=SHAPE | HYBRID, vision_config=VISION),
+    "qwen3_5_wide": lambda: transformers.Qwen3_5TextConfig(**SHAPE | HYBRID | PUBLISHED_HEADS),
     "qwen3_5_moe_text": lambda: transformers.Qwen3_5MoeTextConfig(**SHARED | HYBRID | EXPERTS),
     "qwen3_5_moe": lambda: transformers.Qwen3_5MoeConfig(
         text_config=SHARED | HYBRID | EXPERTS, vision_config=VISION
@@ -199,7 +201,7 @@ def shapes(out):
         write_pass(model, out / name / "full", with_bf16=True)
         adapted = with_adapter(model, **ADAPTERS.get(name, {"target_modules": "all-linear"}))
         adapted.save_pretrained(out / name / "lora")
-        write_pass(adapted, out / name / "lora")
+        write_pass(adapted, out / name / "lora", with_bf16=True)
 
     # As Transformers 4 wrote it, which is how the published Llama models come.
     file = out / "llama3_biased" / "model" / "config.json"

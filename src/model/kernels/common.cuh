@@ -91,6 +91,8 @@ __device__ inline Vector load(const void* base, int64_t offset = 0) {
 
 __device__ inline void store(Half* place, const Vector& x) { *reinterpret_cast<uint4*>(place) = pack(x); }
 
+__device__ inline float sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
+
 /// Over aligned runs of `lanes` lanes. The whole warp must call it.
 __device__ inline float lane_sum(float value, int lanes = kWarp) {
   for (int step = lanes / 2; step > 0; step /= 2) value += __shfl_xor_sync(kAllLanes, value, step);

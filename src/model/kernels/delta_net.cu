@@ -1,232 +1,226 @@
-// What Gated DeltaNet does to each token before and after the delta rule. A warp takes one head of one row.
+// What Gated DeltaNet does to each token before and after the delta rule. A warp takes one head of one row,
+// and a block neighbouring rows, whose convolutions share their inputs.
 
-#include "model/kernels/common.cuh"
+#include "model/kernels/quads.cuh"
 
 namespace stitch::kernels {
 namespace {
 
-constexpr int kEach = kMaxDeltaWidth / kWarp;  // Channels of a lane.
+constexpr int kWarps = kThreads / kWarp;
+constexpr int kTail = kDeltaTaps - 1;
 constexpr float kLinearSoftplus = 20;
 
-__device__ float sigmoid(float value) { return 1 / (1 + expf(-value)); }
-__device__ float silu(float value) { return value * sigmoid(value); }
-__device__ float silu_slope(float value) { return sigmoid(value) * (1 + value * (1 - sigmoid(value))); }
+Grid grid_of(int rows, int heads) { return {dim3(heads, divide_up(rows, kWarps))}; }
+__device__ int own_row() { return blockIdx.y * kWarps + threadIdx.x / kWarp; }
+__device__ int own_column() { return blockIdx.x * kDeltaWidth; }
 
-/// A row's heads are its queries, its keys, and then its values.
-__host__ __device__ int heads_of(const DeltaOperands& all) { return 2 * all.key_heads + all.value_heads; }
-Grid grid_of(const DeltaOperands& all) { return grid_for(int64_t{all.rows} * heads_of(all) * kWarp); }
-Grid grid_of(const GatedNorm& norm) { return grid_for(int64_t{norm.rows} * norm.heads * kWarp); }
+/// Those that are convolved: queries, keys, and then values.
+__host__ __device__ int heads_of(const DeltaOperands& all) {
+  return 2 * all.inputs.key_heads + all.inputs.value_heads;
+}
 
-/// A warp's head of the projection.
+/// This lane's weights.
+struct Taps {
+  __device__ explicit Taps(const DeltaOperands& all) {
+    const int first = (own_column() + Quad::first_channel()) * kDeltaTaps;
+    const Vector weights[] = {load(all.taps, first), load(all.taps, first + kVector)};
+    static_assert(kQuad * kDeltaTaps == 2 * kVector);
+#pragma unroll
+    for (int i = 0; i < 2 * kVector; ++i)
+      at[i % kDeltaTaps].at[i / kDeltaTaps] = weights[i / kVector].at[i % kVector];
+  }
+
+  Quad at[kDeltaTaps];
+};
+
+/// A warp's head of one row's projection.
 struct Head {
   __device__ explicit Head(const DeltaOperands& all)
       : all(all),
-        lane(threadIdx.x % kWarp),
-        row(thread_number() / kWarp / heads_of(all)),
-        channels(2 * all.key_heads * all.key_dim + all.value_heads * all.value_dim) {
-    const int head = thread_number() / kWarp % heads_of(all);
-    const int value_head = head - 2 * all.key_heads;
-    is_value = value_head >= 0;
-    is_query = head < all.key_heads;
-    sharing = all.value_heads / all.key_heads;
-    first = is_value ? 2 * all.key_heads * all.key_dim + value_head * all.value_dim : head * all.key_dim;
-    own = is_value ? value_head : head % all.key_heads * sharing;
-    place = row * all.value_heads + own;
-    operand = is_value ? all.values + place * all.value_dim
-                       : (is_query ? all.queries : all.keys) + place * all.key_dim;
-  }
-
-  /// Of one of its channels, before SiLU.
-  __device__ float convolve(int within) const {
-    const int channel = first + within;
-    const Half* taps = static_cast<const Half*>(all.taps) + channel * all.tap_count;
-    Half* tail = element(all.tails, all.places[row], channel);
-    float sum = 0;
-    for (int tap = 0; tap < all.tap_count; ++tap) {
-      const Half input =
-          tap + 1 < all.tap_count ? tail[tap * channels] : *element(all.projected, row, channel);
-      sum += __bfloat162float(input) * __bfloat162float(taps[tap]);
-      if (all.moves_tails && tap > 0) tail[(tap - 1) * channels] = input;
-    }
-    return sum;
-  }
-
-  /// Convolves this lane's channels of a query or key, and returns the inverse of its length after SiLU.
-  __device__ float convolve(float (&sums)[kEach]) const {
-    float squares = 0;
+        row(own_row()),
+        tail(all.places[row] * kTail),
+        value_head(blockIdx.x - 2 * all.inputs.key_heads) {
+    const int position = all.bounds == nullptr ? 0 : row - all.bounds[all.places[row]];
+    const Taps taps(all);
 #pragma unroll
-    for (int i = 0; i < kEach; ++i) {
-      sums[i] = i * kWarp + lane < all.key_dim ? convolve(i * kWarp + lane) : 0;
-      squares += silu(sums[i]) * silu(sums[i]);
+    for (int tap = 0; tap < kDeltaTaps; ++tap) {
+      inputs[tap] = Quad::of(position + tap >= kTail
+                                 ? element(all.projected, row + tap - kTail, own_column())
+                                 : head_in(all.tails, tail + position + tap, heads_of(all), blockIdx.x));
+      sum = sum + inputs[tap] * taps.at[tap];
     }
-    return rsqrtf(lane_sum(squares) + all.epsilon);
   }
-  __device__ float wanted_length() const { return is_query ? rsqrtf(all.key_dim) : 1; }
+
+  __device__ bool is_last() const {
+    return all.bounds == nullptr || row + 1 == all.bounds[all.places[row] + 1];
+  }
+
+  /// Of a query or key.
+  __device__ bool is_query() const { return blockIdx.x < all.inputs.key_heads; }
+  __device__ int key_head() const { return blockIdx.x - (is_query() ? 0 : all.inputs.key_heads); }
+  __device__ void* keys_in(const DeltaInputs& arrays) const {
+    return is_query() ? arrays.queries : arrays.keys;
+  }
+  __device__ float wanted_length() const { return is_query() ? rsqrtf(kDeltaWidth) : 1; }
 
   /// Of a value head.
-  __device__ int beta_column() const { return channels + all.value_heads * all.value_dim + own; }
-  __device__ int step_column() const { return beta_column() + all.value_heads; }
-  __device__ float beta() const {
-    return sigmoid(__bfloat162float(*element(all.projected, row, beta_column())));
+  __device__ int64_t place() const { return int64_t{row} * all.inputs.value_heads + value_head; }
+  __device__ Half& beta_in(Rows rows) const {
+    return *element(rows, row, (heads_of(all) + all.inputs.value_heads) * kDeltaWidth + value_head);
   }
+  __device__ Half& step_in(Rows rows) const { return (&beta_in(rows))[all.inputs.value_heads]; }
+  __device__ float beta() const { return sigmoid(__bfloat162float(beta_in(all.projected))); }
   __device__ float step() const {
-    return __bfloat162float(*element(all.projected, row, step_column())) + all.step_biases[own];
+    return __bfloat162float(step_in(all.projected)) + all.step_biases[value_head];
   }
-  __device__ float rate() const { return expf(all.log_rates[own]); }
+  __device__ float rate() const { return expf(all.log_rates[value_head]); }
 
   const DeltaOperands& all;
-  int lane;
-  int64_t row;
-  int channels;
-  bool is_value;
-  bool is_query;
-  int sharing;     ///< The value heads that have a copy of each query and key.
-  int first;       ///< Its first channel.
-  int own;         ///< Its value head, or the first of them.
-  int64_t place;   ///< The same, among those of all rows.
-  float* operand;  ///< What the rule takes for that value head.
+  int row;
+  int64_t tail;    ///< Its first row among those of all tails.
+  int value_head;  ///< Negative for a query or key.
+  Quad inputs[kDeltaTaps];
+  Quad sum{};  ///< The convolution.
 };
 
-__global__ void delta_operands_kernel(const __grid_constant__ DeltaOperands all) {
+__global__ void delta_operands_kernel(const __grid_constant__ DeltaOperands all, void* next_tails) {
   wait_for_inputs();
+  if (own_row() >= all.rows) return;
+  const DeltaInputs& result = all.inputs;
   const Head head(all);
-  if (head.row >= all.rows) return;
-  if (head.is_value) {
-    for (int channel = head.lane; channel < all.value_dim; channel += kWarp)
-      head.operand[channel] = silu(head.convolve(channel));
-    if (head.lane > 0) return;
-    const float step = head.step();
-    all.betas[head.place] = head.beta();
-    all.log_decays[head.place] = -head.rate() * (step > kLinearSoftplus ? step : log1pf(expf(step)));
+  if (head.is_last()) {
+#pragma unroll
+    for (int i = 0; i < kTail; ++i)
+      head.inputs[i + 1].store(head_in(next_tails, head.tail + i, heads_of(all), blockIdx.x));
+  }
+  const Quad active = head.sum.silu();
+  if (head.value_head < 0) {
+    const float scale = rsqrtf(active.dot(active) + all.epsilon) * head.wanted_length();
+    (active * scale).store(head_in(head.keys_in(result), head.row, result.key_heads, head.key_head()));
     return;
   }
-
-  float sums[kEach];
-  const float scale = head.convolve(sums) * head.wanted_length();
-#pragma unroll
-  for (int i = 0; i < kEach; ++i) {
-    const int channel = i * kWarp + head.lane;
-    for (int copy = 0; copy < head.sharing && channel < all.key_dim; ++copy)
-      head.operand[copy * all.key_dim + channel] = silu(sums[i]) * scale;
-  }
+  const float step = head.step();
+  const float beta = head.beta();
+  const float rate = head.rate();
+  active.store(head_in(result.values, head.row, result.value_heads, head.value_head));
+  if (threadIdx.x % kWarp > 0) return;
+  result.betas[head.place()] = beta;
+  result.log_decays[head.place()] = -rate * (step > kLinearSoftplus ? step : log1pf(expf(step)));
 }
 
-__global__ void delta_operands_backward_kernel(const __grid_constant__ DeltaOperands all, float* convolved,
-                                               Rows projected) {
+/// From the rule's gradients to those of the convolution, the betas and the steps.
+__global__ void delta_operands_backward_kernel(const __grid_constant__ DeltaOperands all,
+                                               const __grid_constant__ DeltaOperandGradients of) {
   wait_for_inputs();
+  if (own_row() >= all.rows) return;
   const Head head(all);
-  if (head.row >= all.rows) return;
-  float* result = convolved + all.places[head.row] * head.channels + head.first;
-  if (head.is_value) {
-    for (int channel = head.lane; channel < all.value_dim; channel += kWarp)
-      result[channel] = head.operand[channel] * silu_slope(head.convolve(channel));
-    if (head.lane > 0) return;
+  const int heads = all.inputs.value_heads;
+  Quad of_active{};
+  if (head.value_head < 0) {
+    const int sharing = heads / all.inputs.key_heads;
+    const Half* copies = head_in(head.keys_in(of.inputs), head.row, heads, head.key_head() * sharing);
+    for (int copy = 0; copy < sharing; ++copy) of_active = of_active + Quad::of(copies + copy * kDeltaWidth);
+    const Quad active = head.sum.silu();
+    const float scale = rsqrtf(active.dot(active) + all.epsilon);
+    of_active =
+        (of_active + active * (-of_active.dot(active) * scale * scale)) * (scale * head.wanted_length());
+  } else {
     const float beta = head.beta();
-    *element(projected, head.row, head.beta_column()) =
-        __float2bfloat16(all.betas[head.place] * beta * (1 - beta));
-    *element(projected, head.row, head.step_column()) =
-        __float2bfloat16(-all.log_decays[head.place] * head.rate() * sigmoid(head.step()));
-    return;
-  }
-
-  float sums[kEach];
-  const float scale = head.convolve(sums);
-  float gradients[kEach] = {};
-  float along = 0;
-#pragma unroll
-  for (int i = 0; i < kEach; ++i) {
-    const int channel = i * kWarp + head.lane;
-    for (int copy = 0; copy < head.sharing && channel < all.key_dim; ++copy)
-      gradients[i] += head.operand[copy * all.key_dim + channel];
-    along += gradients[i] * silu(sums[i]);
-  }
-  along = lane_sum(along) * scale * scale;
-#pragma unroll
-  for (int i = 0; i < kEach; ++i) {
-    if (const int channel = i * kWarp + head.lane; channel < all.key_dim) {
-      result[channel] =
-          head.wanted_length() * scale * (gradients[i] - along * silu(sums[i])) * silu_slope(sums[i]);
+    of_active = Quad::of(head_in(of.inputs.values, head.row, heads, head.value_head)) * beta;
+    if (threadIdx.x % kWarp == 0) {
+      const float of_step = -of.inputs.log_decays[head.place()] * head.rate() * sigmoid(head.step());
+      head.beta_in(of.projected) = __float2bfloat16(of.inputs.betas[head.place()] * (1 - beta));
+      head.step_in(of.projected) = __float2bfloat16(of_step);
     }
   }
+  (of_active * head.sum.silu_slope()).store(head_in(of.convolved, head.row, heads_of(all), blockIdx.x));
+}
+
+/// Rows beyond the tokens' stand for those of the tails.
+__global__ void convolution_backward_kernel(const __grid_constant__ DeltaOperands all,
+                                            const __grid_constant__ DeltaOperandGradients of) {
+  wait_for_inputs();
+  const int row = own_row();
+  const int tail_row = row - all.rows;
+  if (tail_row >= of.runs * kTail) return;
+  const int run = tail_row < 0 ? all.places[row] : tail_row / kTail;
+  const int first = all.bounds[run];
+  const int end = all.bounds[run + 1];
+  const int token = tail_row < 0 ? row : first - kTail + tail_row % kTail;
+  const Taps taps(all);
+  Quad sum{};
+#pragma unroll
+  for (int tap = 0; tap < kDeltaTaps; ++tap) {
+    if (const int reader = token + kTail - tap; reader >= first && reader < end)
+      sum = sum + Quad::of(head_in(of.convolved, reader, heads_of(all), blockIdx.x)) * taps.at[tap];
+  }
+  const auto in_tails = [&](float* tails, int64_t place) {
+    return tails + (place * heads_of(all) + blockIdx.x) * kDeltaWidth;
+  };
+  if (of.next_tails != nullptr && token + kTail >= end)
+    sum = sum + Quad::of(in_tails(of.next_tails, run * kTail + token + kTail - end));
+  tail_row < 0 ? sum.store(element(of.projected, row, own_column()))
+               : sum.store(in_tails(of.tails, tail_row));
 }
 
 /// A warp's head of the rule's outputs.
 struct NormedHead {
   __device__ explicit NormedHead(const GatedNorm& norm)
-      : norm(norm),
-        lane(threadIdx.x % kWarp),
-        row(thread_number() / kWarp / norm.heads),
-        first(thread_number() / kWarp * norm.width) {}
-
-  __device__ float input(int channel) const { return norm.input[first + channel]; }
-  __device__ Half& in(Rows matrix, int channel) const {
-    return *element(matrix, row, first - row * norm.heads * norm.width + channel);
-  }
-  __device__ float gate(int channel) const { return __bfloat162float(in(norm.gates, channel)); }
-  /// The mean of the input times `other` of each channel.
-  template <typename Other>
-  __device__ float mean_product(Other other) const {
-    float sum = 0;
-    for (int channel = lane; channel < norm.width; channel += kWarp) sum += input(channel) * other(channel);
-    return lane_sum(sum) / norm.width;
-  }
-  __device__ float scale() const {
-    return rsqrtf(mean_product([&](int channel) { return input(channel); }) + norm.epsilon);
+      : input(Quad::of(head_in(norm.input, own_row(), norm.heads, blockIdx.x))),
+        gate(Quad::of(element(norm.gates, own_row(), own_column()))) {
+    for (int i = 0; i < kQuad; ++i) weight.at[i] = norm.weight[Quad::first_channel() + i];
+    scale = rsqrtf(input.dot(input) / kDeltaWidth + norm.epsilon);
   }
 
-  const GatedNorm& norm;
-  int lane;
-  int64_t row;
-  int64_t first;  ///< Its first element, among those of all rows.
+  Quad input;
+  Quad gate;
+  Quad weight;
+  float scale;
 };
 
-__global__ void gated_norm_kernel(const __grid_constant__ GatedNorm norm, Half* output) {
+__global__ void gated_norm_kernel(const __grid_constant__ GatedNorm norm, void* output) {
   wait_for_inputs();
+  if (own_row() >= norm.rows) return;
   const NormedHead head(norm);
-  if (head.row >= norm.rows) return;
-  const float scale = head.scale();
-  for (int channel = head.lane; channel < norm.width; channel += kWarp) {
-    output[head.first + channel] =
-        __float2bfloat16(head.input(channel) * scale * norm.weight[channel] * silu(head.gate(channel)));
-  }
+  (head.input * head.scale * head.weight * head.gate.silu())
+      .store(head_in(output, own_row(), norm.heads, blockIdx.x));
 }
 
 __global__ void gated_norm_backward_kernel(const __grid_constant__ GatedNorm norm, Rows gradient,
-                                           float* of_input, Rows of_gates) {
+                                           void* of_input, Rows of_gates) {
   wait_for_inputs();
+  if (own_row() >= norm.rows) return;
+  const Quad outer = Quad::of(element(gradient, own_row(), own_column()));
   const NormedHead head(norm);
-  if (head.row >= norm.rows) return;
-  const auto weighted = [&](int channel) {
-    return __bfloat162float(head.in(gradient, channel)) * norm.weight[channel];
-  };
-  const auto of_normed = [&](int channel) { return weighted(channel) * silu(head.gate(channel)); };
-  const float scale = head.scale();
-  const float along = head.mean_product(of_normed) * scale * scale;
-  for (int channel = head.lane; channel < norm.width; channel += kWarp) {
-    of_input[head.first + channel] = scale * (of_normed(channel) - along * head.input(channel));
-    head.in(of_gates, channel) =
-        __float2bfloat16(weighted(channel) * head.input(channel) * scale * silu_slope(head.gate(channel)));
-  }
+  const Quad weighted = outer * head.weight * head.scale;
+  const Quad inner = weighted * head.gate.silu();
+  const float along = inner.dot(head.input) * head.scale * head.scale / kDeltaWidth;
+  (inner + head.input * -along).store(head_in(of_input, own_row(), norm.heads, blockIdx.x));
+  (weighted * head.input * head.gate.silu_slope()).store(element(of_gates, own_row(), own_column()));
 }
 
 }  // namespace
 
-cudaError_t delta_operands(DeltaOperands operands, cudaStream_t stream) {
-  return launch(delta_operands_kernel, grid_of(operands), stream, operands);
+cudaError_t delta_operands(DeltaOperands all, void* next_tails, cudaStream_t stream) {
+  return launch(delta_operands_kernel, grid_of(all.rows, heads_of(all)), stream, all, next_tails);
 }
 
-cudaError_t delta_operands_backward(DeltaOperands operands, float* convolved, Rows projected,
-                                    cudaStream_t stream) {
-  return launch(delta_operands_backward_kernel, grid_of(operands), stream, operands, convolved, projected);
+cudaError_t delta_operands_backward(DeltaOperands all, DeltaOperandGradients of, cudaStream_t stream) {
+  const cudaError_t status =
+      launch(delta_operands_backward_kernel, grid_of(all.rows, heads_of(all)), stream, all, of);
+  if (status != cudaSuccess) return status;
+  return launch(convolution_backward_kernel, grid_of(all.rows + of.runs * kTail, heads_of(all)), stream, all,
+                of);
 }
 
 cudaError_t gated_norm(GatedNorm norm, void* output, cudaStream_t stream) {
-  return launch(gated_norm_kernel, grid_of(norm), stream, norm, static_cast<Half*>(output));
+  return launch(gated_norm_kernel, grid_of(norm.rows, norm.heads), stream, norm, output);
 }
 
-cudaError_t gated_norm_backward(GatedNorm norm, Rows gradient, float* of_input, Rows of_gates,
+cudaError_t gated_norm_backward(GatedNorm norm, Rows gradient, void* of_input, Rows of_gates,
                                 cudaStream_t stream) {
-  return launch(gated_norm_backward_kernel, grid_of(norm), stream, norm, gradient, of_input, of_gates);
+  return launch(gated_norm_backward_kernel, grid_of(norm.rows, norm.heads), stream, norm, gradient, of_input,
+                of_gates);
 }
 
 }  // namespace stitch::kernels

@@ -1,232 +1,229 @@
-// The gated delta rule over whole runs, token by token, with the state in registers.
-//
-// A pass keeps a matrix for each head: the state or its gradient, by columns or by rows. Those vectors do not
-// depend on each other, so eight lanes hold four of them, and only the lanes of one warp add up results.
-// The backward pass stores no state. It goes back twice for the state's gradient, once by columns and once by
-// rows, and then forward again for the state.
+// The gated delta rule from chunk to chunk, in both directions. A block takes one head of one run. The
+// state's value channels do not depend on each other, so each warp holds 16 of them in registers, transposed.
 
-#include <cuda_pipeline.h>
-
-#include "model/kernels/common.cuh"
+#include "model/kernels/delta_chunk.cuh"
 
 namespace stitch::kernels {
 namespace {
 
-constexpr int kWidth = kMaxDeltaWidth;
-constexpr int kBlock = 128;
-constexpr int kBlocksPerProcessor = 4;
-constexpr int kLanes = 8;
-constexpr int kQuad = 4;
-constexpr int kQuads = kWidth / kQuad;    // Of a vector.
-constexpr int kGroups = kBlock / kLanes;  // Of lanes, in a block.
-constexpr int kParts = kQuads / kGroups;  // Blocks for each head.
-constexpr int kSteps = 8;                 // Tokens that are fetched together.
+constexpr int kPrepareThreads = kChunkTokens / kSide * kWarp;
+static_assert(kDeltaWidth / kSide * kWarp == kThreads);
 
-enum Kind { kOutputs, kOfChanges, kOfKeys, kOfQueries };
+using TokenStrip = Strip<kChunkTokens>;
+using StateStrip = Strip<kDeltaWidth>;
 
-/// Its arrays are [tokens, heads, kWidth], or null. `take` says what they are in each kind of pass.
-struct Scan {
-  DeltaRuns runs;
-  const float* whole[3];  ///< Each of the matrix's vectors meets all of these,
-  const float* own[2];    ///< and one element of each of these.
-  float* results[2];
-  const float* start;
-  float* end;
+struct Preparation {
+  HeadTile queries;
+  HeadTile keys;
+  Factors factors;
+  float log_decays[kChunkTokens];
+  alignas(16) float system[kChunkTokens][kChunkTokens + 4];
 };
 
-struct alignas(16) Quad {
-  __device__ Quad operator*(float factor) const {
-    return {{at[0] * factor, at[1] * factor, at[2] * factor, at[3] * factor}};
-  }
-  __device__ Quad operator-(const Quad& other) const {
-    return {{at[0] - other.at[0], at[1] - other.at[1], at[2] - other.at[2], at[3] - other.at[3]}};
-  }
-
-  float at[kQuad];
-};
-
-/// A token's operands in shared memory: one quad for each thread to fetch.
-struct Token {
-  __device__ const Quad* whole(int index) const { return quads + index * kQuads + threadIdx.x % kLanes; }
-  __device__ Quad own(int index) const { return quads[3 * kQuads + index * kGroups + threadIdx.x / kLanes]; }
-
-  Quad quads[kBlock];
-  float beta;
-  float decay;
-};
-static_assert(3 * kQuads + 2 * kGroups == kBlock);
-
-/// A lane's share of four vectors: every eighth quad of each.
-struct Tile {
-  static constexpr int kElements = kWidth / kLanes;
-
-  /// Calls `visit` with each element, the number of its vector among the four, and its place in that.
-  template <typename Visit>
-  __device__ void for_each(Visit visit) {
+/// A thread finds its row of the inverse, from the last column to the first.
+__device__ void invert(const Preparation& own, PairTile& inverse) {
+  const int row = threadIdx.x;
+  Vector values[kChunkTokens / kVector];
+  const auto value = [&](int column) -> float& { return values[column / kVector].at[column % kVector]; };
 #pragma unroll
-    for (int element = 0; element < kElements; ++element) {
+  for (int column = 0; column < kChunkTokens; ++column) value(column) = column == row ? 1 : 0;
 #pragma unroll
-      for (int vector = 0; vector < kQuad; ++vector)
-        visit(at[element][vector], vector, element / kQuad * kLanes, element % kQuad);
+  for (int known = kChunkTokens - 1; known > 0; --known) {
+#pragma unroll
+    for (int column = 0; column < kChunkTokens; ++column) {
+      if (column < known) value(column) -= value(known) * own.system[known][column];
     }
   }
-
-  /// The dot product of each vector with this one.
-  __device__ Quad read(const Quad* with) {
-    Quad sums{};
-    for_each([&](float value, int vector, int quad, int i) { sums.at[vector] += value * with[quad].at[i]; });
 #pragma unroll
-    for (float& sum : sums.at) sum = lane_sum(sum, kLanes);
-    return sums;
-  }
-
-  /// Each vector decays, and gains its multiple of `term`.
-  __device__ void add(float decay, const Quad* term, const Quad& factors) {
-    for_each([&](float& value, int vector, int quad, int i) {
-      value = fmaf(factors.at[vector], term[quad].at[i], decay * value);
-    });
-  }
-
-  float at[kElements][kQuad];
-};
-
-struct Results {
-  Quad first;
-  Quad second;
-};
-
-/// A token's change is beta times its error, v - k S. Going back, the tile has yet to decay as the later
-/// token did.
-template <Kind Of>
-__device__ Results take(Tile& tile, const Token& token, float later_decay) {
-  const float beta = token.beta;
-  const float decay = token.decay;
-  if constexpr (Of == kOutputs) {
-    const Quad *key = token.whole(0), *query = token.whole(1);
-    const Quad error = token.own(0) - tile.read(key) * decay;
-    tile.add(decay, key, error * beta);
-    return {tile.read(query), error};
-  } else if constexpr (Of == kOfChanges) {
-    const Quad *key = token.whole(0), *query = token.whole(1);
-    tile.add(later_decay, query, token.own(0));
-    const Quad of_change = tile.read(key);
-    tile.add(1, key, of_change * -beta);
-    return {of_change};
-  } else {
-    const Quad *of_output = token.whole(0), *error = token.whole(1), *of_change = token.whole(2);
-    const Quad key = token.own(0);
-    if constexpr (Of == kOfKeys) {
-      tile.add(later_decay, of_output, token.own(1));
-      const Quad of_key = tile.read(error) * beta;
-      tile.add(1, of_change, key * -beta);
-      return {of_key};
-    } else {
-      const Quad of_key = token.own(1) - tile.read(of_change) * (beta * decay);
-      tile.add(decay, error, key * beta);
-      return {tile.read(of_output), of_key};
-    }
-  }
+  for (int i = 0; i < kChunkTokens / kVector; ++i) store(&inverse.at(row, i * kVector), values[i]);
 }
 
-/// The quad of the first token and head that this thread fetches, or null.
-__device__ const float* source_of(const Scan& scan, int first_vector) {
-  const int thread = threadIdx.x;
-  const int own = thread - 3 * kQuads;
-  const float* array = own < 0 ? scan.whole[thread / kQuads] : scan.own[own / kGroups];
-  if (array == nullptr) return nullptr;
-  return array + (own < 0 ? thread % kQuads * kQuad : first_vector + own % kGroups * kQuad);
-}
-
-template <Kind Of>
-__global__ void __launch_bounds__(kBlock, kBlocksPerProcessor)
-    delta_scan_kernel(const __grid_constant__ Scan scan) {
-  constexpr bool kGoesBack = Of == kOfChanges || Of == kOfKeys;
-  constexpr bool kByColumns = Of == kOutputs || Of == kOfChanges;
-  __shared__ Token stages[2][kSteps];
+__global__ void __launch_bounds__(kPrepareThreads)
+    delta_prepare_kernel(const __grid_constant__ DeltaScan scan) {
+  auto& own = shared_memory<Preparation>();
   wait_for_inputs();
-  const DeltaRuns& runs = scan.runs;
-  const int matrix = blockIdx.x / kParts;
-  const int run = matrix / runs.heads;
-  const int first_vector = blockIdx.x % kParts * kGroups * kQuad;
-  const int own_vector = first_vector + threadIdx.x / kLanes * kQuad;
-  const int count = runs.bounds[run + 1] - runs.bounds[run];
-  const int64_t first_token = kGoesBack ? runs.bounds[run + 1] - 1 : runs.bounds[run];
-  // Among the heads of all tokens.
-  const auto head_at = [&](int step) {
-    return (first_token + (kGoesBack ? -step : step)) * runs.heads + matrix % runs.heads;
-  };
-
-  const float* source = source_of(scan, first_vector);
-  const auto fetch = [&](int first) {
-    for (int step = first; step < min(first + kSteps, count); ++step) {
-      Token& token = stages[step / kSteps % 2][step % kSteps];
-      if (source != nullptr)
-        __pipeline_memcpy_async(token.quads + threadIdx.x, source + head_at(step) * kWidth, sizeof(Quad));
-      if (threadIdx.x == 0) {
-        __pipeline_memcpy_async(&token.beta, runs.betas + head_at(step), sizeof(float));
-        __pipeline_memcpy_async(&token.decay, runs.decays + head_at(step), sizeof(float));
-      }
-    }
-    __pipeline_commit();
-  };
-  fetch(0);
-
-  const auto stored = [&](int vector, int quad, int i) {
-    const int within = (quad + threadIdx.x % kLanes) * kQuad + i;
-    return int64_t{matrix} * kWidth * kWidth +
-           (kByColumns ? within * kWidth + own_vector + vector : (own_vector + vector) * kWidth + within);
-  };
-  Tile tile;
-  tile.for_each(
-      [&](float& value, int vector, int quad, int i) { value = scan.start[stored(vector, quad, i)]; });
-
-  float later_decay = 1;
-  for (int step = 0; step < count; ++step) {
-    if (step % kSteps == 0) {
-      __pipeline_wait_prior(0);
-      __syncthreads();  // This stage has arrived, and all have left the other.
-      fetch(step + kSteps);
-    }
-    const Token& token = stages[step / kSteps % 2][step % kSteps];
-    const Results results = take<Of>(tile, token, later_decay);
-    if (kGoesBack) later_decay = token.decay;
-    if (threadIdx.x % kLanes == 0) {
-      const int64_t place = head_at(step) * kWidth + own_vector;
-      *reinterpret_cast<Quad*>(scan.results[0] + place) = results.first;
-      if (!kGoesBack) *reinterpret_cast<Quad*>(scan.results[1] + place) = results.second;
-    }
+  const Chunk chunk(scan, blockIdx.y, blockIdx.x);
+  Prepared& result = chunk.prepared();
+  Factors& factors = own.factors;
+  own.queries.fetch(chunk.of_keys(scan.inputs.queries), chunk.tokens);
+  own.keys.fetch(chunk.of_keys(scan.inputs.keys), chunk.tokens);
+  const int token = threadIdx.x;
+  if (token < kChunkTokens) {
+    own.log_decays[token] = token < chunk.tokens ? scan.inputs.log_decays[chunk.place(token)] : 0;
+    result.factors.betas[token] = factors.betas[token] =
+        token < chunk.tokens ? scan.inputs.betas[chunk.place(token)] : 0;
   }
-  if (kByColumns) {
-    tile.for_each([&](float value, int vector, int quad, int i) {
-      scan.end[stored(vector, quad, i)] = later_decay * value;
-    });
+  __syncthreads();
+  if (token < kChunkTokens) {
+    float before = 0;
+    float after = 0;
+    for (int other = 0; other < kChunkTokens; ++other) {
+      before += other <= token ? own.log_decays[other] : 0;
+      after += other > token ? own.log_decays[other] : 0;
+    }
+    result.factors.logs[token] = factors.logs[token] = before;
+    result.factors.from_start[token] = expf(before);
+    result.factors.to_end[token] = expf(after);
   }
+  finish_copies();
+
+  const int first = threadIdx.x / kWarp * kSide;
+  TokenStrip scores;
+  TokenStrip overlaps;
+  scores.add_product<kDeltaWidth>(own.queries.rows(first), own.keys.rows());
+  overlaps.add_product<kDeltaWidth>(own.keys.rows(first), own.keys.rows());
+  scores.for_each(overlaps, [&](float& score, float overlap, int row, int column) {
+    const float decay = factors.decay(first + row, column);
+    score *= decay;
+    own.system[first + row][column] = overlap * decay * factors.betas[first + row];
+  });
+  scores.store(result.scores, first);
+  __syncthreads();
+  if (token < kChunkTokens) invert(own, result.solver);
 }
 
-template <Kind Of>
-cudaError_t start(const Scan& scan, cudaStream_t stream) {
-  return launch(delta_scan_kernel<Of>, {dim3(scan.runs.count * scan.runs.heads * kParts), kBlock}, stream,
-                scan);
+/// A chunk's operands in shared memory.
+struct Stage {
+  __device__ void fetch(const Chunk& chunk, void* own_values) {
+    queries.fetch(chunk.of_keys(chunk.scan.inputs.queries), chunk.tokens);
+    keys.fetch(chunk.of_keys(chunk.scan.inputs.keys), chunk.tokens);
+    values.fetch(chunk.of_values(own_values), chunk.tokens);
+    start_copy(prepared, chunk.prepared());
+  }
+
+  /// Writes this warp's channels of each token. They pass through its own columns of `values`.
+  __device__ void write(TokenStrip& strip, const Chunk& chunk, void* all) {
+    __syncwarp();
+    strip.for_each([&](float value, int channel, int token) {
+      values.at(token, first_channel() + channel) = __float2bfloat16(value);
+    });
+    __syncwarp();
+    const int channel = first_channel() + threadIdx.x % 2 * kVector;
+    for (int token = threadIdx.x % kWarp / 2; token < chunk.tokens; token += kWarp / 2) {
+      *reinterpret_cast<uint4*>(element(chunk.of_values(all), token, channel)) =
+          reinterpret_cast<const uint4&>(values.at(token, channel));
+    }
+  }
+
+  __device__ static int first_channel() { return threadIdx.x / kWarp * kSide; }
+
+  HeadTile queries;
+  HeadTile keys;
+  HeadTile values;  ///< Or, going back, the outputs' gradient.
+  Prepared prepared;
+};
+
+__device__ void scale(TokenStrip& strip, const float* factors) {
+  strip.for_each([&](float& value, int /*channel*/, int token) { value *= factors[token]; });
+}
+
+__device__ void decay(StateStrip& state, float factor) {
+  state.for_each([&](float& value, int /*row*/, int /*column*/) { value *= factor; });
+}
+
+__device__ void go_forward(StateStrip& state, Stage& stage, const Chunk& chunk) {
+  const DeltaScan& scan = chunk.scan;
+  const Factors& factors = stage.prepared.factors;
+  if (scan.states != nullptr) state.store(chunk.state(scan.states), Stage::first_channel());
+
+  TokenStrip errors;
+  errors.add_product<kDeltaWidth>(state, stage.keys.rows());
+  const auto values = stage.values.columns(Stage::first_channel());
+  errors.for_each([&](float& value, int channel, int token) {
+    value = factors.betas[token] * (values.at(channel, token) - factors.from_start[token] * value);
+  });
+  TokenStrip changes;
+  changes.add_product<kChunkTokens>(errors, stage.prepared.solver.rows());
+  if (scan.changes != nullptr) stage.write(changes, chunk, scan.changes);
+
+  TokenStrip outputs;
+  outputs.add_product<kDeltaWidth>(state, stage.queries.rows());
+  scale(outputs, factors.from_start);
+  outputs.add_product<kChunkTokens>(changes, stage.prepared.scores.rows());
+  stage.write(outputs, chunk, scan.outputs);
+
+  scale(changes, factors.to_end);
+  decay(state, factors.whole_decay());
+  state.add_product<kChunkTokens>(changes, stage.keys.columns());
+}
+
+__device__ void go_back(StateStrip& of_state, Stage& stage, const Chunk& chunk,
+                        const DeltaScanGradients& of) {
+  const Factors& factors = stage.prepared.factors;
+  of_state.store(chunk.state(of.states), Stage::first_channel());
+
+  const auto given = stage.values.columns(Stage::first_channel());
+  TokenStrip direct;
+  direct.add_product<kDeltaWidth>(of_state, stage.keys.rows());
+  scale(direct, factors.to_end);
+  direct.add_product<kChunkTokens>(given, stage.prepared.scores.columns());
+  TokenStrip of_changes;  // Now also through the chunk's later changes.
+  of_changes.add_product<kChunkTokens>(direct, stage.prepared.solver.columns());
+
+  TokenStrip terms;
+  terms.for_each([&](float& value, int channel, int token) {
+    value = given.at(channel, token) * factors.from_start[token];
+  });
+  decay(of_state, factors.whole_decay());
+  of_state.add_product<kChunkTokens>(terms, stage.queries.columns());
+  stage.write(of_changes, chunk, of.inputs.values);
+  of_changes.for_each([&](float& value, int /*channel*/, int token) {
+    value *= -factors.betas[token] * factors.from_start[token];
+  });
+  of_state.add_product<kChunkTokens>(of_changes, stage.keys.columns());
+}
+
+template <bool Back>
+__global__ void __launch_bounds__(kThreads, 1)
+    delta_scan_kernel(const __grid_constant__ DeltaScan scan, const __grid_constant__ DeltaScanGradients of) {
+  auto& stages = shared_memory<Stage[2]>();
+  wait_for_inputs();
+  const int first = scan.first_chunks[blockIdx.y];
+  const int count = scan.first_chunks[blockIdx.y + 1] - first;
+  const auto chunk_at = [&](int step) {
+    return Chunk(scan, first + (Back ? count - 1 - step : step), blockIdx.x);
+  };
+  const auto fetch = [&](int step) {
+    if (step < count) stages[step % 2].fetch(chunk_at(step), Back ? of.outputs : scan.inputs.values);
+  };
+  const auto stored = [&](int value_channel, int key_channel) {
+    const int64_t matrix = blockIdx.y * gridDim.x + blockIdx.x;
+    return (matrix * kDeltaWidth + key_channel) * kDeltaWidth + Stage::first_channel() + value_channel;
+  };
+
+  fetch(0);
+  StateStrip state;
+  state.for_each(
+      [&](float& value, int row, int column) { value = (Back ? of.end : scan.start)[stored(row, column)]; });
+  for (int step = 0; step < count; ++step) {
+    finish_copies();  // Also, all warps have left the other stage.
+    fetch(step + 1);
+    if constexpr (Back) {
+      go_back(state, stages[step % 2], chunk_at(step), of);
+    } else {
+      go_forward(state, stages[step % 2], chunk_at(step));
+    }
+  }
+  state.for_each(
+      [&](float value, int row, int column) { (Back ? of.start : scan.end)[stored(row, column)] = value; });
+}
+
+Grid grid_of_runs(const DeltaScan& scan) {
+  return {dim3(scan.inputs.value_heads, scan.runs), kThreads, 2 * sizeof(Stage)};
 }
 
 }  // namespace
 
-cudaError_t delta_scan(DeltaScan all, cudaStream_t stream) {
-  return start<kOutputs>(
-      {all.runs, {all.keys, all.queries}, {all.values}, {all.outputs, all.errors}, all.start, all.end},
-      stream);
+cudaError_t delta_scan(DeltaScan scan, cudaStream_t stream) {
+  const Grid chunks{dim3(scan.inputs.value_heads, scan.chunks), kPrepareThreads, sizeof(Preparation)};
+  if (const cudaError_t status = launch(delta_prepare_kernel, chunks, stream, scan); status != cudaSuccess)
+    return status;
+  return launch(delta_scan_kernel<false>, grid_of_runs(scan), stream, scan, DeltaScanGradients{});
 }
 
-cudaError_t delta_scan_backward(DeltaScan all, DeltaScanGradients of, cudaStream_t stream) {
-  cudaError_t status = start<kOfChanges>(
-      {all.runs, {all.keys, all.queries}, {of.outputs}, {of.changes}, of.end, of.start}, stream);
-  if (status != cudaSuccess) return status;
-  status = start<kOfKeys>(
-      {all.runs, {of.outputs, all.errors, of.changes}, {all.keys, all.queries}, {of.keys}, of.end}, stream);
-  if (status != cudaSuccess) return status;
-  return start<kOfQueries>(
-      {all.runs, {of.outputs, all.errors, of.changes}, {all.keys, of.keys}, {of.queries, of.keys}, all.start},
-      stream);
+cudaError_t delta_scan_backward(DeltaScan scan, DeltaScanGradients of, cudaStream_t stream) {
+  const cudaError_t status = launch(delta_scan_kernel<true>, grid_of_runs(scan), stream, scan, of);
+  return status != cudaSuccess ? status : delta_chunk_gradients(scan, of, stream);
 }
 
 }  // namespace stitch::kernels

@@ -1,9 +1,7 @@
 #pragma once
 
-// model/kernels: CUDA kernels. They take pointers, and each has a plain twin in layers/.
-
-// The CUDA kernels. They take pointers, and bf16 wherever a pointer has no type. Rows begin at multiples of
-// 16 bytes. Each returns CUDA's status of its launch, and has a plain twin beside its caller.
+// model/kernels: the CUDA kernels. They take pointers, and bf16 wherever a pointer has no type. Rows begin at
+// multiples of 16 bytes. Each returns CUDA's status of its launch, and has a plain twin beside its caller.
 
 #include <cuda_runtime_api.h>
 
@@ -89,6 +87,8 @@ cudaError_t blend(void* first, const void* second, const float* shares, int64_t 
                   cudaStream_t stream);
 
 constexpr int kMaxTaskQueries = 64;
+/// The tasks that a multiprocessor works on at once: as many as its shared memory holds.
+constexpr int attention_blocks(int head_dim) { return head_dim > 128 ? 1 : 2; }
 /// Neighbouring rows attend to a stretch of one list of pages, which is read once for all of them.
 struct AttentionTask {
   int first_row;
@@ -118,94 +118,142 @@ struct PagedAttention {
 };
 cudaError_t paged_attention(PagedAttention attention, cudaStream_t stream);
 
-/// One token of the gated delta rule for each row. All is dense and float32.
+constexpr int kMaxExperts = 512;
+constexpr int kMaxChosenExperts = 32;
+/// Fills in each token's negative routes with the likeliest experts, and gives each route its share.
+struct ExpertChoice {
+  Rows logits;  ///< Rows may begin anywhere.
+  int16_t* routes;
+  int64_t routes_stride;
+  int16_t* dense_routes;  ///< Gets a copy.
+  float* shares;          ///< [tokens, chosen]
+  int tokens;
+  int experts;
+  int chosen;
+  bool normalised;  ///< Whether a token's shares sum to 1.
+};
+cudaError_t choose_experts(ExpertChoice choice, cudaStream_t stream);
+/// A row for each route, sorted by expert and then by token.
+struct SortedRoutes {
+  const int16_t* routes;  ///< [tokens, chosen]
+  int* order;             ///< Each row's route.
+  int* places;            ///< Each route's row.
+  int* ends;              ///< Of each expert's rows.
+  int tokens;
+  int experts;
+  int chosen;
+};
+cudaError_t sort_routes(SortedRoutes sorted, cudaStream_t stream);
+/// Sums each token's dense rows.
+cudaError_t collect_routes(SortedRoutes sorted, const void* rows, void* sums, int width, cudaStream_t stream);
+
+constexpr int kExpertStep = 32;
+/// Each sorted row times the transpose of its expert's weights. With `shares`, the input has a row for each
+/// token, the weights have gates and then values, and the output is their SwiGLU times the route's share.
+struct ExpertProduct {
+  Rows input;
+  const void* weights;  ///< [experts, width or twice that, depth]
+  const float* shares;
+  void* output;
+  int width;  ///< Like `depth`, a multiple of kExpertStep.
+  int depth;
+};
+cudaError_t expert_product(SortedRoutes sorted, ExpertProduct product, cudaStream_t stream);
+
+// Gated DeltaNet's kernels need Hopper's shared memory. Their rows may begin at any multiple of kQuad.
+constexpr int kDeltaWidth = 128;  ///< Of every head.
+constexpr int kDeltaTaps = 4;
+constexpr int kQuad = 4;
+
+/// What the gated delta rule takes. All is dense.
+struct DeltaInputs {
+  void* queries;  ///< [tokens, key heads, kDeltaWidth]
+  void* keys;
+  void* values;  ///< [tokens, value heads, kDeltaWidth]
+  float* betas;  ///< [tokens, value heads]
+  float* log_decays;
+  int key_heads;
+  int value_heads;
+};
+
+/// One token for each row.
 struct DeltaStep {
-  const float* queries;  ///< [rows, heads, key_dim]
-  const float* keys;
-  const float* values;      ///< [rows, heads, value_dim]
-  const float* betas;       ///< [rows, heads]
-  const float* log_decays;  ///< [rows, heads]
-  const int64_t* places;    ///< Of each row's state.
-  float* states;            ///< [places, heads, key_dim, value_dim], updated where they lie.
-  float* outputs;           ///< [rows, heads, value_dim]
+  DeltaInputs inputs;
+  const int64_t* places;  ///< Of each row's state.
+  float* states;          ///< [places, value heads, key channels, value channels], updated where they lie.
+  void* outputs;          ///< Like the values.
   int rows;
-  int heads;
-  int key_dim;  ///< 16 or 128.
-  int value_dim;
 };
 cudaError_t delta_step(DeltaStep step, cudaStream_t stream);
 
-constexpr int kMaxDeltaWidth = 128;
-/// Runs of tokens that lie end to end.
-struct DeltaRuns {
-  const int64_t* bounds;  ///< Each run's first token, and then the number of tokens.
-  const float* betas;     ///< [tokens, heads]
-  const float* decays;
-  int count;
-  int heads;
-};
-/// The gated delta rule over whole runs. All is dense and float32, and heads have kMaxDeltaWidth channels.
+constexpr int kChunkTokens = 64;
+constexpr int kPreparedChunkBytes = 4 * kChunkTokens * (kChunkTokens + 4);
+/// Whole runs of tokens, which lie end to end and are cut into chunks of at most kChunkTokens.
 struct DeltaScan {
-  DeltaRuns runs;
-  const float* queries;  ///< [tokens, heads, channels]
-  const float* keys;
-  const float* values;
-  const float* start;  ///< [runs, heads, key channels, value channels]
-  float* outputs;
-  float* errors;  ///< Each value, less what the state recalls for its key.
+  DeltaInputs inputs;
+  const int* chunk_bounds;  ///< Each chunk's first token, and then the number of tokens.
+  const int* first_chunks;  ///< Each run's, and then the number of chunks.
+  const float* start;       ///< Each run's state.
+  void* prepared;           ///< kPreparedChunkBytes for each chunk and value head.
+  void* outputs;
   float* end;
+  /// These two are null unless a backward pass follows.
+  void* changes;  ///< Like the values.
+  void* states;   ///< One for each chunk.
+  int runs;
+  int chunks;
 };
 cudaError_t delta_scan(DeltaScan scan, cudaStream_t stream);
+/// The first two are given.
 struct DeltaScanGradients {
-  const float* outputs;
+  void* outputs;
   const float* end;
-  float* queries;
-  float* keys;
-  float* changes;  ///< Which are the errors times the betas.
+  void* states;
+  /// Queries and keys have a gradient for each value head. Those of the values are yet to be multiplied by
+  /// the betas, and those of the betas are those of their logarithms.
+  DeltaInputs inputs;
   float* start;
 };
 cudaError_t delta_scan_backward(DeltaScan scan, DeltaScanGradients gradients, cudaStream_t stream);
 
-/// From Gated DeltaNet's projection of each row, to what the rule takes. Rows may begin anywhere.
+/// From Gated DeltaNet's projection of each row, to what the rule takes.
 struct DeltaOperands {
   Rows projected;    ///< Queries, keys, values, gates, betas and steps.
-  const void* taps;  ///< [channels, tap_count]
+  const void* taps;  ///< [channels, kDeltaTaps]
   const float* log_rates;
   const float* step_biases;
-  const int64_t* places;  ///< The row of `tails` at which each row's tail begins.
-  Rows tails;             ///< A tail is dense, and [tap_count - 1, channels].
-  bool moves_tails;       ///< Whether each then takes in its row's token.
-  float* queries;
-  float* keys;
-  float* values;
-  float* betas;
-  float* log_decays;
+  const int64_t* places;  ///< Each row's run.
+  const int* bounds;      ///< Each run's first row, and then the number of rows. Null if each has one row.
+  void* tails;            ///< The convolution's earlier inputs: [runs, kDeltaTaps - 1, channels]
+  DeltaInputs inputs;
   float epsilon;  ///< Is added to the square of a query's or key's length.
   int rows;
-  int key_heads;
-  int value_heads;
-  int key_dim;  ///< At most kMaxDeltaWidth.
-  int value_dim;
-  int tap_count;
 };
-cudaError_t delta_operands(DeltaOperands operands, cudaStream_t stream);
-/// Here the operands' arrays hold their gradients. It writes that of each row's convolution into the row of
-/// `convolved` that `places` names, and those of its betas and steps into `projected`.
-cudaError_t delta_operands_backward(DeltaOperands operands, float* convolved, Rows projected,
+/// `next_tails` may be the tails themselves if each run has one row.
+cudaError_t delta_operands(DeltaOperands operands, void* next_tails, cudaStream_t stream);
+/// The first two are given.
+struct DeltaOperandGradients {
+  DeltaInputs inputs;  ///< As in DeltaScanGradients.
+  float* next_tails;   ///< Or null.
+  void* convolved;     ///< [rows, channels]
+  Rows projected;      ///< All but the gates.
+  float* tails;
+  int runs;
+};
+cudaError_t delta_operands_backward(DeltaOperands operands, DeltaOperandGradients gradients,
                                     cudaStream_t stream);
 
-/// The RMS norm of each head, times the SiLU of its gates, whose rows may begin anywhere.
+/// The RMS norm of each head, times the SiLU of its gates.
 struct GatedNorm {
-  const float* input;  ///< [rows, heads, width]
+  void* input;  ///< [rows, heads, kDeltaWidth]
   Rows gates;
-  const float* weight;  ///< [width]
+  const float* weight;
   float epsilon;
   int rows;
   int heads;
-  int width;
 };
 cudaError_t gated_norm(GatedNorm norm, void* output, cudaStream_t stream);
-cudaError_t gated_norm_backward(GatedNorm norm, Rows gradient, float* of_input, Rows of_gates,
+cudaError_t gated_norm_backward(GatedNorm norm, Rows gradient, void* of_input, Rows of_gates,
                                 cudaStream_t stream);
 
 /// Dense, and of any width.

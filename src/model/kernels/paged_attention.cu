@@ -10,9 +10,11 @@ namespace {
 constexpr int kWarps = 4;
 constexpr int kBlock = kWarps * kWarp;
 template <int Width>
-constexpr int kBlocksPerProcessor = Width > 128 ? 1 : 2;  // As many as shared memory holds.
+constexpr int kBlocksPerProcessor = attention_blocks(Width);
 constexpr int kStages = 3;
 constexpr int kTile = 16;  // Queries, tokens or channels.
+constexpr int kMostWays = 8;
+constexpr int kJoinThreads = 1 << 18;  // About as many as a GPU runs at once.
 
 /// Pages in shared memory: keys, then values, a token a row.
 template <int Width>
@@ -165,10 +167,9 @@ struct Running {
 struct Mixture {
   /// The piece's true output and weight are those given, times 2 to the `log`.
   __device__ void add(float4 output, float weight, float log) {
-    if (log == -INFINITY) return;
     const float now = fmaxf(largest, log);
-    const float ours = exp2f(largest - now);
-    const float theirs = exp2f(log - now);
+    const float ours = largest == now ? 1 : exp2f(largest - now);
+    const float theirs = log == -INFINITY ? 0 : exp2f(log - now);
     sum = {sum.x * ours + output.x * theirs, sum.y * ours + output.y * theirs,
            sum.z * ours + output.z * theirs, sum.w * ours + output.w * theirs};
     total = total * ours + weight * theirs;
@@ -258,21 +259,32 @@ __global__ void __launch_bounds__(kBlock, kBlocksPerProcessor<Width>)
   }
 }
 
-__global__ void join_parts_kernel(PagedAttention all) {
+/// A block takes some heads of a row. With few of those, its threads also share the parts, in `ways` ways.
+__global__ void join_parts_kernel(PagedAttention all, int ways) {
+  __shared__ float4 sums[kThreads];
+  __shared__ float2 weights[kThreads];
   wait_for_inputs();
-  const int64_t index = thread_number() * 4;
-  if (index == 0) *all.counter = 0;
+  if (thread_number() == 0) *all.counter = 0;
+  const int quads = kThreads / ways;
+  const int64_t index = (blockIdx.x * int64_t{quads} + threadIdx.x % quads) * 4;
   const int per_row = all.heads * all.head_dim;
-  if (index >= int64_t{all.rows} * per_row) return;
   const int row = index / per_row;
   const int within = index % per_row;
-  const int end = all.first_parts[row + 1];
   Mixture mixture;
-#pragma unroll 4
-  for (int64_t part = all.first_parts[row]; part < end; ++part) {
-    mixture.add(*reinterpret_cast<const float4*>(all.part_outputs + part * per_row + within), 1,
-                all.part_logs[part * all.heads + within / all.head_dim]);
+  if (row < all.rows) {
+    const int end = all.first_parts[row + 1];
+#pragma unroll 2
+    for (int64_t part = all.first_parts[row] + threadIdx.x / quads; part < end; part += ways) {
+      mixture.add(*reinterpret_cast<const float4*>(all.part_outputs + part * per_row + within), 1,
+                  all.part_logs[part * all.heads + within / all.head_dim]);
+    }
   }
+  sums[threadIdx.x] = mixture.sum;
+  weights[threadIdx.x] = {mixture.total, mixture.largest};
+  __syncthreads();
+  if (row >= all.rows || threadIdx.x >= quads) return;
+  for (int other = threadIdx.x + quads; other < kThreads; other += quads)
+    mixture.add(sums[other], weights[other].x, weights[other].y);
   const float4 mean = mixture.mean();
   *reinterpret_cast<uint2*>(static_cast<Half*>(all.output) + index) = {pack(mean.x, mean.y),
                                                                        pack(mean.z, mean.w)};
@@ -294,8 +306,10 @@ cudaError_t paged_attention(PagedAttention attention, cudaStream_t stream) {
                      : head_dim == 128 ? launch_for<128>
                                        : launch_for<256>;
   if (const cudaError_t status = start(attention, stream); status != cudaSuccess) return status;
-  return launch(join_parts_kernel, grid_for(int64_t{attention.rows} * attention.heads * head_dim / 4), stream,
-                attention);
+  const int64_t quads = int64_t{attention.rows} * attention.heads * head_dim / 4;
+  int ways = 1;
+  while (ways < kMostWays && 2 * ways * quads <= kJoinThreads) ways *= 2;
+  return launch(join_parts_kernel, grid_for(ways * quads), stream, attention, ways);
 }
 
 }  // namespace stitch::kernels

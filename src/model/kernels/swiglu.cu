@@ -7,8 +7,6 @@ Grid grid_of(int rows, int width) { return {dim3(rows, divide_up(width / kVector
 
 __device__ int own_column() { return (blockIdx.y * kThreads + threadIdx.x) * kVector; }
 
-__device__ float sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
-
 __global__ void swiglu_kernel(Rows input, Rows output, int width) {
   wait_for_inputs();
   const int column = own_column();

@@ -4,24 +4,48 @@
 
 #include <algorithm>
 
+#include "common/bisect.h"
+
 namespace stitch {
 namespace {
 
-constexpr int64_t kLeastPages = 2;  // Of a task, whose start and end cost as much as a page.
+constexpr int64_t kLeastPages = 2;  // Of a task, whose start and end cost as much.
+
+/// The pages that a task may take. Tasks go in waves of `at_once`, and a wave that is not full takes nearly
+/// as long.
+int64_t pages_of_task(std::span<const PagedGroup> groups, const TaskLimits& limits) {
+  std::vector<std::pair<int64_t, int64_t>> lists;  // Their pages, and how often they are read.
+  for (const PagedGroup& group : groups) {
+    lists.emplace_back(pages_for(group.prompt.tokens), at::ceil_div(group.rows(), limits.rows));
+    for (const PagedReply& own : group.replies) {
+      const int64_t common = pages_for(own.common_tokens());
+      if (common > 0) lists.emplace_back(common, at::ceil_div(1 + own.drafted, limits.rows));
+      lists.emplace_back(pages_for(own.tokens) - common, 1 + own.drafted);
+    }
+  }
+  const auto tasks = [&](int64_t pages) {
+    int64_t count = 0;
+    for (const auto& [length, reads] : lists) count += at::ceil_div(length, pages) * reads;
+    return count;
+  };
+  const auto waves = [&](int64_t pages) { return at::ceil_div<int64_t>(tasks(pages), limits.at_once); };
+  const auto cost = [&](int64_t pages) { return waves(pages) * (pages + kLeastPages); };
+
+  const int64_t all = tasks(1);
+  const int64_t least = std::max(at::ceil_div<int64_t>(all, limits.wanted), kLeastPages);
+  int64_t best = least;
+  for (int64_t fewer = waves(least) - 1; fewer >= std::max<int64_t>(waves(all + 1), 1); --fewer) {
+    const int64_t pages = least + least_that([&](int64_t more) { return waves(least + more) <= fewer; }, all);
+    if (cost(pages) < cost(best)) best = pages;
+  }
+  return best;
+}
 
 }  // namespace
 
-AttentionPlan::AttentionPlan(std::span<const PagedGroup> groups, int wanted, int most_rows) {
-  int64_t pages_read = 0;
-  for (const PagedGroup& group : groups) {
-    pages_read += pages_for(group.prompt.tokens) * at::ceil_div(group.rows(), most_rows);
-    for (const PagedReply& own : group.replies) {
-      const int64_t common = pages_for(own.common_tokens());
-      pages_read += common * at::ceil_div(1 + own.drafted, most_rows) +
-                    (pages_for(own.tokens) - common) * (1 + own.drafted);
-    }
-  }
-  const int64_t most_pages = std::max(at::ceil_div<int64_t>(pages_read, wanted), kLeastPages);
+AttentionPlan::AttentionPlan(std::span<const PagedGroup> groups, const TaskLimits& limits) {
+  const int64_t most_pages = pages_of_task(groups, limits);
+  const int most_rows = limits.rows;
 
   // Cuts the tokens [start, end) of a list into tasks like `task`, and returns the next part's number.
   const auto cut = [&](int list, int64_t start, int64_t end, kernels::AttentionTask task) {

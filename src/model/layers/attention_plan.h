@@ -38,13 +38,18 @@ struct PagedGroup {
   }
 };
 
+/// For one key head.
+struct TaskLimits {
+  int wanted = 0;   ///< There are at most so many tasks, and kSpareTasks more for each row.
+  int at_once = 0;  ///< The GPU works on so many.
+  int rows = 0;     ///< The most that one takes.
+};
+
 /// The work of paged attention, in tasks of about equal length, the longest first.
 struct AttentionPlan {
   static constexpr int kSpareTasks = 3;
 
-  /// There are at most `wanted` tasks, and kSpareTasks more for each row. A task takes at most `most_rows`
-  /// rows.
-  AttentionPlan(std::span<const PagedGroup> groups, int wanted, int most_rows);
+  AttentionPlan(std::span<const PagedGroup> groups, const TaskLimits& limits);
 
   std::vector<kernels::AttentionTask> tasks;
   std::vector<int> pages;

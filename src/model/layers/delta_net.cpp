@@ -1,7 +1,6 @@
 #include "model/layers/delta_net.h"
 
 #include "model/layers/autograd.h"
-#include "model/layers/fused.h"
 
 namespace stitch {
 
@@ -9,10 +8,10 @@ DeltaNet::DeltaNet(const Architecture& architecture, const Weights& weights, con
                    at::ScalarType type)
     : shape_(architecture.delta_net),
       epsilon_(architecture.norm_epsilon),
-      taps_(weights.parameter(layer + "linear_attn.conv1d.weight", type)),
-      log_rates_(weights.parameter(layer + "linear_attn.A_log", at::kFloat)),
-      step_biases_(weights.parameter(layer + "linear_attn.dt_bias", at::kFloat)),
-      norm_(weights.parameter(layer + "linear_attn.norm.weight", at::kFloat)) {}
+      weights_{.taps = weights.parameter(layer + "linear_attn.conv1d.weight", type),
+               .log_rates = weights.parameter(layer + "linear_attn.A_log", at::kFloat),
+               .step_biases = weights.parameter(layer + "linear_attn.dt_bias", at::kFloat),
+               .norm = weights.parameter(layer + "linear_attn.norm.weight", at::kFloat)} {}
 
 Memory DeltaNet::empty_memory(const DeltaNetShape& shape, int64_t runs, const at::TensorOptions& options) {
   return {at::zeros({runs, shape.value_heads, shape.key_dim, shape.value_dim}, options.dtype(at::kFloat)),
@@ -58,19 +57,21 @@ DeltaInputs DeltaNet::inputs_of(const at::Tensor& convolved, const Parts& parts)
           .keys = for_each_value_head(heads[1], 1),
           .values = heads[2].unflatten(1, {shape_.value_heads, -1}),
           .betas = parts.betas.to(at::kFloat).sigmoid(),
-          .log_decays = -tracked(log_rates_).exp() * at::softplus(parts.steps + tracked(step_biases_))};
+          .log_decays =
+              -tracked(weights_.log_rates).exp() * at::softplus(parts.steps + tracked(weights_.step_biases))};
 }
 
 at::Tensor DeltaNet::gated_norm(const at::Tensor& outputs, const at::Tensor& gates) const {
   const at::Tensor normed = outputs * (outputs.square().mean(-1, /*keepdim=*/true) + epsilon_).rsqrt();
-  return ((normed * tracked(norm_)).flatten(1) * at::silu(gates.to(at::kFloat))).to(gates.scalar_type());
+  return ((normed * tracked(weights_.norm)).flatten(1) * at::silu(gates.to(at::kFloat)))
+      .to(gates.scalar_type());
 }
 
 std::vector<at::Tensor> DeltaNet::forward(const at::Tensor& projected, const PackedRuns& runs,
                                           const Memory& start) const {
   const Parts parts = parts_of(projected);
   const Tails tails = tails_of(projected, runs, start);
-  const at::Tensor convolved = convolve(tails.all, tracked(taps_)).index_select(0, tails.places);
+  const at::Tensor convolved = convolve(tails.all, tracked(weights_.taps)).index_select(0, tails.places);
   const auto [outputs, states] = (*runs.delta_rule)(inputs_of(convolved, parts), start[0]);
   return {gated_norm(outputs, parts.gates), states,
           tails.all.index_select(0, runs.next_tail_places).view_as(start[1])};
@@ -91,13 +92,12 @@ Memory DeltaNet::backward(const at::Tensor& projected, const PackedRuns& runs, c
 
 Mixed DeltaNet::operator()(const at::Tensor& projected, const PackedRuns& runs, const Memory& earlier,
                            bool needs_output) const {
-  const bool is_fused = fused::is_half(projected) && shape_.key_dim == kernels::kMaxDeltaWidth &&
-                        shape_.value_dim == kernels::kMaxDeltaWidth;
+  const bool is_fused = FusedDeltaNet::takes(shape_, projected);
   const auto go_back = [=, this, &runs](const at::Tensor& of_output, const Memory& of_memory,
                                         const at::Tensor& result) {
     const Memory start = start_of(projected, runs, earlier);
-    const Memory of_start = is_fused && !taps_.gradient.defined()
-                                ? fused_backward(projected, runs, start, of_output, of_memory, result)
+    const Memory of_start = is_fused && !weights_.taps.gradient.defined()
+                                ? fused(projected).backward(runs, start, of_output, of_memory, result)
                                 : backward(projected, runs, start, of_output, of_memory, result);
     Memory of_earlier;
     for (size_t i = 0; i < earlier.size(); ++i) {
@@ -108,7 +108,7 @@ Mixed DeltaNet::operator()(const at::Tensor& projected, const PackedRuns& runs, 
   };
   const at::NoGradGuard no_grad;
   const Memory start = start_of(projected, runs, earlier);
-  const auto made = is_fused ? fused_forward(projected, runs, start) : forward(projected, runs, start);
+  const auto made = is_fused ? fused(projected).forward(runs, start) : forward(projected, runs, start);
   return {needs_output ? made[0] : at::Tensor(), {made[1], made[2]}, go_back};
 }
 
@@ -119,12 +119,11 @@ void DeltaNet::store(const Memory& memory, const Memory& cache, const CachePlace
 at::Tensor DeltaNet::step(const at::Tensor& projected, const DecodeStep& step, const Memory& cache) const {
   const at::NoGradGuard no_grad;
   const at::Tensor& places = step.places.states;
-  if (fused::is_half(projected) && shape_.key_dim <= kernels::kMaxDeltaWidth)
-    return fused_step(projected, places, cache);
+  if (FusedDeltaNet::takes(shape_, projected)) return fused(projected).step(places, cache);
   const Parts parts = parts_of(projected);
   const at::Tensor inputs = at::cat({cache[1].index_select(0, places), parts.channels.unsqueeze(1)}, 1);
   cache[1].index_copy_(0, places, inputs.slice(1, 1));
-  const at::Tensor convolved = convolve(inputs, tracked(taps_)).squeeze(1);
+  const at::Tensor convolved = convolve(inputs, tracked(weights_.taps)).squeeze(1);
   return gated_norm(delta_step(inputs_of(convolved, parts), cache[0], places), parts.gates);
 }
 

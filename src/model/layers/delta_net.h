@@ -1,7 +1,6 @@
 #pragma once
 
-#include "model/kernels/kernels.h"
-#include "model/layers/mixer.h"
+#include "model/layers/fused_delta_net.h"
 
 namespace stitch {
 
@@ -35,7 +34,6 @@ class DeltaNet : public Mixer {
   struct Tails {
     at::Tensor all;
     at::Tensor places;
-    bool move = false;  ///< Whether each is to take in its token.
   };
 
   Parts parts_of(const at::Tensor& projected) const;
@@ -54,24 +52,13 @@ class DeltaNet : public Mixer {
   Memory backward(const at::Tensor& projected, const PackedRuns& runs, const Memory& start,
                   const at::Tensor& of_output, const Memory& of_memory, const at::Tensor& result) const;
 
-  kernels::DeltaOperands describe(const at::Tensor& projected, const Tails& tails,
-                                  const DeltaInputs& inputs) const;
-  kernels::GatedNorm describe(const at::Tensor& outputs, const at::Tensor& projected) const;
-  DeltaInputs fused_inputs(const at::Tensor& projected, const Tails& tails) const;
-  at::Tensor fused_norm(const at::Tensor& outputs, const at::Tensor& projected) const;
-  at::Tensor fused_step(const at::Tensor& projected, const at::Tensor& places, const Memory& cache) const;
-  std::vector<at::Tensor> fused_forward(const at::Tensor& projected, const PackedRuns& runs,
-                                        const Memory& start) const;
-  /// It gives the parameters no gradients.
-  Memory fused_backward(const at::Tensor& projected, const PackedRuns& runs, const Memory& start,
-                        const at::Tensor& of_output, const Memory& of_memory, const at::Tensor& result) const;
+  FusedDeltaNet fused(const at::Tensor& projected) const {
+    return {shape_, weights_, kUnitEpsilon, epsilon_, projected};
+  }
 
   DeltaNetShape shape_;
   double epsilon_;
-  Parameter taps_;
-  Parameter log_rates_;
-  Parameter step_biases_;
-  Parameter norm_;
+  DeltaNetWeights weights_;
 };
 
 }  // namespace stitch

@@ -2,13 +2,9 @@
 
 #include <numeric>
 
-#include "model/layers/fused.h"
-
 namespace stitch {
 
-namespace {
-
-at::Tensor plain_step(const DeltaInputs& inputs, const at::Tensor& all_states, const at::Tensor& places) {
+at::Tensor delta_step(const DeltaInputs& inputs, const at::Tensor& all_states, const at::Tensor& places) {
   const at::Tensor states = all_states.index_select(0, places);
   const auto read = [&](const at::Tensor& with) { return with.unsqueeze(2).matmul(states).squeeze(2); };
   states.mul_(inputs.log_decays.exp().unsqueeze(2).unsqueeze(3));
@@ -16,29 +12,6 @@ at::Tensor plain_step(const DeltaInputs& inputs, const at::Tensor& all_states, c
   states.addcmul_(inputs.keys.unsqueeze(3), change.unsqueeze(2));
   all_states.index_copy_(0, places, states);
   return read(inputs.queries);
-}
-
-}  // namespace
-
-at::Tensor delta_step(const DeltaInputs& inputs, const at::Tensor& states, const at::Tensor& places) {
-  const int key_dim = fused::size(states, 2);
-  if (!states.is_cuda() || (key_dim != 16 && key_dim != 128)) return plain_step(inputs, states, places);
-  const DeltaInputs dense{inputs.queries.contiguous(), inputs.keys.contiguous(), inputs.values.contiguous(),
-                          inputs.betas.contiguous(), inputs.log_decays.contiguous()};
-  at::Tensor outputs = at::empty_like(dense.values);
-  fused::run(kernels::delta_step, kernels::DeltaStep{.queries = dense.queries.data_ptr<float>(),
-                                                     .keys = dense.keys.data_ptr<float>(),
-                                                     .values = dense.values.data_ptr<float>(),
-                                                     .betas = dense.betas.data_ptr<float>(),
-                                                     .log_decays = dense.log_decays.data_ptr<float>(),
-                                                     .places = places.data_ptr<int64_t>(),
-                                                     .states = states.data_ptr<float>(),
-                                                     .outputs = outputs.data_ptr<float>(),
-                                                     .rows = fused::size(outputs, 0),
-                                                     .heads = fused::size(outputs, 1),
-                                                     .key_dim = key_dim,
-                                                     .value_dim = fused::size(outputs, 2)});
-  return outputs;
 }
 
 ChunkedDeltaRule::ChunkedDeltaRule(const std::vector<int64_t>& counts, at::Device device) {

@@ -5,9 +5,11 @@
 
 #include <ATen/ATen.h>
 
+#include "model/kernels/kernels.h"
+
 namespace stitch {
 
-constexpr int64_t kChunkTokens = 64;
+constexpr int64_t kChunkTokens = kernels::kChunkTokens;
 
 /// A row for each token.
 struct DeltaInputs {
@@ -24,7 +26,7 @@ struct DeltaOutputs {
 };
 
 /// One token for each row. Returns the outputs, and updates the states at the rows' int64 `places`.
-at::Tensor delta_step(const DeltaInputs& inputs, const at::Tensor& states, const at::Tensor& places);
+at::Tensor delta_step(const DeltaInputs& inputs, const at::Tensor& all_states, const at::Tensor& places);
 
 /// Runs of tokens that lie end to end. Within a chunk the rule is a triangular system and a few products, so
 /// only the chunks of a run come one after another. Autograd can differentiate it.

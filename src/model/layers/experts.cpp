@@ -1,32 +1,10 @@
 #include "model/layers/experts.h"
 
+#include "model/layers/routing.h"
 #include "model/layers/swiglu.h"
 
 namespace stitch {
 namespace {
-
-/// Each token once for each of its experts, as rows that are sorted by expert.
-struct Sorting {
-  Sorting(const at::Tensor& routes, int64_t experts) : chosen(routes.size(1)) {
-    at::Tensor sorted;
-    std::tie(sorted, order) = routes.flatten().sort(/*stable=*/true, /*dim=*/0, /*descending=*/false);
-    ends = at::searchsorted(sorted, at::arange(experts, order.options()), /*out_int32=*/true, /*right=*/true);
-    places = at::empty_like(order).scatter_(0, order, at::arange(order.size(0), order.options()));
-  }
-
-  /// Each of these two is the other's backward pass. Neither adds atomically, so results repeat.
-  at::Tensor spread(const at::Tensor& tokens) const {
-    return tokens.index_select(0, at::floor_divide(order, chosen));
-  }
-  at::Tensor collect(const at::Tensor& rows) const {
-    return rows.index_select(0, places).unflatten(0, {-1, chosen}).sum(1);
-  }
-
-  int64_t chosen;
-  at::Tensor order;   ///< For each row, its place among the routes.
-  at::Tensor places;  ///< For each of the routes, its row.
-  at::Tensor ends;
-};
 
 Traced traced_swiglu(const at::Tensor& input) {
   return {swiglu(input), [input](const at::Tensor& gradient) {
@@ -51,22 +29,22 @@ Experts::Experts(const Architecture& architecture, const Weights& weights, const
   shared_gate_.emplace(weights, std::vector{layer + "mlp.shared_expert_gate"}, type);
 }
 
-at::Tensor Experts::routed(const at::Tensor& input, const at::Tensor& routes) const {
-  const at::Tensor logits = tracked(input, router_).to(at::kFloat);
-  const at::Tensor chosen =
-      at::where(routes < 0, std::get<1>(logits.detach().topk(shape_.chosen, 1)), routes);
-  routes.copy_(chosen);
-  const at::Tensor shares =
-      shape_.normalised ? logits.gather(1, chosen).softmax(1) : logits.softmax(1).gather(1, chosen);
+at::Tensor Experts::routed(const at::Tensor& input, const Feed& feed) const {
+  const at::Tensor logits = tracked(input, router_);
+  const Routing routing(shape_, logits.detach(), feed.routes);
+  if (feed.is_sampling && routing.can_apply(input) && !gate_up_.is_adapted() && !down_.is_adapted())
+    return routing.apply(input, gate_up_.weights(), down_.weights());
 
-  const Sorting sorting(chosen, shape_.count);
-  const auto spread = std::bind_front(&Sorting::spread, sorting);
-  const auto collect = std::bind_front(&Sorting::collect, sorting);
+  const auto spread = std::bind_front(&Routing::spread, routing);
+  const auto collect = std::bind_front(&Routing::collect, routing);
   at::Tensor rows = tracked(input, [&](const at::Tensor& x) { return Traced{spread(x), collect}; });
-  rows = tracked(rows, [&](const at::Tensor& x) { return gate_up_(x, sorting.ends); });
-  rows = tracked(rows, traced_swiglu) * shares.view({-1, 1}).index_select(0, sorting.order).to(options_);
-  rows = tracked(rows, [&](const at::Tensor& x) { return down_(x, sorting.ends); });
-  return tracked(rows, [&](const at::Tensor& x) { return Traced{collect(x), spread}; });
+  rows =
+      tracked(rows, [&](const at::Tensor& x) { return gate_up_(x, routing.ends(), /*needs_output=*/true); });
+  rows = tracked(rows, traced_swiglu) * routing.shares(logits).to(options_);
+  rows = tracked(rows, [&](const at::Tensor& x) { return down_(x, routing.ends(), feed.needs_output); });
+  return tracked(rows, [&](const at::Tensor& x) {
+    return Traced{feed.needs_output ? collect(x) : at::empty_like(input), spread};
+  });
 }
 
 at::Tensor Experts::shared(const at::Tensor& input) const {
@@ -84,7 +62,7 @@ at::Tensor Experts::shared(const at::Tensor& input) const {
 Fed Experts::operator()(const at::Tensor& input, const Feed& feed) const {
   const at::AutoGradMode mode(feed.needs_backward);
   const at::Tensor start = feed.needs_backward ? leaf(input) : input;
-  at::Tensor output = routed(start, feed.routes);
+  at::Tensor output = routed(start, feed);
   if (shared_) output = output + shared(start);
   return {.output = output.detach(),
           .backward = [start, output](const at::Tensor& gradient, const at::Tensor& /*note*/) {

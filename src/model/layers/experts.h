@@ -18,7 +18,7 @@ class Experts : public FeedForward {
   }
 
  private:
-  at::Tensor routed(const at::Tensor& input, const at::Tensor& routes) const;
+  at::Tensor routed(const at::Tensor& input, const Feed& feed) const;
   at::Tensor shared(const at::Tensor& input) const;
 
   ExpertsShape shape_;

@@ -13,6 +13,8 @@ struct Feed {
   at::Tensor routes;
   bool needs_output = true;  ///< A recomputation does not.
   bool needs_backward = false;
+  /// Only then may it take other kernels than under `needs_backward`. The update's passes must round alike.
+  bool is_sampling = false;
 };
 
 struct Fed {

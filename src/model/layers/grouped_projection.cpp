@@ -19,15 +19,17 @@ GroupedProjection::GroupedProjection(const Weights& weights, const std::string& 
     std::tie(down_.gradient, up_.gradient) = factors_by_expert(weights.gradients, name, experts);
 }
 
-Traced GroupedProjection::operator()(const at::Tensor& rows, const at::Tensor& ends) const {
+Traced GroupedProjection::operator()(const at::Tensor& rows, const at::Tensor& ends,
+                                     bool needs_output) const {
   const auto times = [ends](const at::Tensor& left, const at::Tensor& right) {
     return at::_grouped_mm(left, right, ends);
   };
-  const at::Tensor output = times(rows, stack_.value.mT());
+  const at::Tensor output =
+      needs_output ? times(rows, stack_.value.mT()) : rows.new_empty({rows.size(0), stack_.value.size(1)});
   at::Tensor low;
-  if (down_.value.defined()) {
+  if (is_adapted()) {
     low = times(rows, down_.value.mT());
-    output.add_(times(low, up_.value.mT()));
+    if (needs_output) output.add_(times(low, up_.value.mT()));
   }
   const at::Tensor input = stack_.gradient.defined() || low.defined() ? rows : at::Tensor();
   return {output, [this, times, input, low](const at::Tensor& gradient) {

@@ -10,7 +10,18 @@ PackedRuns::PackedRuns(const Architecture& architecture, const std::vector<int64
   if (architecture.recurrent_layers() == 0) return;
   const at::Device device = this->rotation.sines.device();
   delta_rule.emplace(counts, device);
-  bounds = at::constant_pad_nd(at::tensor(counts).cumsum(0), {1, 0}).to(device);
+  token_runs = at::repeat_interleave(at::tensor(counts)).to(device);
+  std::vector<int> chunk_ends{0};
+  std::vector<int> run_ends{0};
+  for (const int64_t count : counts) {
+    for (int64_t left = count; left > 0; left -= kChunkTokens)
+      chunk_ends.push_back(chunk_ends.back() + static_cast<int>(std::min(left, kChunkTokens)));
+    run_ends.push_back(static_cast<int>(chunk_ends.size()) - 1);
+  }
+  chunk_bounds = at::tensor(chunk_ends).to(device);
+  first_chunks = at::tensor(run_ends).to(device);
+  bounds = chunk_bounds.index_select(0, first_chunks);
+
   const int64_t tail = architecture.delta_net.taps - 1;
   std::vector<at::Tensor> tails;
   std::vector<at::Tensor> tokens;

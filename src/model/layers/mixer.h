@@ -27,7 +27,11 @@ struct PackedRuns {
 
   /// These are there only in a model with recurrent layers.
   std::optional<ChunkedDeltaRule> delta_rule;
-  at::Tensor bounds;        ///< Each run's first token, and then the number of tokens.
+  /// As our kernels take them.
+  at::Tensor token_runs;
+  at::Tensor bounds;
+  at::Tensor chunk_bounds;
+  at::Tensor first_chunks;
   at::Tensor earlier_runs;  ///< The one that each run continues.
   /// Where each run has its tail, the convolution's earlier inputs, in front of it: the places of each
   /// token, of the tails, and of the next tails.

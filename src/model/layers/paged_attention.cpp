@@ -30,25 +30,29 @@ void store_in_cache(const at::Tensor& cache, const at::Tensor& slots, const at::
 PagedAttention::PagedAttention(const Decoder& decoder, int64_t most_rows, int64_t pages)
     : device_(decoder.device()),
       most_rows_(static_cast<int>(most_rows)),
-      task_rows_(static_cast<int>(kernels::kMaxTaskQueries /
-                                  (decoder.architecture().heads / decoder.architecture().kv_heads))) {
+      limits_{.rows = static_cast<int>(kernels::kMaxTaskQueries /
+                                       (decoder.architecture().heads / decoder.architecture().kv_heads))} {
   const Architecture& model = decoder.architecture();
-  if (!device_.is_cuda() || decoder.type() != at::kBFloat16 || task_rows_ == 0) return;
+  if (!device_.is_cuda() || decoder.type() != at::kBFloat16 || limits_.rows == 0) return;
   if (!fused::takes_head_dim(model.head_dim) && (model.head_dim != 256 || !is_hopper(device_))) return;
   const int processors = at::cuda::getDeviceProperties(device_.index())->multiProcessorCount;
-  wanted_tasks_ = std::max(kTasksPerProcessor * processors / static_cast<int>(model.kv_heads), 1);
+  const auto for_each_head = [&](int tasks) {
+    return std::max(tasks * processors / static_cast<int>(model.kv_heads), 1);
+  };
+  limits_.wanted = for_each_head(kTasksPerProcessor);
+  limits_.at_once = for_each_head(kernels::attention_blocks(static_cast<int>(model.head_dim)));
   tasks_at_ = kFirstPartsAt + most_rows_ + 1;
   const int spare = AttentionPlan::kSpareTasks * most_rows_;
-  pages_at_ = tasks_at_ + (wanted_tasks_ + spare) * kTaskWords;
+  pages_at_ = tasks_at_ + (limits_.wanted + spare) * kTaskWords;
   table_ = at::zeros({pages_at_ + pages}, at::dtype(at::kInt).device(device_));
-  const int64_t parts = int64_t{wanted_tasks_} * std::min(task_rows_, most_rows_) + spare;
+  const int64_t parts = int64_t{limits_.wanted} * std::min(limits_.rows, most_rows_) + spare;
   part_outputs_ = at::empty({parts, model.heads, model.head_dim}, at::dtype(at::kFloat).device(device_));
   part_logs_ = part_outputs_.new_empty({parts, model.heads});
 }
 
 void PagedAttention::plan(std::span<const PagedGroup> groups) {
   if (is_fused()) {
-    const AttentionPlan plan(groups, wanted_tasks_, task_rows_);
+    const AttentionPlan plan(groups, limits_);
     std::vector<int> words(pages_at_, plan.first_parts.back());
     words[0] = 0;
     words[1] = static_cast<int>(plan.tasks.size());

@@ -37,8 +37,7 @@ class PagedAttention {
 
   at::Device device_;
   int most_rows_;
-  int task_rows_;
-  int wanted_tasks_ = 0;
+  TaskLimits limits_;
   int tasks_at_ = 0;
   int pages_at_ = 0;
   at::Tensor table_;  ///< The counter, the number of tasks, the rows' first parts, the tasks and the pages.

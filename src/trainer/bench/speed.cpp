@@ -18,8 +18,10 @@ namespace {
 constexpr int64_t kTimedSteps = 4 * kBurstSteps;
 constexpr int64_t kWarmUpSteps = kBurstSteps;
 constexpr int kTimedUpdates = 2;
-constexpr double kLongUpdateSeconds = 60;    // Warming up changes little in one that long.
+constexpr double kLongUpdateSeconds = 15;    // Warming up changes little in one that long.
 constexpr double kAdapterDeviation = 0.002;  // A new adapter's up matrices are zeros, which multiply faster.
+/// Under a smaller one, random attention makes all tokens alike, and a mixture's all take the same experts.
+constexpr double kEmbeddingDeviation = 8;
 
 ModelFiles files_of(const ModelOptions& options) {
   HubBridge bridge;
@@ -92,6 +94,8 @@ class Bench {
             static_cast<double>(tensor.numel());
       if (name.ends_with(kLoraUp)) tensor.normal_(0, kAdapterDeviation);
     }
+    if (files_.folder.empty() && files_.architecture.sparse_layers() > 0)
+      policy.weights().tensor(kEmbedding).normal_(0, kEmbeddingDeviation);
     figures = measure(policy);
     if (device_.is_cuda()) figures["peak_gb"] = peak_memory(device_) / 1e9;
     return lora;

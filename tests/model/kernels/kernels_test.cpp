@@ -4,7 +4,9 @@
 
 #include "model/adamw.h"
 #include "model/layers/delta_net.h"
+#include "model/layers/experts.h"
 #include "model/layers/paged_attention.h"
+#include "model/layers/routing.h"
 #include "model/layers/swiglu.h"
 #include "support/models.h"
 
@@ -21,6 +23,9 @@ class Kernels : public OnEachDevice {
   using Body = std::function<std::vector<at::Tensor>(const Place&)>;
 
   static void compare(const Body& body, double tolerance = kRounding) {
+    compare(body, [=](size_t /*result*/) { return tolerance; });
+  }
+  static void compare(const Body& body, const std::function<double(size_t result)>& tolerance) {
     const auto run = [&](at::Device device, at::ScalarType type) {
       at::manual_seed(1);
       return body([&](const at::Tensor& values) { return values.to(at::kBFloat16).to(device, type); });
@@ -28,7 +33,7 @@ class Kernels : public OnEachDevice {
     const std::vector<at::Tensor> expected = run(at::kCPU, at::kFloat);
     const std::vector<at::Tensor> actual = run(GetParam(), at::kBFloat16);
     for (size_t i = 0; i < expected.size(); ++i)
-      EXPECT_LT(relative_error(actual[i], expected[i]), tolerance) << i;
+      EXPECT_LT(relative_error(actual[i], expected[i]), tolerance(i)) << i;
   }
 
   /// The first columns of wider rows, as a projection gives them.
@@ -41,13 +46,15 @@ class Kernels : public OnEachDevice {
     return {value, trained ? at::zeros({width}, value.device()) : at::Tensor()};
   }
 
-  /// Its first head forgets slowly, and its last at once.
+  /// Its first heads forget slowly, and its last at once.
   static DeltaNet delta_net(const Place& place, const Architecture& model) {
     const DeltaNetShape& shape = model.delta_net;
     const at::Tensor taps = place(at::randn({shape.channels(), 1, shape.taps}));
+    const at::Tensor biases = at::linspace(-6, 0, shape.value_heads);
+    biases[-1].fill_(30);
     const Weights weights{{{"linear_attn.conv1d.weight", taps},
                            {"linear_attn.A_log", place(at::randn({shape.value_heads}))},
-                           {"linear_attn.dt_bias", place(at::linspace(-5, 30, shape.value_heads))},
+                           {"linear_attn.dt_bias", place(biases)},
                            {"linear_attn.norm.weight", place(at::randn({shape.value_dim}))}}};
     return {model, weights, "", taps.scalar_type()};
   }
@@ -130,35 +137,88 @@ TEST_P(Kernels, DeltaNetSteps) {
 }
 
 TEST_P(Kernels, DeltaNetRunsThatFollowOthers) {
-  for (const DeltaNetShape& shape : {DeltaNetShape{2, 6, 128, 128, 4}, {1, 2, 128, 128, 2}}) {
-    SCOPED_TRACE(shape.taps);
-    compare([&](const Place& place) -> std::vector<at::Tensor> {
-      Architecture model = tiny_model(kTinyVocabulary, "qwen3_5_text").architecture;
-      model.delta_net = shape;
-      const DeltaNet net = delta_net(place, model);
-      const Rotation unused{.sines = place(at::zeros({}))};
-      const PackedRuns prompts(model, {19, 2}, unused);
-      PackedRuns replies(model, {16, 1, 41, 8}, unused);
-      replies.follow(prompts.counts, {58, 8});
-      const std::vector<int64_t> parts{shape.keys(),   shape.keys(),      shape.values(),
-                                       shape.values(), shape.value_heads, shape.value_heads};
-      const int64_t width = std::reduce(parts.begin(), parts.end());
-      const Mixed first = net(rows(place, 21, width), prompts, {}, /*needs_output=*/true);
-      const Mixed second = net(rows(place, 66, width), replies, first.memory, /*needs_output=*/true);
+  // The kernels' products take bf16, and a token's gradient has been through some twenty of them. The parity
+  // tests hold that to what bf16 costs Transformers.
+  const auto tolerance = [](size_t result) { return on_gpu() && result >= 6 ? 2 * kRounding : kRounding; };
+  for (const DeltaNetShape& shape :
+       {DeltaNetShape{2, 6, 128, 128, 4}, {4, 4, 128, 128, 4}, {1, 2, 128, 128, 2}}) {
+    SCOPED_TRACE(cat(shape.value_heads, " ", shape.taps));
+    compare(
+        [&](const Place& place) -> std::vector<at::Tensor> {
+          Architecture model = tiny_model(kTinyVocabulary, "qwen3_5_text").architecture;
+          model.delta_net = shape;
+          const DeltaNet net = delta_net(place, model);
+          const Rotation unused{.sines = place(at::zeros({}))};
+          const PackedRuns prompts(model, {147, 2}, unused);
+          PackedRuns replies(model, {64, 1, 701, 8}, unused);
+          replies.follow(prompts.counts, {766, 8});
+          const std::vector<int64_t> parts{shape.keys(),   shape.keys(),      shape.values(),
+                                           shape.values(), shape.value_heads, shape.value_heads};
+          const int64_t width = std::reduce(parts.begin(), parts.end());
+          const Mixed first = net(rows(place, 149, width), prompts, {}, /*needs_output=*/true);
+          const Mixed second = net(rows(place, 774, width), replies, first.memory, /*needs_output=*/true);
 
-      const std::array gradients{rows(place, 66, width), rows(place, 21, width), rows(place, 21, width)};
-      const Memory of_memory = second.backward(rows(place, 66, shape.values()), {}, gradients[0]);
-      first.backward(rows(place, 21, shape.values()), of_memory, gradients[1]);
-      first.backward({}, of_memory, gradients[2]);
-      std::vector results{first.output,     second.output, second.memory[0],
-                          second.memory[1], of_memory[0],  of_memory[1]};
-      for (const at::Tensor& gradient : gradients) {
-        // Each part alone, since the gradients of betas and steps are few. Memory needs no gates.
-        for (const at::Tensor& part : gradient.split_with_sizes(parts, 1))
-          results.push_back(part.any().item<bool>() ? part : part + 1);
-      }
-      return results;
-    });
+          const std::array gradients{rows(place, 774, width), rows(place, 149, width),
+                                     rows(place, 149, width)};
+          const Memory of_memory = second.backward(rows(place, 774, shape.values()), {}, gradients[0]);
+          first.backward(rows(place, 149, shape.values()), of_memory, gradients[1]);
+          first.backward({}, of_memory, gradients[2]);
+          std::vector results{first.output,     second.output, second.memory[0],
+                              second.memory[1], of_memory[0],  of_memory[1]};
+          for (const at::Tensor& gradient : gradients) {
+            // Each part alone, since the gradients of betas and steps are few. Memory needs no gates.
+            for (const at::Tensor& part : gradient.split_with_sizes(parts, 1))
+              results.push_back(part.any().item<bool>() ? part : part + 1);
+          }
+          return results;
+        },
+        tolerance);
+  }
+}
+
+TEST_P(Kernels, Routing) {
+  for (const ExpertsShape& shape : {ExpertsShape{6, 2}, {128, 8, 0, 0, true}, {250, 32}, {600, 3}}) {
+    for (const int64_t tokens : {1, 301}) {
+      SCOPED_TRACE(cat(shape.count, " ", tokens));
+      compare([&](const Place& place) -> std::vector<at::Tensor> {
+        // A row's likeliest differ even in bf16, and some of them are negative.
+        const at::Tensor logits = place((4 - at::rand({tokens, shape.count}).argsort()) / 32.0);
+        const at::Tensor all = at::full({tokens, 3, shape.chosen}, kNoRoute, at::kShort).to(logits.device());
+        const at::Tensor routes = all.select(1, 1);
+        routes.slice(0, 1, tokens, 3).copy_(at::arange(shape.chosen) + 1);
+        const Routing routing(shape, logits, routes);
+        return {routes,
+                all,
+                routing.ends(),
+                routing.shares(logits),
+                routing.spread(rows(place, tokens, 8)),
+                routing.collect(place(at::randn({tokens * shape.chosen, 24})))};
+      });
+    }
+  }
+}
+
+TEST_P(Kernels, ExpertsOfTheSampler) {
+  for (const ExpertsShape& shape : {ExpertsShape{5, 2, 32}, {256, 8, 160, 0, true}}) {
+    for (const int64_t tokens : {1, 43}) {
+      SCOPED_TRACE(cat(shape.count, " ", tokens));
+      compare([&](const Place& place) -> std::vector<at::Tensor> {
+        Architecture model = tiny_model().architecture;
+        model.experts = shape;
+        model.hidden_size = 96;
+        const at::Tensor input = place(at::randn({tokens, 96}));
+        const Weights weights{{{kEmbedding, input},
+                               {"mlp.gate.weight", place(at::randn({shape.count, 96}) / 32)},
+                               {kExpertsGateUp, place(at::randn({shape.count, 2 * shape.size, 96}) / 8)},
+                               {kExpertsDown, place(at::randn({shape.count, 96, shape.size}))}}};
+        // Rounding would change the router's choice. Early experts get many tokens, and late ones none.
+        const at::Tensor likes = at::rand({tokens, shape.count}) - at::linspace(0, 1, shape.count);
+        const at::Tensor routes = std::get<1>(likes.topk(shape.chosen)).to(input.device(), at::kShort);
+        return {
+            Experts(model, weights, "", input.scalar_type())(input, {.routes = routes, .is_sampling = true})
+                .output};
+      });
+    }
   }
 }
 

@@ -181,7 +181,7 @@ TEST(AttentionPlan, CoversEachRowsTokensOnceAndReadsWhatRowsShareOnceForAll) {
       std::tie(prompt, rows) = std::pair(random.below(3) * random.below(1500), 1 + random.below(12));
     const auto groups = paged_groups(shapes, 600, random);
     const int wanted = 1 + static_cast<int>(random.below(40));
-    const AttentionPlan plan(groups, wanted, 8);
+    const AttentionPlan plan(groups, {wanted, 1 + trial % wanted, 8});
 
     const size_t rows = plan.first_parts.size() - 1;
     std::vector<int64_t> lengths;

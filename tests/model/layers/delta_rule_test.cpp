@@ -1,7 +1,5 @@
 #include "model/layers/delta_rule.h"
 
-#include "model/layers/autograd.h"
-#include "model/layers/delta_scan.h"
 #include "support/models.h"
 
 namespace stitch {
@@ -49,32 +47,6 @@ TEST_P(DeltaRule, ChunksGiveWhatStepsGiveAndAStepTouchesOnlyItsOwnStates) {
     EXPECT_LT(relative_error(states.narrow(0, 0, 4).flip(0), chunked.states), 1e-5);
     EXPECT_TRUE(states.narrow(0, 4, 4).equal(start));
   }
-}
-
-TEST(DeltaScan, GivesWhatChunksGiveAndTheirGradients) {
-  if (!has_gpu()) GTEST_SKIP() << kNoGpu;
-  at::manual_seed(0);
-  const auto random = [&](at::IntArrayRef shape) { return at::randn(shape).to(at::kCUDA); };
-  const std::vector<int64_t> counts{1, 1500, 8, 9};
-  const at::Tensor keys = random({1518, 3, kernels::kMaxDeltaWidth});
-  const at::Tensor rates = at::tensor({0.0F, 0.05F, 50.0F}).to(keys.device());
-  const DeltaInputs all{leaf(random(keys.sizes())), leaf(keys / keys.norm(2, -1, true)),
-                        leaf(random(keys.sizes())), leaf(random({1518, 3}).sigmoid()),
-                        leaf(-random({1518, 3}).abs() * rates)};
-  const at::Tensor start = leaf(random({4, 3, keys.size(2), keys.size(2)}));
-  const DeltaOutputs given{random(keys.sizes()), random(start.sizes())};
-  const DeltaOutputs chunked = ChunkedDeltaRule(counts, keys.device())(all, start);
-  backward_from({chunked.outputs, chunked.states}, {given.outputs, given.states});
-
-  const at::NoGradGuard no_grad;
-  const DeltaScan scan(all, start, at::tensor({0, 1, 1501, 1509, 1518}).to(keys.device(), at::kLong));
-  const auto [of_inputs, of_start] = scan.backward(given, counts);
-  EXPECT_LT(relative_error(scan.result().outputs, chunked.outputs), 1e-5);
-  EXPECT_LT(relative_error(scan.result().states, chunked.states), 1e-5);
-  EXPECT_LT(relative_error(of_start, start.grad()), 1e-5);
-  for (const auto part : {&DeltaInputs::queries, &DeltaInputs::keys, &DeltaInputs::values,
-                          &DeltaInputs::betas, &DeltaInputs::log_decays})
-    EXPECT_LT(relative_error(of_inputs.*part, (all.*part).grad()), 2e-5);
 }
 
 }  // namespace

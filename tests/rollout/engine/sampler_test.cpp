@@ -178,6 +178,15 @@ TEST_P(Sampling, InBf16ItAgreesWithTheTrainerWhileRepliesComeAndGo) {
     policy.parameters().add_(0.02);
     EXPECT_LT(gap(policy, settings, sample(policy, settings, asked, long_rules())), 2e-2) << family;
   }
+
+  // Of the sizes that the kernels of Gated DeltaNet and of the experts take.
+  const Json sizes{
+      {"linear_key_head_dim", 128}, {"linear_value_head_dim", 128}, {"moe_intermediate_size", 32}};
+  const Config roomy = config({"model.dtype=bf16", "rollout.temperature=2", "rollout.kv_cache_gb=4e-3"});
+  const Policy policy = make_policy(roomy, tiny_model(kTinyVocabulary, "qwen3_5_moe_text", sizes));
+  policy.parameters().add_(0.02);
+  asked.erase(asked.begin() + 12, asked.end());
+  EXPECT_LT(gap(policy, roomy, sample(policy, roomy, asked, long_rules())), 2e-2);
 }
 
 TEST_P(Sampling, TheTrainerTakesTheSamplersRoutes) {
