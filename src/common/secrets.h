@@ -19,4 +19,8 @@ inline constexpr const char* kPrivateUrls = "STITCH_PRIVATE_URLS";
 /// The entry of that list that `url` stands for, or else `url`.
 std::string private_url(const std::string& url);
 
+/// The variable through which a sweep gives its runs the secret fields of their tables: JSON, by each table's
+/// key.
+inline constexpr const char* kPrivateFields = "STITCH_PRIVATE_FIELDS";
+
 }  // namespace stitch

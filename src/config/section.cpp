@@ -10,6 +10,7 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "common/paths.h"
+#include "common/resources.h"
 #include "common/secrets.h"
 #include "config/key_advice.h"
 
@@ -227,8 +228,7 @@ std::map<std::string, std::string> Section::table(const std::string& name, const
   if (const auto given = scalar(name, "keys with values", true)) {
     reject(name, cat("expected keys with values, such as ", start, "NAME=VALUE; found \"", *given, "\""));
   }
-  Json values = Json::object();
-  std::map<std::string, std::string> entries;
+  Json values = Json::parse(environment(kPrivateFields).value_or("{}")).value(prefix_ + name, Json::object());
   for (auto entry = state_->settings.lower_bound(start);
        entry != state_->settings.end() && entry->first.starts_with(start);) {
     const std::string key = entry->first.substr(start.size());
@@ -236,12 +236,13 @@ std::map<std::string, std::string> Section::table(const std::string& name, const
       Json items = Json::array();
       for (const std::string& item : given.items) items.push_back(typed(item));
       values[key] = given.kind == Setting::Kind::list ? items : items.front();
-      entries[key] = dump(values[key]);
     }
     entry = state_->settings.erase(entry);
   }
   Json shown = values;
-  for (const auto& [key, text] : entries) {
+  std::map<std::string, std::string> entries;
+  for (const auto& [key, value] : values.items()) {
+    entries[key] = dump(value);
     if (names_secret(key)) shown.erase(key);
   }
   declare({name, "keys with values", "{}", dump(shown), help, dump(values)});

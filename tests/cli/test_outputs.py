@@ -135,7 +135,7 @@ def test_a_password_with_a_urls_own_signs_or_in_its_query_is_not_shown(url):
     assert "sesame" not in shown and shown.count('"http://127.0.0.1:1/v1"') == len(keys)
 
 
-def test_a_key_among_a_requests_fields_reaches_its_server_and_is_not_stored(stored, small_run):
+def test_a_key_among_a_requests_fields_reaches_its_server_and_is_not_stored(stored, small_run, no_worker):
     keys = set()
 
     def judge(request):
@@ -145,6 +145,20 @@ def test_a_key_among_a_requests_fields_reaches_its_server_and_is_not_stored(stor
     fields = [f"reward.judge.request.{field}" for field in ("api_key=sesame", "max_completion_tokens=77")]
     with scripted(judge) as url:
         stitch("train", *small_run, f"reward.judge.endpoint={url}", "reward.judge.model=any", *fields)
+        assert keys == {"sesame"}
+        keys.clear()
+        (stored / "sweep.yaml").write_text(
+            "dir: out\nbase: run/config.yaml\nset: {train.steps: 1, eval.every: 0}"
+        )
+        stitch(
+            "sweep",
+            "sweep.yaml",
+            no_worker,
+            f"reward.judge.endpoint={url}",
+            "reward.judge.model=any",
+            *fields,
+            cwd=stored,
+        )
     assert keys == {"sesame"} and '"max_completion_tokens":77' in (stored / "new/config.yaml").read_text()
     assert not [file for file, content in contents(stored).items() if b"sesame" in content]
 

@@ -49,13 +49,21 @@ std::string last_error(std::string_view log) {
 }
 
 /// The file that a run reads holds no password, so its environment does.
-std::vector<std::string> private_urls(const Config& config) {
+std::vector<std::string> private_variables(const Config& config) {
   std::vector<std::string> urls;
+  Json fields = Json::object();
   for (const Key& key : config.section.keys()) {
     if (key.private_value.empty() || key.private_value == key.value) continue;
-    for (const Json& url : Json::parse(key.private_value)) urls.push_back(url);
+    const Json whole = Json::parse(key.private_value);
+    for (const auto& [name, value] : whole.items()) {
+      if (!whole.is_object()) {
+        urls.push_back(value);
+      } else if (names_secret(name)) {
+        fields[key.name][name] = value;
+      }
+    }
   }
-  return {cat(kPrivateUrls, "=", join(urls, " "))};
+  return {cat(kPrivateUrls, "=", join(urls, " ")), cat(kPrivateFields, "=", dump(fields))};
 }
 
 /// Runs a command of Stitch under the launcher, and returns what it printed.
@@ -78,7 +86,7 @@ std::string launch(const Sweep& sweep, const std::string& device, const std::str
                {"sh", "-c", cat(R"(exec 2>>"$0" </dev/null; exec env )", trim(sweep.launcher), R"( "$@")"),
                 log, program_dir() / "stitch", command, "-c", file});
   if (command == "eval") words.insert(words.end(), {"--output", fs::absolute(folder / "eval.jsonl")});
-  Subprocess process(words, private_urls(config));
+  Subprocess process(words, private_variables(config));
   std::string printed;
   while (const auto line = process.read_line()) printed += *line + "\n";
   if (const int status = process.finish(/*grace_s=*/600); status != 0) {
