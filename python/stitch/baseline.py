@@ -25,6 +25,7 @@ CLIP = (0.8, 1.28)
 @dataclass
 class Job:
     config: dict[str, Any]
+    embedding_deviation: float
     device: str
     half: bool
     compile: bool
@@ -43,9 +44,11 @@ class Job:
     def model(self, half: bool) -> Any:
         config = transformers.AutoConfig.for_model(**self.config)
         with torch.device(self.device):
-            return transformers.AutoModelForCausalLM.from_config(
+            model = transformers.AutoModelForCausalLM.from_config(
                 config, dtype=torch.bfloat16 if half else torch.float32
             )
+        torch.nn.init.normal_(model.get_input_embeddings().weight, std=self.embedding_deviation)
+        return model
 
     def tokens(self, length: int) -> torch.Tensor:
         return torch.randint(

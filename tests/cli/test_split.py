@@ -53,9 +53,10 @@ def test_a_split_run_is_the_whole_one_and_resumes_under_another_split(train, tmp
 
 
 @pytest.mark.parametrize("device", LONG_ON_A_CPU)
-def test_two_copies_agree_with_one_rank_at_each_split_with_and_without_drafts(train, tmp_path):
-    # Three replies at once are few enough for drafts to pay on a CPU.
-    train += ["train.steps=2", "rollout.max_batch=3", "train.epsilon=1e-4"]
+def test_two_copies_agree_with_one_rank_at_each_split_with_and_without_drafts(train, tmp_path, device):
+    train += ["train.steps=2", "train.epsilon=1e-4"]
+    if device == "cpu":
+        train.append("rollout.max_batch=3")  # Few enough for drafts to pay there.
     alone = tmp_path / "alone"
     stitch(*train, "rollout.draft_tokens=0", f"run.dir={alone}")
     for shards in (1, 2, 4):

@@ -76,6 +76,7 @@ struct Chunk {
 /// A block's shared memory.
 template <typename Contents>
 __device__ Contents& shared_memory() {
+  static_assert(sizeof(Contents) < kScanSharedBytes);
   extern __shared__ __align__(128) char shared[];
   return *reinterpret_cast<Contents*>(shared);
 }

@@ -160,7 +160,7 @@ struct ExpertProduct {
 };
 cudaError_t expert_product(SortedRoutes sorted, ExpertProduct product, cudaStream_t stream);
 
-// Gated DeltaNet's kernels need Hopper's shared memory. Their rows may begin at any multiple of kQuad.
+// The rows of Gated DeltaNet's kernels may begin at any multiple of kQuad.
 constexpr int kDeltaWidth = 128;  ///< Of every head.
 constexpr int kDeltaTaps = 4;
 constexpr int kQuad = 4;
@@ -188,6 +188,7 @@ cudaError_t delta_step(DeltaStep step, cudaStream_t stream);
 
 constexpr int kChunkTokens = 64;
 constexpr int kPreparedChunkBytes = 4 * kChunkTokens * (kChunkTokens + 4);
+constexpr size_t kScanSharedBytes = 166 << 10;  ///< The most that a block of the scan needs.
 /// Whole runs of tokens, which lie end to end and are cut into chunks of at most kChunkTokens.
 struct DeltaScan {
   DeltaInputs inputs;

@@ -92,7 +92,7 @@ Memory DeltaNet::backward(const at::Tensor& projected, const PackedRuns& runs, c
 
 Mixed DeltaNet::operator()(const at::Tensor& projected, const PackedRuns& runs, const Memory& earlier,
                            bool needs_output) const {
-  const bool is_fused = FusedDeltaNet::takes(shape_, projected);
+  const bool is_fused = FusedDeltaNet::takes_runs(shape_, projected);
   const auto go_back = [=, this, &runs](const at::Tensor& of_output, const Memory& of_memory,
                                         const at::Tensor& result) {
     const Memory start = start_of(projected, runs, earlier);
@@ -119,7 +119,7 @@ void DeltaNet::store(const Memory& memory, const Memory& cache, const CachePlace
 at::Tensor DeltaNet::step(const at::Tensor& projected, const DecodeStep& step, const Memory& cache) const {
   const at::NoGradGuard no_grad;
   const at::Tensor& places = step.places.states;
-  if (FusedDeltaNet::takes(shape_, projected)) return fused(projected).step(places, cache);
+  if (FusedDeltaNet::takes_step(shape_, projected)) return fused(projected).step(places, cache);
   const Parts parts = parts_of(projected);
   const at::Tensor inputs = at::cat({cache[1].index_select(0, places), parts.channels.unsqueeze(1)}, 1);
   cache[1].index_copy_(0, places, inputs.slice(1, 1));

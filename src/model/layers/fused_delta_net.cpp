@@ -1,6 +1,7 @@
 #include "model/layers/fused_delta_net.h"
 
-#include "model/device.h"
+#include <ATen/cuda/CUDAContextLight.h>
+
 #include "model/layers/fused.h"
 
 namespace stitch {
@@ -18,11 +19,16 @@ kernels::DeltaInputs pointers_to(const DeltaInputs& inputs) {
 
 }  // namespace
 
-bool FusedDeltaNet::takes(const DeltaNetShape& shape, const at::Tensor& projected) {
-  return fused::is_half(projected) && is_hopper(projected.device()) &&
-         shape.key_dim == kernels::kDeltaWidth && shape.value_dim == kernels::kDeltaWidth &&
-         shape.taps == kernels::kDeltaTaps && projected.stride(0) % kernels::kQuad == 0 &&
-         projected.storage_offset() % kernels::kQuad == 0;
+bool FusedDeltaNet::takes_step(const DeltaNetShape& shape, const at::Tensor& projected) {
+  return fused::is_half(projected) && shape.key_dim == kernels::kDeltaWidth &&
+         shape.value_dim == kernels::kDeltaWidth && shape.taps == kernels::kDeltaTaps &&
+         projected.stride(0) % kernels::kQuad == 0 && projected.storage_offset() % kernels::kQuad == 0;
+}
+
+bool FusedDeltaNet::takes_runs(const DeltaNetShape& shape, const at::Tensor& projected) {
+  return takes_step(shape, projected) &&
+         at::cuda::getDeviceProperties(projected.device().index())->sharedMemPerBlockOptin >=
+             kernels::kScanSharedBytes;
 }
 
 FusedDeltaNet::FusedDeltaNet(const DeltaNetShape& shape, const DeltaNetWeights& weights, double unit_epsilon,

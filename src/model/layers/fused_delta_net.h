@@ -15,7 +15,9 @@ struct DeltaNetWeights {
 /// One call of Gated DeltaNet in our kernels. Its methods are DeltaNet's.
 class FusedDeltaNet {
  public:
-  static bool takes(const DeltaNetShape& shape, const at::Tensor& projected);
+  static bool takes_step(const DeltaNetShape& shape, const at::Tensor& projected);
+  /// They also need more shared memory than some GPUs have.
+  static bool takes_runs(const DeltaNetShape& shape, const at::Tensor& projected);
 
   /// The epsilons are those of the keys' length and of the norm. The arguments must outlive it.
   FusedDeltaNet(const DeltaNetShape& shape, const DeltaNetWeights& weights, double unit_epsilon,

@@ -78,6 +78,7 @@ class Bench {
   }
 
  private:
+  bool is_mixture() const { return files_.architecture.sparse_layers() > 0; }
   Batch batch() const {
     return {static_cast<double>(config_.train.prompts), static_cast<double>(config_.rollout.replies),
             static_cast<double>(options_.prompt_tokens), static_cast<double>(options_.reply_tokens)};
@@ -94,7 +95,7 @@ class Bench {
             static_cast<double>(tensor.numel());
       if (name.ends_with(kLoraUp)) tensor.normal_(0, kAdapterDeviation);
     }
-    if (files_.folder.empty() && files_.architecture.sparse_layers() > 0)
+    if (is_mixture() && files_.folder.empty())
       policy.weights().tensor(kEmbedding).normal_(0, kEmbeddingDeviation);
     figures = measure(policy);
     if (device_.is_cuda()) figures["peak_gb"] = peak_memory(device_) / 1e9;
@@ -106,6 +107,7 @@ class Bench {
     Subprocess python({python_path(), "-P", resource("python/stitch/baseline.py"), name});
     python.write_line(dump(
         {{"config", files_.architecture.config},
+         {"embedding_deviation", is_mixture() ? kEmbeddingDeviation : files_.architecture.initial_deviation},
          {"device", device_.str()},
          {"half", element_bytes() == 2},
          {"compile", options_.baseline == "compile"},

@@ -202,22 +202,24 @@ TEST_P(Kernels, ExpertsOfTheSampler) {
   for (const ExpertsShape& shape : {ExpertsShape{5, 2, 32}, {256, 8, 160, 0, true}}) {
     for (const int64_t tokens : {1, 43}) {
       SCOPED_TRACE(cat(shape.count, " ", tokens));
-      compare([&](const Place& place) -> std::vector<at::Tensor> {
-        Architecture model = tiny_model().architecture;
-        model.experts = shape;
-        model.hidden_size = 96;
-        const at::Tensor input = place(at::randn({tokens, 96}));
-        const Weights weights{{{kEmbedding, input},
-                               {"mlp.gate.weight", place(at::randn({shape.count, 96}) / 32)},
-                               {kExpertsGateUp, place(at::randn({shape.count, 2 * shape.size, 96}) / 8)},
-                               {kExpertsDown, place(at::randn({shape.count, 96, shape.size}))}}};
-        // Rounding would change the router's choice. Early experts get many tokens, and late ones none.
-        const at::Tensor likes = at::rand({tokens, shape.count}) - at::linspace(0, 1, shape.count);
-        const at::Tensor routes = std::get<1>(likes.topk(shape.chosen)).to(input.device(), at::kShort);
-        return {
-            Experts(model, weights, "", input.scalar_type())(input, {.routes = routes, .is_sampling = true})
-                .output};
-      });
+      compare(
+          [&](const Place& place) -> std::vector<at::Tensor> {
+            Architecture model = tiny_model().architecture;
+            model.experts = shape;
+            model.hidden_size = 96;
+            const at::Tensor input = place(at::randn({tokens, 96}));
+            const Weights weights{{{kEmbedding, input},
+                                   {"mlp.gate.weight", place(at::randn({shape.count, 96}) / 32)},
+                                   {kExpertsGateUp, place(at::randn({shape.count, 2 * shape.size, 96}) / 8)},
+                                   {kExpertsDown, place(at::randn({shape.count, 96, shape.size}))}}};
+            // Rounding would change the router's choice. Early experts get many tokens, and late ones none.
+            const at::Tensor likes = at::rand({tokens, shape.count}) - at::linspace(0, 1, shape.count);
+            const at::Tensor routes = std::get<1>(likes.topk(shape.chosen)).to(input.device(), at::kShort);
+            return {Experts(model, weights, "", input.scalar_type())(input,
+                                                                     {.routes = routes, .is_sampling = true})
+                        .output};
+          },
+          on_gpu() ? kRounding : 2 * kRounding);  // The plain twin rounds after each of its operators.
     }
   }
 }
