@@ -34,6 +34,8 @@ done
 cd "$(dirname "$0")/.." || exit
 [[ ! -e CMakeLists.txt ]] || scripts/setup  # An installed Stitch has nothing to build.
 SECONDS=0
+# More hardly speed up so small a policy. They disturb the timing, and crawl beside any other busy process.
+export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
 
 # Takes the run folder where the user has named none. The warm start goes beside it.
 choose_folders() {
