@@ -121,6 +121,30 @@ __device__ inline float block_max(float value) {
   return lane_max(from_each_warp(lane_max(value), -INFINITY));
 }
 
+/// Starts to copy 16 bytes to an address in shared memory, or zeros if they are not `wanted`.
+__device__ inline void start_copy(uint32_t address, const void* source, bool wanted) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source),
+               "r"(wanted ? 16 : 0)
+               : "memory");
+}
+
+/// Four squares of 8 by 8 from shared memory, as `multiply` takes them. Each lane gives the address of one
+/// row.
+template <bool Transposed>
+__device__ uint4 load_squares(uint32_t address) {
+  uint4 x;
+  if constexpr (Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(x.x), "=r"(x.y), "=r"(x.z), "=r"(x.w)
+                 : "r"(address));
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(x.x), "=r"(x.y), "=r"(x.z), "=r"(x.w)
+                 : "r"(address));
+  }
+  return x;
+}
+
 /// sum (16 x 8) += left (16 x 16) times the transpose of right (8 x 16), on tensor cores. Lane 4 g + t holds
 /// rows g and g + 8 of `sum` and `left`, row g of `right`, and of each the columns 2 t and 2 t + 1, modulo 8.
 __device__ inline void multiply(float (&sum)[4], uint4 left, uint32_t right_low, uint32_t right_high) {

@@ -3,9 +3,11 @@
 // The gated delta rule in chunks (arXiv 2412.06464). For one head, with a row for each token of a chunk and
 // the state S at its start:
 //
-//   changes U = T diag(beta) (V - diag(from_start) K S)     T = (I + below the diagonal: diag(beta) (K K' *
-//   D))^-1 outputs O = diag(from_start) Q S + P U                  P = Q K' * D next S    = from_start[last]
-//   S + K' diag(to_end) U
+//   solver T  = (I + the part of diag(beta) (K K' * D) below the diagonal)^-1
+//   scores P  = Q K' * D
+//   changes U = T diag(beta) (V - diag(from_start) K S)
+//   outputs O = diag(from_start) Q S + P U
+//   next S    = from_start[last] S + K' diag(to_end) U
 //
 // A prime transposes, and * goes element by element. D has the decay from each token to each later one, 1 on
 // its diagonal, and 0 above. Products take bf16 and sum in float32, in which the state stays.

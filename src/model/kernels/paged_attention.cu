@@ -36,10 +36,7 @@ struct Stages {
       for (int step = 0; step < 2 * kPageTokens * kChunks / kBlock; ++step) {
         const int index = step * kBlock + threadIdx.x;
         const int row = index / kChunks;
-        asm volatile(
-            "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address(page, row, index % kChunks)),
-            "l"(source + index * kVector), "r"(row % kPageTokens < tokens ? 16 : 0)
-            : "memory");
+        start_copy(address(page, row, index % kChunks), source + index * kVector, row % kPageTokens < tokens);
       }
     }
     asm volatile("cp.async.commit_group;" ::: "memory");
@@ -48,21 +45,13 @@ struct Stages {
   /// For 16 tokens and 16 channels: the right operands of tokens 0 to 7, and of 8 to 15.
   __device__ uint4 keys(int page, int token, int tile) const {
     const int lane = threadIdx.x % kWarp;
-    uint4 x;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(x.x), "=r"(x.y), "=r"(x.z), "=r"(x.w)
-                 : "r"(address(page, token + lane / 16 * 8 + lane % 8, 2 * tile + lane / 8 % 2)));
-    return x;
+    return load_squares<false>(address(page, token + lane / 16 * 8 + lane % 8, 2 * tile + lane / 8 % 2));
   }
 
   /// The right operands of channels 0 to 7, and of 8 to 15.
   __device__ uint4 values(int page, int token, int tile) const {
     const int lane = threadIdx.x % kWarp;
-    uint4 x;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(x.x), "=r"(x.y), "=r"(x.z), "=r"(x.w)
-                 : "r"(address(page, kPageTokens + token + lane % 16, 2 * tile + lane / 16)));
-    return x;
+    return load_squares<true>(address(page, kPageTokens + token + lane % 16, 2 * tile + lane / 16));
   }
 
   uint32_t base;

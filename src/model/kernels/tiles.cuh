@@ -8,12 +8,8 @@ namespace stitch::kernels {
 
 constexpr int kSide = 16;  // Of the square blocks that a product takes.
 
-/// Starts to copy 16 bytes into shared memory, or zeros if they are not `wanted`.
 __device__ inline void start_copy(void* place, const void* source, bool wanted) {
-  const uint32_t address = __cvta_generic_to_shared(place);
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source),
-               "r"(wanted ? 16 : 0)
-               : "memory");
+  start_copy(static_cast<uint32_t>(__cvta_generic_to_shared(place)), source, wanted);
 }
 
 /// The whole block starts to copy an object.
@@ -47,18 +43,7 @@ struct alignas(128) Tile {
       const unsigned across = lane / 16 * 8;
       const Half* place = Transposed ? &tile.at(across + lane % 8, first + down) + offset(column, row)
                                      : &tile.at(first + down + lane % 8, across) + offset(row, column);
-      const uint32_t address = __cvta_generic_to_shared(place);
-      uint4 x;
-      if constexpr (Transposed) {
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
-                     : "=r"(x.x), "=r"(x.y), "=r"(x.z), "=r"(x.w)
-                     : "r"(address));
-      } else {
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-                     : "=r"(x.x), "=r"(x.y), "=r"(x.z), "=r"(x.w)
-                     : "r"(address));
-      }
-      return x;
+      return load_squares<Transposed>(__cvta_generic_to_shared(place));
     }
 
     Tile& tile;
