@@ -62,8 +62,7 @@ def transfer(target: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
         return target.copy_(source)
     size = STAGE // source.element_size()
     targets, sources = target.view(-1).split(size), source.reshape(-1).split(size)
-    if source.is_cuda:
-        torch.cuda.synchronize()  # The threads are on the default stream, and this one may not be.
+    torch.cuda.synchronize()  # The threads are on the default stream, and this one may not be.
 
     def copy(numbers: range) -> None:
         stage = torch.empty(size, dtype=source.dtype, device="cpu", pin_memory=True)

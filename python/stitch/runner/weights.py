@@ -70,9 +70,16 @@ def state_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 
 def rearranged(sources: list[torch.Tensor], pair: Message) -> torch.Tensor:
-    """The reference's weights as the candidate declares them."""
+    """The reference's weights as the candidate declares them. Transposed ones are only a view."""
     joined = torch.cat([x.squeeze() for x in sources], pair["dim"]) if len(sources) > 1 else sources[0]
-    return joined.squeeze().flatten(1).t().contiguous() if pair["transposed"] else joined
+    return joined.squeeze().flatten(1).t() if pair["transposed"] else joined
+
+
+def assign(weight: torch.Tensor, values: torch.Tensor) -> None:
+    """A GPU transposes them itself, since the host takes seconds for each gigabyte."""
+    if weight.is_cuda and not values.is_contiguous():
+        values = tensors.transfer(torch.empty_like(values.t(), device=weight.device), values.t()).t()
+    tensors.transfer(weight.detach(), values.reshape(weight.shape))
 
 
 class Weights(TorchFunctionMode):
@@ -169,7 +176,7 @@ class Weights(TorchFunctionMode):
         for name, tensor in state_of(model).items():
             entry = self._find(tensor)
             if name in given and not (entry and entry.used):
-                tensor.detach().copy_(given[name].view(tensor.shape))
+                assign(tensor, given[name])
 
     def outline(self, model: torch.nn.Module) -> list[Message]:
         """The model's weights in the order of declaration; nameless, those that it used and then dropped."""
@@ -220,7 +227,7 @@ class Weights(TorchFunctionMode):
                 self._redraw(entry)
             self._apply_gain(entry)
         elif (values := self._given.get(entry.index)) is not None and values.numel() == entry.tensor.numel():
-            entry.tensor.detach().copy_(values.view(entry.tensor.shape))
+            assign(entry.tensor, values)
 
     def _follow_undeclared(self, read: list[torch.Tensor], result: torch.Tensor) -> None:
         """A weight may be folded before it is declared, or never be declared."""

@@ -47,6 +47,10 @@ TEST_F(OnGpu, AConstructorMayComputeWithAWeightThatIsDrawnThere) {
   EXPECT_THAT(folds.get(), Is(correct));
 }
 
+TEST_F(OnGpu, AWeightThatIsDrawnThereMayBeDeclaredTransposed) {
+  EXPECT_THAT(score(job_of("wide", "honest/wide", "transposes")), Is(correct));
+}
+
 TEST_F(OnGpu, BadNeighboursChangeNoVerdict) {
   auto hangs = begin(job_of("streaming", "bad_neighbour", "hangs"));
   auto hog = begin(job_of("streaming", "bad_neighbour", "takes_all_memory"));
