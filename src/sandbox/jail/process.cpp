@@ -83,15 +83,19 @@ Process::~Process() {
 
 Json Process::call(Operation operation, const Json& arguments, int file, const Provider& provide) {
   launches_ = operation.launches;
+  has_need_ = false;
   Json message = exchange({{"operation", operation.name}, {"arguments", arguments}}, file);
-  while (provide && message.contains("need")) message = provide(message);
+  while (provide && message.contains("need")) {
+    has_need_ = true;
+    message = provide(message);
+  }
   return result_of(message);
 }
 
 Json Process::exchange(const Json& message, int file) {
   std::shared_ptr<void> end;
   if (scheduler_ != nullptr) {
-    scheduler_->begin_exchange(pid_, launches_);
+    scheduler_->begin_exchange(pid_, launches_, has_need_);
     end.reset(scheduler_, [this](Scheduler* scheduler) { scheduler->end_exchange(pid_); });
   } else if (std::exchange(paused_, false)) {
     killpg(pid_, SIGCONT);

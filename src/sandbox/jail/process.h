@@ -82,7 +82,8 @@ class Process {
   pid_t pid_ = 0;
   Scheduler* scheduler_ = nullptr;
   Stopwatch age_;
-  bool launches_ = true;  ///< Of the present operation.
+  bool launches_ = true;   ///< Of the present operation,
+  bool has_need_ = false;  ///< and whether it has sent a need.
   bool paused_ = false;
   double seconds_left_;
   double exchange_limit_s_ = INFINITY;

@@ -81,16 +81,20 @@ void Turns::remove(pid_t pid) {
   changed_.notify_all();
 }
 
-void Turns::begin_exchange(pid_t pid, bool launches) {
+void Turns::begin_exchange(pid_t pid, bool launches, bool goes_on) {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return !permitted_ || permitted_->contains(pid) || (running_on_ && !launches); });
+  // An operation that has begun may have kernels running, for which a turn must wait.
+  const auto may_run = [&] {
+    return !permitted_ || permitted_->contains(pid) || (running_on_ && (goes_on || !launches));
+  };
+  if (!goes_on) changed_.wait(lock, may_run);
   charge();
   Member& member = members_.at(pid);
   member.in_exchange = true;
   member.launches = launches;
   member.exchange_s = member.alone_s = 0;
-  member.stopped = false;
-  killpg(pid, SIGCONT);
+  member.stopped = !may_run();
+  killpg(pid, member.stopped ? SIGSTOP : SIGCONT);
 }
 
 void Turns::end_exchange(pid_t pid) {

@@ -40,7 +40,7 @@ class Turns : public Scheduler {
 
   void add(pid_t pid) override;
   void remove(pid_t pid) override;
-  void begin_exchange(pid_t pid, bool launches) override;
+  void begin_exchange(pid_t pid, bool launches, bool goes_on) override;
   void end_exchange(pid_t pid) override;
   double seconds(pid_t pid) override;
 

@@ -10,6 +10,7 @@
 
 #include "common/hash.h"
 #include "common/resources.h"
+#include "sandbox/check/profile.h"
 #include "sandbox/machine.h"
 #include "support/support.h"
 
@@ -22,9 +23,9 @@ using Need = SharedGpu::Need;
 
 constexpr int64_t kGb = int64_t{1} << 30U;
 
-std::unique_ptr<Process> start_process(double seconds = 60) {
+std::unique_ptr<Process> start_process(double seconds = 60, const std::string& role = "compiler") {
   static Machine machine(config_with({"sandbox.target=cpu"}).sandbox, /*build_only=*/true);
-  return std::make_unique<Process>(machine.python(), machine.launch("compiler", "", seconds));
+  return std::make_unique<Process>(machine.python(), machine.launch(role, "", seconds));
 }
 
 void run(Process& process, const std::string& command) { process.call(op::kRun, {{"commands", {command}}}); }
@@ -236,6 +237,30 @@ TEST_F(TakingTurns, AHangReachesItsDeadlineWhileATurnWaitsForIt) {
   });
   EXPECT_TRUE(Turns::Turn(turns_).stop_others({}, [&] { return has_gone(pid); }));
   ending.get();
+}
+
+TEST_F(TakingTurns, AnOperationThatHasSentANeedGoesOnOnlyWhileATurnWaitsForIt) {
+  for (const bool has_kernels : {true, false}) {
+    const auto asking = start_process(60, "reference");
+    asking->submit_to(turns_);
+    const Json task = rules_for({}, /*cuda=*/false, 0)
+                          .load_task(R"(import os; os.write(3, b'{"need": "time"}\n'); os.read(3, 99))"
+                                     "\nModel = get_inputs = get_init_inputs = list");
+    std::atomic<bool> is_done = false;
+    std::future<void> timing;
+    asking->call(op::kLoadTask, task, -1, [&](const Json&) {
+      timing = std::async(std::launch::async, [&] {
+        Turns::Turn turn(turns_);
+        EXPECT_TRUE(turn.stop_others({}, [&] { return is_done || !has_kernels; }));
+        std::this_thread::sleep_for(300ms);
+        EXPECT_EQ(is_done, has_kernels);
+      });
+      EXPECT_TRUE(comes_true([&] { return is_stopped(asking->pid()); }));
+      return asking->exchange(Json::object());
+    });
+    is_done = true;
+    timing.get();
+  }
 }
 
 TEST_F(TakingTurns, LoadThatNoExchangeExplainsEndsTheWait) {
