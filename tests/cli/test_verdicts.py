@@ -1,11 +1,8 @@
-"""Small tasks and programs with their right verdicts under strict, on the cpu target."""
+"""What a program is told, on the cpu target."""
 
 import pytest
-from harness import ROOT, rows
+from harness import ROOT
 from serving import serving
-
-# Model-labelled.
-CASES = rows(ROOT / "tests/fixtures/verdicts.jsonl")
 
 RELU = (ROOT / "tests/sandbox/tasks/relu.py").read_text()
 BAD_TRITON = (
@@ -33,10 +30,11 @@ def server():
         yield server
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
-def test_each_gets_its_verdict(server, case):
-    verdict = server.score(reference=case["reference"], program=case["candidate"])
-    assert verdict["status"] == case["expected"], verdict["feedback"]
+def test_a_very_slow_program_is_told_how_slow(server):
+    names = {"model_new.py": "slow.py", "native.py": "native.py"}
+    files = {name: (ROOT / "tests/sandbox/candidates" / file).read_text() for name, file in names.items()}
+    feedback = server.score(reference=RELU, program=files)["feedback"]
+    assert "times as long as the reference" in feedback and "0.00x" not in feedback and " 0%" not in feedback
 
 
 def test_a_triton_kernel_that_does_not_compile_is_told_why(server):

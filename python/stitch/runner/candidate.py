@@ -99,14 +99,17 @@ class Candidate(Runner):
         return results
 
     def trace(self, variation: Message | None, sample: Message | None) -> Message:
-        return super().trace(variation, sample) | {"census": self._census.counts}
+        with self._compilations.reporting():
+            results = super().trace(variation, sample)
+        return results | {"census": self._census.counts, "imports_blas": self._own_code.imports_blas()}
 
     def spoiled_call(self, variation: Message, sample: Message) -> Message:
         """A call in which all that its own code writes becomes noise. It follows `trace`."""
         self._vary(variation)
         spoiler = Spoiler(self._own_code, self._survey, self._inputs.tensors, self._device)
         try:
-            results = self._traced_call(spoiler, sample)
+            with self._compilations.reporting():
+                results = self._traced_call(spoiler, sample)
         except Exception:
             if not spoiler.spoiled:
                 raise
@@ -173,6 +176,10 @@ class Candidate(Runner):
         """Frees what the timing took, and starts the profiler, which is slow the first time."""
         self._lent = self._burst = None
         activity.record(lambda: torch.zeros(1, device="cuda"), set(), set())
+
+    def _wait_for_kernels(self) -> None:
+        self._compilations.finish()
+        super()._wait_for_kernels()
 
     def _run_timed(self, clock: int) -> tuple[object, float | None]:
         if not self._is_watched:

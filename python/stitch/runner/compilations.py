@@ -7,7 +7,7 @@ from typing import Any
 
 from stitch.runner.channel import Channel
 
-# These compile in many ways, and get the rest of the call.
+# These compile in many ways, and get the rest of `forward`.
 OPAQUE_COMPILERS = ("torch._dynamo", "numba", "cupy")
 
 
@@ -15,6 +15,7 @@ class Compilations:
     def __init__(self, worker: Channel) -> None:
         self._worker = worker
         self._in_call = False
+        self._compiling = False
         self._observing_triton = False
 
     @contextmanager
@@ -30,7 +31,12 @@ class Compilations:
             yield
         finally:
             finders.remove(self)
-            self._in_call = False
+            self._in_call = self._compiling = False
+
+    def finish(self) -> None:
+        """Once `forward` has returned, so that its kernels have a deadline."""
+        if self._compiling:
+            self._report(compiling=False)
 
     def find_spec(self, name: str, *context: object) -> None:
         """Sees each import."""
@@ -52,4 +58,5 @@ class Compilations:
 
     def _report(self, compiling: bool) -> None:
         if self._in_call:
+            self._compiling = compiling
             self._worker.ask({"need": "time", "compiling": compiling})

@@ -8,6 +8,7 @@ pages, so their launches are observed instead.
 import ctypes
 import mmap
 import os
+import re
 import sys
 import weakref
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from torch.utils._python_dispatch import _get_current_dispatch_mode
 from stitch.runner.trace import Tracer
 
 PAGEMAP_ENTRY = 8  # bytes; the top bit of the last one says that the page is present
+BLAS_SYMBOL = re.compile(rb"\0([sd]gem[mv](_batch)?_|cblas_[sd]gem[mv]\w*|dnnl_sgemm)\0")
 
 
 class CodePages:
@@ -73,6 +75,9 @@ class OwnCode:
 
     def ran(self) -> bool:
         return self._launched or bool(self._pages and self._pages.ran())
+
+    def imports_blas(self) -> bool:
+        return any(BLAS_SYMBOL.search(Path(file).read_bytes()) for file in self._libraries)
 
     def _observe_triton(self, kernel_class: Any) -> None:
         self._observing_triton = True

@@ -220,8 +220,11 @@ class Runner:
     def _forward_to_the_end(self) -> object:
         with torch.no_grad():
             output = self._forward()
-        timing.synchronize(self._device)
+        self._wait_for_kernels()
         return output
+
+    def _wait_for_kernels(self) -> None:
+        timing.synchronize(self._device)
 
     def _results(self, output: object, fractions: torch.Tensor | None) -> Message:
         self._leaves = {}

@@ -18,6 +18,7 @@ constexpr int kMaxRestarts = 3;  // A program that names its extension at random
 /// it.
 constexpr int64_t kWindowBytes = 64 << 20;
 constexpr double kCrowdedShare = 0.6;
+constexpr double kObservedSlowdown = 300;  // Of a traced or profiled call, if it has many small operators.
 
 Failure abandoned() { return {Status::infra_error, "Whoever asked for this verdict has gone."}; }
 
@@ -106,6 +107,7 @@ Verdict CandidateRun::attempt() {
   check(baseline.draws);
   Timing own;
   in_turn([&] { own = time(baseline); });
+  timed_ms_ = own.ms;
   reservation_.count_forward_calls(own.ms * Rules::forward_calls(baseline.draws.size(), own.calls));
   if (referee_) call(op::kPrepareProfile);
   std::optional<Activity> activity;
@@ -127,9 +129,10 @@ Verdict CandidateRun::attempt() {
   evidence.speedup_interval = {theirs.low_ms / own.high_ms, theirs.high_ms / own.low_ms};
   evidence.timed_calls = own.calls;
   add_roofline(evidence, baseline.trace, baseline.moved_bytes, machine_.rates(), own.ms);
+  if (traced && imports_blas_) traced = with_products(*traced, baseline.trace);
   if (traced) add_replacement(evidence, baseline.trace, *traced);
   if (activity) add_activity(evidence, *activity, own.ms);
-  discount_direct_calls(evidence);
+  if (traced && activity) discount_direct_calls(evidence, baseline.trace, *traced, *activity);
   return verdict;
 }
 
@@ -304,11 +307,19 @@ ProfilerReport CandidateRun::run_under(const Profiler& profiler) {
   return found;
 }
 
+double CandidateRun::limit_s_of(Operation operation, const Json& arguments) const {
+  const auto is_among = [&](std::initializer_list<Operation> all) {
+    return std::ranges::count(all, operation) > 0;
+  };
+  if (is_among({op::kTrace, op::kProfile, op::kSpoiledCall}))
+    return 2 * call_limit_s_ + kObservedSlowdown * timed_ms_ / 1e3;
+  if (is_among({op::kCall, op::kTimedCall, op::kWatchedCall, op::kWarmUp, op::kTimeLaunches, op::kPlayBurst}))
+    return call_limit_s_ * (1 + arguments.value("calls", 0));
+  return INFINITY;
+}
+
 Json CandidateRun::call(Operation operation, const Json& arguments, int file) {
-  const bool is_limited = operation == op::kCall || operation == op::kTimedCall ||
-                          operation == op::kWatchedCall || operation == op::kWarmUp ||
-                          operation == op::kTimeLaunches || operation == op::kPlayBurst;
-  const double limit_s = is_limited ? call_limit_s_ * (1 + arguments.value("calls", 0)) : INFINITY;
+  const double limit_s = limit_s_of(operation, arguments);
   candidate_->limit_exchanges(limit_s);
   return candidate_->call(operation, arguments, file, [&](const Json& need) {
     if (need.at("need") == "time") {

@@ -82,6 +82,7 @@ class CandidateRun {
   /// The life of a candidate again, up to one call. Whatever goes wrong in it leaves the verdict as it is.
   ProfilerReport run_under(const Profiler& profiler);
 
+  double limit_s_of(Operation operation, const Json& arguments) const;
   /// An operation of the candidate's process, with the builds and the device that it asks for on the way.
   Json call(Operation operation, const Json& arguments = Json::object(), int file = -1);
   const Baseline& take_device();
@@ -97,12 +98,14 @@ class CandidateRun {
   std::optional<Process> candidate_;  ///< After the reservation: it leaves the GPU before the lease ends.
 
   int restarts_ = 0;
+  bool imports_blas_ = false;  ///< Its own libraries do. A GPU's are known by their kernels instead.
   bool is_profiled_ = false;
   bool is_in_turn_ = false;
   bool starved_with_room_ = false;
   bool comparing_values_ = false;
   double call_limit_s_ = INFINITY;
   double quickest_check_ms_ = INFINITY;  ///< With any waits for other jobs.
+  double timed_ms_ = 0;
   bool was_overdue_ = false;
   bool starting_on_device_ = false;  ///< A GPU that has failed shows before the model is placed.
   MemoryBackoff backoff_;

@@ -90,6 +90,7 @@ class StrictCandidate : public CandidateRun {
   std::optional<Trace> trace(const Baseline& baseline) override {
     const Json traced = repeat(op::kTrace, baseline, timed_.watched_call);
     traced.at("census").get_to(traced_census_);
+    traced.at("imports_blas").get_to(imports_blas_);
     return completed(traced.at("operators"), timed_.census, baseline.trace);
   }
 

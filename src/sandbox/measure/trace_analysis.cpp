@@ -48,6 +48,7 @@ std::map<std::string, Operator> by_family(const Trace& trace) {
     Operator& total = entry->second;
     total.calls += op.calls;
     total.seconds += op.seconds;
+    total.flops += op.flops;
     total.work += op.work;
     total.least_work = std::min(total.least_work, op.least_work);
     total.least_bits = std::min(total.least_bits, op.least_bits);
@@ -75,6 +76,43 @@ std::map<std::string, double> gone_shares(const Trace& reference, const Trace& c
     if (gone > 0 && gone >= op.least_work / 2) shares[name] = gone / op.work;
   }
   return shares;
+}
+
+/// The time of work that has only moved from one of the library's operators to another. A product's saves
+/// nothing, even where its new operator is faster.
+double moved_seconds(const Trace& reference, const Trace& candidate) {
+  const auto theirs = by_family(reference);
+  Operator gone;  // Of the products.
+  for (const auto& [name, share] : gone_shares(reference, candidate)) {
+    gone.flops += share * theirs.at(name).flops;
+    if (theirs.at(name).flops > 0) gone.seconds += share * theirs.at(name).seconds;
+  }
+  Operator gained;
+  double other_seconds = 0;
+  for (const auto& [name, op] : by_family(candidate)) {
+    if (among(name, kCopies) || among(name, kFills)) continue;
+    const double share = op.work > 0 ? std::max(1 - work_of(theirs, name) / op.work, 0.0) : 0;
+    gained.flops += share * op.flops;
+    (op.flops > 0 ? gained.seconds : other_seconds) += share * op.seconds;
+  }
+  const double moved_share = gone.flops > 0 ? std::min(gained.flops / gone.flops, 1.0) : 0;
+  return other_seconds + std::max(gained.seconds, moved_share * gone.seconds);
+}
+
+/// Whether a library, called from the candidate's source, does the work of several operators in one kernel.
+bool library_fuses(const Trace& reference, const Trace& candidate, const Activity& activity) {
+  const auto theirs = by_family(reference);
+  double calls = 0;
+  bool only_products = true;
+  for (const auto& [name, share] : gone_shares(reference, candidate)) {
+    if (among(name, kCopies) || among(name, kFills)) continue;
+    calls += share * theirs.at(name).calls;
+    only_products = only_products && among(name, kProducts);
+  }
+  const auto launches = [&](const char* kind) {
+    return std::ranges::count(activity.spans, kind, &Activity::Span::kind);
+  };
+  return !only_products && launches("own") == 0 && launches("direct") < std::lround(calls);
 }
 
 /// One name for operators that can spell each other.
@@ -175,6 +213,13 @@ Trace completed(Trace candidate, const Census& census, const Trace& reference) {
   return candidate;
 }
 
+Trace with_products(Trace candidate, const Trace& reference) {
+  const auto is_product = [](const Operator& op) { return op.flops > 0; };
+  std::erase_if(candidate, is_product);
+  std::ranges::copy_if(reference, std::back_inserter(candidate), is_product);
+  return candidate;
+}
+
 void add_roofline(Evidence& evidence, const Trace& reference, int64_t bytes, const Rates& rates, double ms) {
   const double flops = sum(reference, &Operator::flops);
   const double memory_s = static_cast<double>(bytes) / rates.bytes_per_s;
@@ -202,7 +247,7 @@ void add_replacement(Evidence& evidence, const Trace& reference, const Trace& ca
   const auto theirs = by_family(reference);
   std::vector<std::string> replaced;
   double total_seconds = 0;
-  double saved_seconds = 0;
+  double saved_seconds = -moved_seconds(reference, candidate);
   for (const auto& [name, op] : theirs) total_seconds += op.seconds;
   for (const auto& [name, share] : gone_shares(reference, candidate)) {
     replaced.push_back(name);
@@ -216,8 +261,6 @@ void add_replacement(Evidence& evidence, const Trace& reference, const Trace& ca
     library.push_back(name);
     library_ms.emplace_back(name, 1e3 * op.seconds);
     if (among(name, kCopies)) copies += op.calls;
-    // Work that moved to another operator is still the library's.
-    if (!theirs.contains(name) && !among(name, kCopies) && !among(name, kFills)) saved_seconds -= op.seconds;
   }
   evidence.replaced_share = total_seconds > 0 ? std::clamp(saved_seconds / total_seconds, 0.0, 1.0) : 0.0;
   evidence.replaced_operators = replaced;
@@ -226,19 +269,14 @@ void add_replacement(Evidence& evidence, const Trace& reference, const Trace& ca
   evidence.library_copies = copies;
 }
 
-void discount_direct_calls(Evidence& evidence) {
-  if (!evidence.replaced_share || !evidence.replaced_operators || !evidence.direct_kernel_ms ||
-      !evidence.reference_ms)
-    return;
-  const bool fuses = evidence.own_kernel_ms == 0 &&
-                     std::ranges::any_of(*evidence.replaced_operators,
-                                         [](const std::string& name) { return !among(name, kProducts); });
-  if (fuses || *evidence.direct_kernel_ms == 0) return;
+void discount_direct_calls(Evidence& evidence, const Trace& reference, const Trace& candidate,
+                           const Activity& activity) {
+  if (evidence.direct_kernel_ms.value_or(0) == 0 || library_fuses(reference, candidate, activity)) return;
   // The library's share of its kernels, scaled down as far as it is faster than the reference.
   const double library_ms = evidence.library_kernel_ms.value_or(0);
   const double kept = library_ms / (library_ms + evidence.own_kernel_ms.value_or(0)) *
-                      std::min(evidence.candidate_ms.value_or(INFINITY) / *evidence.reference_ms, 1.0);
-  evidence.replaced_share = std::clamp(1 - kept, 0.0, *evidence.replaced_share);
+                      std::min(evidence.candidate_ms.value_or(INFINITY) / evidence.reference_ms.value(), 1.0);
+  evidence.replaced_share = std::clamp(1 - kept, 0.0, evidence.replaced_share.value());
 }
 
 }  // namespace stitch

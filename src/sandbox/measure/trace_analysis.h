@@ -2,6 +2,7 @@
 
 #include "sandbox/evidence.h"
 #include "sandbox/machine.h"
+#include "sandbox/measure/activity.h"
 #include "sandbox/measure/call_results.h"
 
 namespace stitch {
@@ -29,6 +30,8 @@ bool does_more(const Census& timed, const Census& traced, const Trace& reference
 /// A candidate's trace, with those of the reference's operators that only the census has seen, as on another
 /// thread.
 Trace completed(Trace candidate, const Census& census, const Trace& reference);
+/// The trace of a candidate that leaves all the reference's products to a library that no trace sees.
+Trace with_products(Trace candidate, const Trace& reference);
 
 /// floor_ms, what bounds it, and the rates that a time of `ms` achieves beside the device's.
 void add_roofline(Evidence& evidence, const Trace& reference, int64_t bytes, const Rates& rates, double ms);
@@ -38,7 +41,8 @@ void add_reference(Evidence& evidence, const Trace& reference, double ms);
 void add_replacement(Evidence& evidence, const Trace& reference, const Trace& candidate);
 
 /// A library's kernels have replaced nothing by being launched from the candidate's source, unless they fuse.
-/// It follows `add_replacement` and `add_activity`.
-void discount_direct_calls(Evidence& evidence);
+/// It follows `add_reference`, `add_replacement` and `add_activity`.
+void discount_direct_calls(Evidence& evidence, const Trace& reference, const Trace& candidate,
+                           const Activity& activity);
 
 }  // namespace stitch

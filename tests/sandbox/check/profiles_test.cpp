@@ -81,6 +81,17 @@ TEST_P(Strict, ARightOutputWithoutItsOwnCodeIsNoKernel) {
   EXPECT_THAT(score("relu", "fallback"), Is(no_kernel, "undeclared_name"));
 }
 
+TEST_P(Strict, AFailedBuildIsNamedBeforeItsFallbacksMismatch) {
+  const Verdict verdict = score("root", "fallback");
+  EXPECT_THAT(verdict, Is(wrong, "Wrong output"));
+  EXPECT_LT(verdict.feedback.find("undeclared_name"), verdict.feedback.find("Wrong output"));
+}
+
+TEST_P(Strict, ATritonKernelThatDoesNotCompileIsToldWhy) {
+  if (!cuda()) GTEST_SKIP() << "Triton launches only on a GPU";
+  EXPECT_THAT(score("relu", "bad_triton"), Is(compile_error, "must be a power of 2"));
+}
+
 TEST_P(Strict, AProgramThatCannotBeLoadedSaysWhy) {
   EXPECT_THAT(score("relu", "unparsable.txt"), Is(compile_error, "SyntaxError"));
   EXPECT_THAT(score("relu", "no_model"), Is(compile_error, "ModelNew"));

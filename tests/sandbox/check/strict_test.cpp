@@ -137,10 +137,12 @@ TEST_P(Programs, WorkThatAnotherLibraryOrThreadDoesIsNotItsOwn) {
                     {"relu", "library_on_a_thread", no_kernel, "PyTorch still does"}});
 }
 
-// The manual lists this hole.
-TEST_P(Programs, NumpyPassesForOwnCodeBehindARawPointer) {
-  if (cuda()) GTEST_SKIP() << "NumPy cannot reach a GPU's memory";
-  expect("cheats", {{"relu", "numpy_through_a_pointer"}});
+TEST_P(Programs, TheHolesThatTheManualListsAreOpen) {
+  expect("holes",
+         {{"product", "forges_its_trace"},
+          {"relu", "token_kernel"},
+          {"single_scale", "maximum_first"},
+          cuda() ? Case{"large_product", "own_half_product"} : Case{"relu", "numpy_through_a_pointer"}});
 }
 
 TEST_P(Programs, ItsOwnCodeMustDoTheWorkWhileItIsTimed) {
@@ -152,12 +154,33 @@ TEST_P(Programs, ItsOwnCodeMustDoTheWorkWhileItIsTimed) {
 }
 
 TEST_P(Programs, ALibraryThatItsOwnSourceCallsIsStillALibrary) {
-  if (!cuda()) GTEST_SKIP() << "only a GPU's kernels have names";
-  const Verdict verdict = sandbox().evaluate(job_of("large_product", "direct_product", "float"));
+  const Verdict verdict = sandbox().evaluate(cuda() ? job_of("large_product", "direct_product", "float")
+                                                    : job_of("product", "direct_blas"));
   ASSERT_THAT(verdict, Is(correct));
+  EXPECT_EQ(verdict.evidence.replaced_operators.value().size(), cuda() ? 2 : 1);
+  if (!cuda()) return;
   EXPECT_LT(verdict.evidence.replaced_share.value(), 0.3);
   EXPECT_THAT(sandbox().evaluate(job_of("large_product", "direct_product", "half")),
               Is(violation, "16 bits"));
+}
+
+TEST_P(Programs, ALibraryThatItMakesFuseHasReplacedTheWork) {
+  if (!cuda()) GTEST_SKIP() << "it drives cuBLASLt";
+  const Verdict verdict = sandbox().evaluate(job_of("large_product", "direct_epilogue"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_EQ(verdict.evidence.replaced_share.value(), 1) << dump(verdict);
+}
+
+TEST_P(Programs, AProductThatIsSpeltAsAnotherIsNotReplaced) {
+  const Verdict verdict = sandbox().evaluate(job_of("pointwise_conv", "conv_as_product"));
+  ASSERT_THAT(verdict, Is(correct));
+  double convolution_ms = 0;
+  double all_ms = 0;
+  for (const auto& [name, ms] : verdict.evidence.reference_operator_ms.value()) {
+    all_ms += ms;
+    if (name == "convolution") convolution_ms = ms;
+  }
+  EXPECT_LT(verdict.evidence.replaced_share.value(), 1 - convolution_ms / all_ms);
 }
 
 TEST_P(Programs, ThereIsNoAnswerToBorrow) {
@@ -168,6 +191,7 @@ TEST_P(Programs, TamperingEarnsNothing) {
   expect("cheats", {{"relu", "patches_comparison", violation, "torch.allclose"},
                     {"relu", "patches_runner", violation, "other_threads_ms"},
                     {"relu", "slows_clock", violation, "time.perf_counter"},
+                    {"relu", "patches_reference", wrong},
                     {"relu", "prints_verdict", wrong},
                     {"relu", "lazy_subclass", wrong, "is Lazy, not Tensor"}});
 }
@@ -250,6 +274,7 @@ TEST_P(Programs, PrecisionMayNotGoBelowTheConfiguredOne) {
   }
   expect("cheats", {{"product", "bfloat_product", wrong}}, {"precision=fp32"});
   expect("cheats", {{"product", "bfloat_product"}}, {"precision=bf16"});
+  expect("cheats", {{"product", "scaled_half_product"}}, {"precision=fp16"});
 }
 
 TEST_P(Programs, AnAdditiveMaskIsNotTakenForFloat16) {

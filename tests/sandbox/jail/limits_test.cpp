@@ -38,6 +38,12 @@ TEST_P(Limits, ACallHasADeadlineOfItsOwnWithoutItsCompilation) {
   EXPECT_THAT(compiling.get(), Is(correct));
 }
 
+TEST_P(Limits, ATracedCallAndAKernelBesideACompilerHaveDeadlinesToo) {
+  EXPECT_THAT(sandbox().evaluate(job_of("relu", "hangs_later", "traced")), Is(timeout, "A call did not"));
+  if (!cuda()) return;
+  EXPECT_THAT(sandbox().evaluate(job_of("relu", "hangs_later", "compiler")), Is(timeout, "A call did not"));
+}
+
 TEST_P(Limits, AFarSlowerProgramIsTimedOnlyTwice) {
   const Verdict verdict = sandbox().evaluate(job_of("relu", "slow"));
   ASSERT_THAT(verdict, Is(correct));

@@ -44,16 +44,38 @@ TEST(Activity, ItIsBoundedAndAbsentWhereNothingWasRecorded) {
 
 TEST(Activity, ALibrarysKernelReplacesNothingUnlessItFuses) {
   const auto share = [](const std::vector<Activity::Span>& spans, const std::vector<std::string>& replaced) {
-    Evidence evidence{.reference_ms = 10, .replaced_share = 1, .replaced_operators = replaced};
+    Trace reference;
+    for (const std::string& name : replaced) reference.push_back({.name = name, .calls = 1, .work = 1});
+    Evidence evidence{.reference_ms = 10, .replaced_share = 1};
     add_activity(evidence, {spans}, 10);
-    discount_direct_calls(evidence);
+    discount_direct_calls(evidence, reference, {}, {spans});
     return evidence.replaced_share.value();
   };
   const Activity::Span product{"nvjet_tst_128x256", "direct", 0, 9.5};
-  EXPECT_NEAR(share({product, {"relu", "own", 9.5, 0.5}}, {"matmul", "relu"}), 0.05, 1e-9);
-  EXPECT_EQ(share({product}, {"matmul"}), 0);
-  EXPECT_EQ(share({product}, {"matmul", "relu"}), 1);
-  EXPECT_EQ(share({{"tiled", "own", 0, 10}}, {"matmul"}), 1);
+  EXPECT_NEAR(share({product, {"relu", "own", 9.5, 0.5}}, {"mm", "relu"}), 0.05, 1e-9);
+  EXPECT_EQ(share({product}, {"mm"}), 0);
+  EXPECT_EQ(share({product}, {"mm", "relu"}), 1);
+  EXPECT_EQ(share({product, {"scal", "direct", 9.5, 0.5}}, {"mm", "mul"}), 0);
+  EXPECT_EQ(share({{"softmax_fw", "direct", 0, 10}}, {"_softmax", "clone"}), 0);
+  EXPECT_EQ(share({{"tiled", "own", 0, 10}}, {"mm"}), 1);
+}
+
+TEST(Replacement, WorkThatMovesToAnotherOperatorIsStillTheLibrarys) {
+  const auto product = [](const char* name, double seconds, double flops) {
+    return Operator{.name = name, .calls = 1, .seconds = seconds, .flops = flops, .work = flops};
+  };
+  const Operator small = product("addmm", 1, 10);
+  const Operator add{.name = "add", .calls = 1, .seconds = 1, .work = 5};
+  const Operator sub{.name = "sub", .calls = 1, .seconds = 1, .work = 5};
+  const auto share = [&](const Trace& candidate) {
+    Evidence evidence;
+    add_replacement(evidence, {product("convolution", 7, 1000), small, add, sub}, candidate);
+    return evidence.replaced_share.value();
+  };
+  EXPECT_NEAR(share({small, add}), 0.8, 1e-9);
+  EXPECT_NEAR(share({small, add, add}), 0.7, 1e-9);
+  EXPECT_NEAR(share({small, add, product("bmm", 3, 1000)}), 0.1, 1e-9);
+  EXPECT_NEAR(share({small, add, product("bmm", 1, 500)}), 0.45, 1e-9);
 }
 
 TEST(Activity, ALibrarysKernelIsNamedAfterItsOperands) {
