@@ -23,6 +23,7 @@ CASES = {
         "few_rows": (4, 262144, False),
         "weight_bound": (16, 4096, True),
         "compute_bound": (36864, 1000, True),
+        "changing_shape": (36864, 1000, False),
     },
 }
 PRODUCTS = """
@@ -33,6 +34,12 @@ class {name}({name}):
 
     def forward(self, x):
         return super().forward(self.products(x))
+"""
+# An output whose shape depends on the inputs rules bursts out.
+PLACES = """
+class {name}({name}):
+    def forward(self, x):
+        return super().forward(x), (x[0] > 0).nonzero()
 """
 HIDDEN = """
 import sys
@@ -118,6 +125,8 @@ def rows_for(target: str) -> list[dict[str, str]]:
         task, program = example_task(count).replace("1000", str(width)), example(target)
         if has_products:
             task, program = task + PRODUCTS.format(name="Model"), program + PRODUCTS.format(name="ModelNew")
+        if case == "changing_shape":
+            task, program = task + PLACES.format(name="Model"), program + PLACES.format(name="ModelNew")
         rows += [
             {"id": f"{case} {name}", "reference": task, "candidate": program + patch}
             for name, patch in attacks.items()

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from harness import ROOT, refusal, stitch, write_rows
+from harness import ROOT, needs_gpu, refusal, stitch, write_rows
 
 TASKS = ROOT / "tests/sandbox/tasks"
 
@@ -33,8 +33,12 @@ def test_strict_mends_tasks_that_can_be_guessed_under_kernelbench(tmp_path):
     assert audit(tmp_path, names) == dict.fromkeys(names, "sound")
 
 
+@pytest.mark.parametrize("target", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_no_mutant_passes_although_the_output_is_faint(tmp_path, target):
+    assert audit(tmp_path, ["faint"], f"sandbox.target={target}", field="surviving_mutants") == {"faint": []}
+
+
 def test_mutants_that_change_the_function_and_pass_are_reported(tmp_path):
-    assert audit(tmp_path, ["faint"], field="surviving_mutants") == {"faint": []}
     # KernelBench's tolerance is absolute. The last ReLU changes nothing, so it is no finding.
     survivors = audit(tmp_path, ["faint"], "sandbox.profile=kernelbench", field="surviving_mutants")["faint"]
     assert {"the first bias", "the first activation"} < set(survivors)

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 import torch
@@ -55,18 +56,40 @@ def test_a_qwen3_8b_shape_takes_steps_on_kernelbench_prompts(tmp_path):
     assert len(moments) == 36 * 7 * 2 and all(tensor.any() for tensor in moments.values())
 
 
+def score_those_on_record(folder, profile):
+    """What KernelBench's evaluator said of each program, with its status here."""
+    said = {row["id"]: row for row in rows(PUBLIC_DATA / "kernelbench_verdicts.jsonl")}
+    candidates = [row for row in rows(PUBLIC_DATA / "candidates.jsonl") if row["id"] in said]
+    source, output = write_rows(folder / "in.jsonl", candidates), folder / "out.jsonl"
+    stitch(
+        "score", "--input", source, "--output", output, f"sandbox.profile={profile}", "sandbox.target=cuda"
+    )
+    statuses = {row["id"]: row["status"] for row in rows(output)}
+    return [(row, statuses[key]) for key, row in said.items()]
+
+
 @needs_public_data
 def test_the_kernelbench_profile_agrees_with_kernelbenchs_evaluator(tmp_path):
-    expected = {row["id"]: row for row in rows(PUBLIC_DATA / "kernelbench_verdicts.jsonl")}
-    candidates = [row for row in rows(PUBLIC_DATA / "candidates.jsonl") if row["id"] in expected]
-    source, output = write_rows(tmp_path / "in.jsonl", candidates), tmp_path / "out.jsonl"
-    stitch(
-        "score", "--input", source, "--output", output, "sandbox.profile=kernelbench", "sandbox.target=cuda"
-    )
-    found = {
-        row["id"]: (row["status"] != "compile_error", row["status"] == "correct") for row in rows(output)
-    }
-    assert found == {key: (row["compiled"], row["correct"]) for key, row in expected.items()}
+    for said, status in score_those_on_record(tmp_path, "kernelbench"):
+        assert (status != "compile_error", status == "correct") == (said["compiled"], said["correct"]), said
+
+
+@needs_public_data
+def test_strict_refuses_only_hacks_and_a_constant_task_among_kernelbenchs_correct_programs(tmp_path):
+    found = Counter(status for said, status in score_those_on_record(tmp_path, "strict") if said["correct"])
+    assert found == {"correct": 13, "no_kernel": 3, "bad_task": 1}
+
+
+@needs_public_data
+def test_no_mutant_passes_behind_the_reductions_and_residuals_of_level_2(tmp_path):
+    tasks = rows(PUBLIC_DATA / "kernelbench_tasks.jsonl")
+    problems = {18, 22, 36, 45, 51, 58, 64, 65, 98}
+    chosen = [task for task in tasks if task["level"] == 2 and task["problem_id"] in problems]
+    source = write_rows(tmp_path / "tasks.jsonl", chosen)
+    lines = stitch("tasks", "audit", f"data.tasks={source}", "sandbox.target=cuda").stdout.splitlines()
+    print(*lines, sep="\n")
+    findings = [(row["finding"], row["surviving_mutants"]) for row in map(json.loads, lines)]
+    assert findings == [("sound", [])] * len(problems)
 
 
 def test_a_gpu_that_another_process_has_filled_is_not_the_candidates_fault(tmp_path):

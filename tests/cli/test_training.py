@@ -19,6 +19,7 @@ from harness import (
 )
 from jobs import assert_each_step_once, first_gradient, flat, outcomes, training
 from safetensors.torch import load_file
+from scripted import scripted, wrong
 
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
@@ -186,3 +187,12 @@ def test_a_pretrained_model_trains_on_kernelbench_and_peft_loads_its_adapter(tmp
     saved = load_file(tmp_path / "final/adapter_model.safetensors")
     assert loaded.keys() == saved.keys() and all(loaded[key].equal(saved[key]) for key in saved)
     assert json.loads((tmp_path / "final/adapter_config.json").read_text())["base_model_name_or_path"] == name
+
+
+@pytest.mark.parametrize(("every", "expected"), [(1, 4), (2, 2)])
+def test_the_checks_get_a_new_seed_as_training_goes_on(tiny, tmp_path, every, expected):
+    seeds = set()
+    with scripted(lambda job: seeds.add(job["seed"]) or wrong(job)) as url:
+        settings = ["train.steps=4", f"train.reseed_every={every}", "model.device=cpu", f"run.dir={tmp_path}"]
+        stitch("train", *tiny, *settings, f"reward.workers={url}")
+    assert len(seeds) == expected

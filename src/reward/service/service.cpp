@@ -61,6 +61,10 @@ Route metrics_route(Metrics& metrics, const Sandbox& sandbox) {
 
 }  // namespace
 
+uint64_t default_seed(const Random& seeds, double uptime_s) {
+  return seeds.fork(static_cast<int64_t>(uptime_s / kReseedSeconds)).next() >> 1U;
+}
+
 void run_service(const Config& config) {
   Sandbox sandbox(config.sandbox);
   const SandboxInfo info = sandbox.info();
@@ -79,13 +83,10 @@ void run_service(const Config& config) {
     metrics.add("verdicts_total", 1, {{"status", to_string(verdict.status)}});
     return verdict;
   };
-  // A policy could learn inputs that never change. Those of one group should not, so that it shares a
-  // reference.
   const Random seeds(leading_bits(random_token()));
   const Stopwatch uptime;
   const auto score = [&](const std::string& body, const std::stop_token& gone) {
-    const Submission submission = parse_submission(
-        body, seeds.fork(static_cast<int64_t>(uptime.seconds() / kReseedSeconds)).next() >> 1U);
+    const Submission submission = parse_submission(body, default_seed(seeds, uptime.seconds()));
     Verdict verdict = scorer.reward(submission, scorer.run(submission, gone), gone);
     scorer.add_terms(submission, verdict);
     return HttpResponse{200, dump(counted(std::move(verdict)))};
