@@ -1,6 +1,5 @@
-"""Its argument says whether it hangs when it is `traced`, or in a kernel beside a `compiler`."""
+"""Its argument says whether it hangs when `traced`, with torch.compile `unused`, or after it has `compiled`."""
 
-import importlib
 from pathlib import Path
 
 import torch
@@ -8,14 +7,15 @@ from native import elementwise
 
 relu = elementwise("v > 0 ? v : 0")
 when = Path("argument").read_text()
-if when == "compiler":
-    importlib.import_module("torch._dynamo")
+negate = torch.neg if when == "traced" else torch.compile(lambda x: -x, backend="eager")
 
 
 class ModelNew(torch.nn.Module):
     def forward(self, x):
-        if when == "compiler":
+        if when == "compiled":
+            negate(x)
             torch.cuda._sleep(1 << 60)
-        while torch._C._len_torch_dispatch_stack():
+            return x
+        while when == "unused" or torch._C._len_torch_dispatch_stack():
             pass
         return relu(x)

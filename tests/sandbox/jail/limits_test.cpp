@@ -38,10 +38,13 @@ TEST_P(Limits, ACallHasADeadlineOfItsOwnWithoutItsCompilation) {
   EXPECT_THAT(compiling.get(), Is(correct));
 }
 
-TEST_P(Limits, ATracedCallAndAKernelBesideACompilerHaveDeadlinesToo) {
-  EXPECT_THAT(sandbox().evaluate(job_of("relu", "hangs_later", "traced")), Is(timeout, "A call did not"));
-  if (!cuda()) return;
-  EXPECT_THAT(sandbox().evaluate(job_of("relu", "hangs_later", "compiler")), Is(timeout, "A call did not"));
+TEST_P(Limits, ATracedCallAndOneBesideTorchCompileHaveDeadlinesToo) {
+  Sandbox& patient = sandbox({"run_timeout_s=30"});
+  auto traced =
+      std::async(std::launch::async, &Sandbox::evaluate, &patient, job_of("relu", "hangs_later", "traced"));
+  EXPECT_THAT(patient.evaluate(job_of("relu", "hangs_later", cuda() ? "compiled" : "unused")),
+              Is(timeout, "A call did not"));
+  EXPECT_THAT(traced.get(), Is(timeout, "A call did not"));
 }
 
 TEST_P(Limits, AFarSlowerProgramIsTimedOnlyTwice) {
