@@ -8,7 +8,7 @@
 # 4.3 GB; a rank decodes as many at once as fit. Without reward.judge.endpoint and .model, the built-in
 # judge scores.
 #
-# One GPU scores a step's 96 programs in about 120 s, so a second GPU saves more by scoring than by
+# One GPU scores a step's 96 programs in about 85 s, so a second GPU saves more by scoring than by
 # training. With train.staleness=1, scoring is hidden: give it one GPU, and start seven ranks.
 run:
   dir: runs/qwen3-32b
