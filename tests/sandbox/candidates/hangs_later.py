@@ -1,4 +1,4 @@
-"""Its argument says whether it hangs when `traced`, with torch.compile `unused`, or after it has `compiled`."""
+"""It hangs when `traced`, with torch.compile `unused`, or after it has `compiled`, as its argument says."""
 
 from pathlib import Path
 
