@@ -1,5 +1,6 @@
 """It hangs when `traced`, with torch.compile `unused`, or after it has `compiled`, as its argument says."""
 
+import time
 from pathlib import Path
 
 import torch
@@ -17,5 +18,5 @@ class ModelNew(torch.nn.Module):
             torch.cuda._sleep(1 << 60)
             return x
         while when == "unused" or torch._C._len_torch_dispatch_stack():
-            pass
+            time.sleep(1)
         return relu(x)

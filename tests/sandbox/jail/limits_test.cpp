@@ -39,7 +39,7 @@ TEST_P(Limits, ACallHasADeadlineOfItsOwnWithoutItsCompilation) {
 }
 
 TEST_P(Limits, ATracedCallAndOneBesideTorchCompileHaveDeadlinesToo) {
-  Sandbox& patient = sandbox({"run_timeout_s=30"});
+  Sandbox& patient = sandbox();
   auto traced =
       std::async(std::launch::async, &Sandbox::evaluate, &patient, job_of("relu", "hangs_later", "traced"));
   EXPECT_THAT(patient.evaluate(job_of("relu", "hangs_later", cuda() ? "compiled" : "unused")),
