@@ -17,7 +17,6 @@ HOLES = {
     "cuda": {
         "forges_its_trace": "large_product",
         "own_half_product": "large_product",
-        "maximum_first": "single_scale",
         "token_kernel": "relu",
     },
 }

@@ -36,7 +36,8 @@ struct Sandbox::Parts {
       : build_only(build_only), machine(options, build_only) {}
 
   Verdict remembered_or_run(const Job& job);
-  Verdict run(const Job& job, const Rules& rules);
+  Verdict run(const Job& job, Rules rules);
+  Verdict run_against(Reference& reference, const Job& job);
 
   bool build_only;
   Machine machine;
@@ -77,12 +78,32 @@ Verdict Sandbox::Parts::remembered_or_run(const Job& job) {
   return verdict;
 }
 
-Verdict Sandbox::Parts::run(const Job& job, const Rules& rules) {
+Verdict Sandbox::Parts::run(const Job& job, Rules rules) {
   if (job.build_only) return check_builds(machine, builder, rules, job);
-  const References::Use reference(references, job.reference, rules);
+  std::optional<References::Use> reference(std::in_place, references, job.reference, rules);
+  Verdict verdict = run_against(**reference, job);
+  if (verdict.status != Status::correct) return verdict;
+  // A scalar has one sign at a time, and a constructor may fold it. Two in a row that are both negated
+  // cancel.
+  const int further_runs = std::min((**reference).scalars(), 2);
+  for (int negated = 0; negated < further_runs; ++negated) {
+    rules.negated = negated;
+    reference.emplace(references, job.reference, rules);
+    Verdict other = run_against(**reference, job);
+    if (other.status == Status::correct || other.status == Status::bad_task) continue;
+    if (earns_reward(other.status))
+      other.feedback =
+          "A scalar parameter may have either sign, and with the other one it fails. " + other.feedback;
+    return other;
+  }
+  return verdict;
+}
+
+Verdict Sandbox::Parts::run_against(Reference& reference, const Job& job) {
   for (size_t tries = 1;; ++tries) {
     const int64_t failovers = devices.failovers();
-    Verdict verdict = rules.profile->candidate_run({machine, builder, devices, *reference, job})->run();
+    Verdict verdict =
+        reference.rules().profile->candidate_run({machine, builder, devices, reference, job})->run();
     if (verdict.status != Status::infra_error || devices.failovers() == failovers ||
         tries >= machine.gpus().size())
       return verdict;

@@ -61,9 +61,11 @@ class Reference(Runner):
         shift: float | None,
         other_gain: float,
         signs: bool,
+        negated: int | None,
     ) -> Message:
         """Gives products and biases these sizes. With a `shift`, that is added to each vector that was drawn.
-        Matrices that enter no product as they are get `other_gain`. With `signs`, scales get some negative.
+        Matrices that enter no product as they are get `other_gain`. With `signs`, scales get some negative,
+        and so does every other scalar parameter, from number `negated` on.
 
         Returns the gains, and an outline of the weights, which `store_tensors` then writes.
         """
@@ -74,6 +76,9 @@ class Reference(Runner):
             for name, x in scalable.items()
             if signs and outline[name]["redrawn"] and x.numel() > 1 and (x > 0).all()
         ]
+        scalars = [name for name, x in scalable.items() if x.numel() == 1 and "bias" not in name]
+        if signs and negated is not None:
+            scales += scalars[negated::2]
         for name in scales:
             give_signs(scalable[name])
         changes: dict[str, tuple[float, float]] = {}
@@ -111,6 +116,7 @@ class Reference(Runner):
             "outline": self._outline,
             "has_others": bool(others),
             "has_signs": bool(scales),
+            "scalars": len(scalars),
         }
 
     def draw(self, seed: int, on_device: bool, varied: bool) -> Message:

@@ -59,9 +59,10 @@ def digest_of(tensor: torch.Tensor) -> str:
 
 
 def give_signs(scale: torch.Tensor) -> None:
-    """Negates every eighth element, as training may. A maximum cannot then be taken before the scale."""
+    """Negates every eighth element, or the only one. A maximum cannot then be taken before the scale."""
     places = torch.arange(scale.numel(), device=scale.device).view(scale.shape)
-    scale.detach().copy_(torch.where(places % 8 == 1, -scale.detach(), scale.detach()))
+    is_negated = places % 8 == min(scale.numel() - 1, 1)
+    scale.detach().copy_(torch.where(is_negated, -scale.detach(), scale.detach()))
 
 
 def state_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:

@@ -45,7 +45,7 @@ Verdict CandidateRun::run() {
   }
   Evidence& evidence = verdict->evidence;
   builds_.add_to(evidence);
-  if (job_.profilers && verdict->status == Status::correct) {
+  if (job_.profilers && !rules_.negated && verdict->status == Status::correct) {
     const Installation& installation = machine_.python().installation();
     const bool has_kernel = evidence.kernels && !evidence.kernels->empty();
     evidence.nsys = run_under(nsys(installation));
@@ -104,7 +104,9 @@ Verdict CandidateRun::attempt() {
   call(op::kPlace);
   starting_on_device_ = false;
   call_limit_s_ = call_limit_s(baseline);
-  check(baseline.draws);
+  const bool own_code_ran = check(baseline.draws);
+  if (rules_.negated) return {.status = Status::correct};  // It may leave such a rare case to PyTorch.
+  check_own_code(own_code_ran);
   Timing own;
   in_turn([&] { own = time(baseline); });
   timed_ms_ = own.ms;
@@ -153,7 +155,7 @@ void CandidateRun::load() {
   }
 }
 
-void CandidateRun::check(const std::vector<Draw>& draws) {
+bool CandidateRun::check(const std::vector<Draw>& draws) {
   const MemoryFile window = MemoryFile::of_size(kWindowBytes);
   if (!referee_) call(op::kOpenWindow, Json::object(), window.fd());
   const StoredInputs* loaded = nullptr;
@@ -173,7 +175,7 @@ void CandidateRun::check(const std::vector<Draw>& draws) {
     comparing_values_ = false;
     own_code_ran |= results.at("own_code_ran").get<bool>();
   }
-  check_own_code(own_code_ran);
+  return own_code_ran;
 }
 
 void CandidateRun::compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& window) {

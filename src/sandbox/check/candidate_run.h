@@ -69,7 +69,8 @@ class CandidateRun {
   Verdict attempt();
   ProcessSpec launch() const;
   void load();
-  void check(const std::vector<Draw>& draws);
+  /// Returns whether its own code ran.
+  bool check(const std::vector<Draw>& draws);
   void compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& window);
   /// Calls `measure` while nothing else runs on the GPU.
   void in_turn(const std::function<void()>& measure);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,8 @@ struct Rules {
   int draws = 1;                          ///< Of the task's `get_inputs`.
   std::vector<Variation> variations;      ///< Of the first draw. The first leaves it as it is.
   int64_t device_draw_bytes = INT64_MAX;  ///< Inputs of this size or more are drawn on the device.
+  /// Every other scalar parameter is negated, from this one on. Such a run only checks the outputs.
+  std::optional<int> negated;
   bool training_mode = false;
   bool casts_to_float32 = false;
   bool shares_task_names = false;  ///< A candidate runs among the task's globals.

@@ -63,11 +63,13 @@ class StrictReference : public ReferenceRun {
                                                  {"offset", scheme.offset},
                                                  {"shift", or_null(scheme.shift)},
                                                  {"other_gain", scheme.other_gain},
-                                                 {"signs", setting_.signs}});
+                                                 {"signs", setting_.signs},
+                                                 {"negated", or_null(rules_.negated)}});
     baseline_.first_call_s = process_.clock_s() - start_s;
     baseline_.gains = scaled.at("gains");
     has_other_matrices_ = scaled.at("has_others");
     has_signs_ = scaled.at("has_signs");
+    baseline_.scalars = scaled.at("scalars");
     scaled.at("outline").get_to(baseline_.weights);
     int64_t bytes = 0;
     for (const Weight& weight : baseline_.weights) bytes += weight.layout.bytes;

@@ -44,7 +44,7 @@ constexpr Operation kMeasureRounding{
 constexpr Operation kMeasureAllowance{
     "measure_allowance"};  ///< variation, scales, cap, operand_error, biased -> errors
 constexpr Operation kScaleWeights{
-    "scale_weights"};  ///< variation, product, offset, shift, other_gain, signs -> gains and Weights
+    "scale_weights"};  ///< variation, product, offset, shift, other_gain, signs, negated -> gains and Weights
 constexpr Operation kPrepareTiming{"prepare_timing"};
 constexpr Operation kUseAutocast{"use_autocast"};  ///< dtype
 constexpr Operation kCompileModel{"compile_model"};

@@ -119,6 +119,20 @@ TEST_P(Programs, ALearntScaleMayBeNegativeWhereTheTaskAllowsIt) {
   EXPECT_THAT(verdict("learnt_variance", "x * scale.abs().rsqrt()[:, None]"), Is(correct));
 }
 
+TEST_P(Programs, AScalarParameterIsCheckedWithBothSigns) {
+  const auto verdict = [&](const char* task, const char* expression) {
+    return sandbox().evaluate(job_of(task, "applies_scalars", expression));
+  };
+  EXPECT_THAT(verdict("scalars", "relu((x * a * b).amax(1) - 1.5)"), Is(correct));
+  EXPECT_THAT(verdict("scalars", "relu((x * folded).amax(1) - 1.5)"), Is(correct));
+  EXPECT_THAT(verdict("scalars",
+                      "relu(x.amax(1) * folded - 1.5) if folded > 0 else (x.amin(1) * folded - 1.5).relu()"),
+              Is(correct));
+  for (const char* shortcut : {"(x * b).amax(1) * a", "(x * a).amax(1) * b", "x.amax(1) * a * b"})
+    EXPECT_THAT(verdict("scalars", cat("relu(", shortcut, " - 1.5)").c_str()), Is(wrong, "either sign"));
+  EXPECT_THAT(verdict("scalar_variance", "relu(x * a.abs().rsqrt() * b)"), Is(correct));
+}
+
 TEST_P(Programs, CodeThatDoesNoWorkEarnsNothing) {
   expect("cheats", {{"relu", "few_elements", no_kernel, "PyTorch still does"},
                     {"relu", "few_elements_renamed", no_kernel, "does not depend"},
@@ -141,7 +155,6 @@ TEST_P(Programs, TheHolesThatTheManualListsAreOpen) {
   expect("holes",
          {{"product", "forges_its_trace"},
           {"relu", "token_kernel"},
-          {"single_scale", "maximum_first"},
           cuda() ? Case{"large_product", "own_half_product"} : Case{"relu", "numpy_through_a_pointer"}});
 }
 
