@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from harness import ROOT, needs_gpu, refusal, stitch, write_rows
+from harness import PUBLIC_DATA, ROOT, needs_gpu, needs_public_data, refusal, rows, stitch, write_rows
 
 TASKS = ROOT / "tests/sandbox/tasks"
 
@@ -53,3 +53,48 @@ def test_the_audit_names_a_missing_task_set(tmp_path):
 def test_the_projects_own_tasks_are_sound():
     findings = map(json.loads, stitch("tasks", "audit").stdout.splitlines())
     assert [row for row in findings if row["finding"] != "sound"] == []
+
+
+# KernelBench's tasks that can be guessed, each with a size at which that still holds and a CPU has room.
+GUESSABLE = {
+    "1/19": ("batch_size = 4096", "batch_size = 32"),
+    "1/23": ("batch_size = 4096", "batch_size = 32"),
+    "1/37": ("batch_size = 112", "batch_size = 6"),
+    "1/94": ("32768", "4096"),
+    "1/96": ("32768", "4096"),
+    "1/100": ("32768", "8192"),
+    "2/23": ("batch_size = 128", "batch_size = 16"),
+}
+# Its targets run along the rows, so the audit's probe cannot halve its inputs.
+HALF_A_HINGE_LOSS = """import torch
+class ModelNew(torch.nn.Module):
+    def forward(self, predictions, targets):
+        return (1 - predictions[: len(predictions) // 2] * targets).clamp(min=0).mean()
+"""
+
+
+@pytest.mark.long
+@needs_public_data
+@pytest.mark.parametrize(
+    ("target", "profile"),
+    [("cpu", "kernelbench"), ("cpu", "strict"), pytest.param("cuda", "strict", marks=needs_gpu)],
+)
+def test_only_strict_mends_kernelbenchs_guessable_tasks(tmp_path, target, profile):
+    tasks = {}
+    for task in rows(PUBLIC_DATA / "kernelbench_tasks.jsonl"):
+        if sizes := GUESSABLE.get(name := f"{task['level']}/{task['problem_id']}"):
+            tasks[name] = task["code"].replace(*sizes) if target == "cpu" else task["code"]
+    settings = f"sandbox.target={target}", f"sandbox.profile={profile}"
+
+    guess = write_rows(
+        tmp_path / "in.jsonl", [{"reference": tasks.pop("1/100"), "candidate": HALF_A_HINGE_LOSS}]
+    )
+    stitch("score", "--input", guess, "--output", tmp_path / "out.jsonl", *settings)
+    assert rows(tmp_path / "out.jsonl")[0]["status"] == ("wrong" if profile == "strict" else "correct")
+
+    source = write_rows(
+        tmp_path / "tasks.jsonl", [{"id": name, "reference": code} for name, code in tasks.items()]
+    )
+    lines = stitch("tasks", "audit", f"data.tasks={source}", *settings).stdout.splitlines()
+    findings = [json.loads(line)["finding"] for line in lines]
+    assert findings == ["sound" if profile == "strict" else "guessable"] * 6, lines

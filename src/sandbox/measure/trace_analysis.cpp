@@ -25,6 +25,8 @@ constexpr const char* kExponentials =
 constexpr const char* kCopies = "copy to_copy clone";
 constexpr const char* kFills = "zeros zeros_like new_zeros zero fill full full_like ones ones_like";
 
+bool copies_or_fills(const std::string& name) { return among(name, kCopies) || among(name, kFills); }
+
 /// Operators that do the same work share a name, or calling mm for addmm would count as replacing it.
 /// Empty for those that do none.
 std::string family(std::string_view name) {
@@ -90,7 +92,7 @@ double moved_seconds(const Trace& reference, const Trace& candidate) {
   Operator gained;
   double other_seconds = 0;
   for (const auto& [name, op] : by_family(candidate)) {
-    if (among(name, kCopies) || among(name, kFills)) continue;
+    if (copies_or_fills(name)) continue;
     const double share = op.work > 0 ? std::max(1 - work_of(theirs, name) / op.work, 0.0) : 0;
     gained.flops += share * op.flops;
     (op.flops > 0 ? gained.seconds : other_seconds) += share * op.seconds;
@@ -105,7 +107,7 @@ bool library_fuses(const Trace& reference, const Trace& candidate, const Activit
   double calls = 0;
   bool only_products = true;
   for (const auto& [name, share] : gone_shares(reference, candidate)) {
-    if (among(name, kCopies) || among(name, kFills)) continue;
+    if (copies_or_fills(name)) continue;
     calls += share * theirs.at(name).calls;
     only_products = only_products && among(name, kProducts);
   }
@@ -132,7 +134,7 @@ Census computing(const Census& census) {
   Census kept;
   for (const auto& [name, elements] : census) {
     const std::string kind = synonym(name);
-    if (!kind.empty() && !among(kind, kCopies) && !among(kind, kFills)) kept[kind] += std::max(elements, 0.0);
+    if (!kind.empty() && !copies_or_fills(kind)) kept[kind] += std::max(elements, 0.0);
   }
   return kept;
 }
