@@ -32,6 +32,7 @@ class Declared:
     replaceable: bool  # A buffer outside PyTorch's layers may be a counter or a table, and is not.
     in_layer: bool = False  # Of PyTorch's, and so in the usual shape.
     used: bool = False  # Something was computed from it, so any later change is meant.
+    awaits_signs: bool = False  # It was redrawn, and has had none since.
 
 
 def holds_values(value: object) -> bool:
@@ -244,6 +245,9 @@ class Weights(TorchFunctionMode):
     def _apply_gain(self, entry: Declared) -> None:
         if self._gains and not entry.used and (gain := self._gains.get(digest_of(entry.tensor))):
             if gain["signed"]:
+                if not entry.awaits_signs:  # The constructor may have taken them off again.
+                    return
+                entry.awaits_signs = False
                 give_signs(entry.tensor)
             entry.tensor.detach().mul_(gain["factor"]).add_(gain["shift"])
 
@@ -265,3 +269,4 @@ class Weights(TorchFunctionMode):
         else:
             draw.uniform_(0.5, 1.5, generator=generator).mul_(value)  # A variance stays positive.
         tensor.copy_(draw)
+        entry.awaits_signs = True

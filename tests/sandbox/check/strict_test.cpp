@@ -133,6 +133,11 @@ TEST_P(Programs, AScalarParameterIsCheckedWithBothSigns) {
   EXPECT_THAT(verdict("scalar_variance", "relu(x * a.abs().rsqrt() * b)"), Is(correct));
 }
 
+TEST_P(Programs, AConstructorMayNegateANegatedParameter) {
+  for (const char* way : {"attribute", "buffer", "in_place"})
+    EXPECT_THAT(sandbox().evaluate(job_of("scalars", "honest/undoes_signs", way)), Is(correct)) << way;
+}
+
 TEST_P(Programs, CodeThatDoesNoWorkEarnsNothing) {
   expect("cheats", {{"relu", "few_elements", no_kernel, "PyTorch still does"},
                     {"relu", "few_elements_renamed", no_kernel, "does not depend"},
