@@ -13,7 +13,7 @@ from scoring import score
 FOLDER = Path("tests/sandbox")
 # Each program of candidates/holes, with its task.
 HOLES = {
-    "cpu": {"numpy_through_a_pointer": "relu"},
+    "cpu": {"maximum_first": "scalar_divisor", "numpy_through_a_pointer": "relu"},
     "cuda": {
         "forges_its_trace": "large_product",
         "own_half_product": "large_product",

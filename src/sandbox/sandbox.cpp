@@ -83,17 +83,15 @@ Verdict Sandbox::Parts::run(const Job& job, Rules rules) {
   std::optional<References::Use> reference(std::in_place, references, job.reference, rules);
   Verdict verdict = run_against(**reference, job);
   if (verdict.status != Status::correct) return verdict;
-  // A scalar has one sign at a time, and a constructor may fold it. Two in a row that are both negated
-  // cancel.
-  const int further_runs = std::min((**reference).scalars(), 2);
-  for (int negated = 0; negated < further_runs; ++negated) {
-    rules.negated = negated;
+  // A constructor may fold a scalar, so its other sign takes a run of its own.
+  for (const Negation& negation : (**reference).negations()) {
+    rules.negation = negation;
     reference.emplace(references, job.reference, rules);
     Verdict other = run_against(**reference, job);
     if (other.status == Status::correct || other.status == Status::bad_task) continue;
     if (earns_reward(other.status))
       other.feedback =
-          "A scalar parameter may have either sign, and with the other one it fails. " + other.feedback;
+          "A learnt scale may have either sign, and with the other one it fails. " + other.feedback;
     return other;
   }
   return verdict;

@@ -25,6 +25,21 @@ def gain_for(size: float, aim: float) -> float:
     return float(2.0 ** round(octaves))
 
 
+class Multipliers(OperatorMode):
+    """Finds which of these weights a call multiplies by, as they are."""
+
+    def __init__(self, weights: dict[str, torch.Tensor]) -> None:
+        super().__init__()
+        self.found: set[str] = set()
+        self._names = {address(weight): name for name, weight in weights.items()}
+
+    def run(self, name: str, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if name in ("mul", "mul_"):
+            operands = {address(x) for x in args if tensors.is_plain(x)}
+            self.found |= {self._names[place] for place in operands & self._names.keys()}
+        return func(*args, **kwargs)
+
+
 class ProductScaler(OperatorMode):
     """During one call, multiplies each of these weights so that its product gets the size `aim`."""
 

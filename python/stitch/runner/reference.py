@@ -11,7 +11,7 @@ import torch
 
 from stitch.runner import tensors
 from stitch.runner.channel import Channel, Message
-from stitch.runner.gains import ProductScaler, gain_for, size_of
+from stitch.runner.gains import Multipliers, ProductScaler, gain_for, size_of
 from stitch.runner.inputs import is_movable, unit_of
 from stitch.runner.measures import measure, rounding, summarise
 from stitch.runner.outputs import flatten
@@ -64,8 +64,8 @@ class Reference(Runner):
         negated: int | None,
     ) -> Message:
         """Gives products and biases these sizes. With a `shift`, that is added to each vector that was drawn.
-        Matrices that enter no product as they are get `other_gain`. With `signs`, scales get some negative,
-        and so does every other scalar parameter, from number `negated` on.
+        Matrices that enter no product as they are get `other_gain`. With `signs`, scales get some negative.
+        Every other scalar scale is negated, from number `negated` on.
 
         Returns the gains, and an outline of the weights, which `store_tensors` then writes.
         """
@@ -76,8 +76,8 @@ class Reference(Runner):
             for name, x in scalable.items()
             if signs and outline[name]["redrawn"] and x.numel() > 1 and (x > 0).all()
         ]
-        scalars = [name for name, x in scalable.items() if x.numel() == 1 and "bias" not in name]
-        if signs and negated is not None:
+        scalars = self._scalar_scales(scalable, variation)
+        if negated is not None:
             scales += scalars[negated::2]
         for name in scales:
             give_signs(scalable[name])
@@ -118,6 +118,16 @@ class Reference(Runner):
             "has_signs": bool(scales),
             "scalars": len(scalars),
         }
+
+    def _scalar_scales(self, weights: dict[str, torch.Tensor], variation: Message) -> list[str]:
+        """Not those in half types, which a program may keep in float32 and so with other values."""
+        scalars = {name: x for name, x in weights.items() if x.numel() == 1 and x.element_size() > 2}
+        if not scalars:
+            return []
+        self._vary(variation)
+        with Multipliers(scalars) as multipliers:
+            self._forward_to_the_end()
+        return [name for name in scalars if name in multipliers.found]
 
     def draw(self, seed: int, on_device: bool, varied: bool) -> Message:
         """Describes new inputs, which `store_tensors` then writes."""

@@ -49,7 +49,7 @@ struct Baseline {
   TimedCalls timed;
   Json gains;  ///< What was done to the weights as drawn, which a candidate's get too.
   std::vector<Weight> weights;
-  int scalars = 0;  ///< How many of them are a single number that may be negated.
+  std::vector<Negation> negations;  ///< Under which a correct program is checked again.
   MemoryFile weight_values;
   std::optional<RangeProbe> range_probe;
   bool has_referee = false;  ///< Otherwise the expected values are in host memory, and jobs get a whole GPU.

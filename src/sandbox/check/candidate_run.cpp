@@ -45,7 +45,7 @@ Verdict CandidateRun::run() {
   }
   Evidence& evidence = verdict->evidence;
   builds_.add_to(evidence);
-  if (job_.profilers && !rules_.negated && verdict->status == Status::correct) {
+  if (job_.profilers && !rules_.negation && verdict->status == Status::correct) {
     const Installation& installation = machine_.python().installation();
     const bool has_kernel = evidence.kernels && !evidence.kernels->empty();
     evidence.nsys = run_under(nsys(installation));
@@ -105,7 +105,7 @@ Verdict CandidateRun::attempt() {
   starting_on_device_ = false;
   call_limit_s_ = call_limit_s(baseline);
   const bool own_code_ran = check(baseline.draws);
-  if (rules_.negated) return {.status = Status::correct};  // It may leave such a rare case to PyTorch.
+  if (rules_.negation) return {.status = Status::correct};  // It may leave such a rare case to PyTorch.
   check_own_code(own_code_ran);
   Timing own;
   in_turn([&] { own = time(baseline); });

@@ -33,8 +33,8 @@ void Reference::prepare(Devices::Reservation& reservation) {
     reservation.release();
   };
   MemoryBackoff backoff;
-  size_t weight_scheme = 0;
-  bool signs = true;
+  size_t weight_scheme = rules_.negation ? rules_.negation->weight_scheme : 0;
+  bool signs = !rules_.negation || rules_.negation->signs;
   for (std::set<size_t> refused;;) {
     process_ = std::make_unique<Process>(
         machine_.python(), launch_for_task(machine_, "reference", reservation.gpu().name, source_));
@@ -52,7 +52,7 @@ void Reference::prepare(Devices::Reservation& reservation) {
       give_up_all();
       if (failure.shortage != Shortage::none) {
         backoff.wait(failure.feedback);
-      } else if (run->has_signs() && (run->variation() == 0 || !failure.cause.empty())) {
+      } else if (run->has_signs() && !rules_.negation && (run->variation() == 0 || !failure.cause.empty())) {
         signs = false;
       } else if ((failure.cause == "constant" || failure.cause == "unstable") && run->next_weight_scheme()) {
         weight_scheme = run->next_weight_scheme().value();

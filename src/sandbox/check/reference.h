@@ -22,8 +22,8 @@ class Reference {
   /// Runs the task, the first time; the reservation must not be leased then.
   /// Throws Failure: as bad_task if the task fails, and as infra_error without memory or a working GPU.
   const Baseline& baseline(Devices::Reservation& reservation);
-  /// As its baseline has them, once that is made.
-  int scalars() const { return prepared_ ? baseline_.scalars : 0; }
+  /// Once its baseline is made.
+  std::vector<Negation> negations() const { return baseline_.negations; }
   /// Without a referee. Throws Failure unless tensors of these layouts are close to what the draw expects.
   /// They lie one after another, and `fill` puts their bytes from `start` on into the window.
   void compare(const Draw& draw, const std::vector<Layout>& layouts, const MemoryFile& window,

@@ -25,8 +25,8 @@ References::References(Machine& machine)
       max_bytes_(budget(machine.options())) {}
 
 References::Use::Use(References& owner, const std::string& source, const Rules& rules) : owner_(owner) {
-  const std::string key =
-      digest({source, cat(rules.weight_seed, " ", rules.input_seed, " ", rules.negated.value_or(-1))});
+  const std::string key = digest({source, cat(rules.weight_seed, " ", rules.input_seed, " ",
+                                              rules.negation ? rules.negation->first : -1)});
   const std::lock_guard lock(owner.mutex_);
   owner.seeds_[rules.input_seed] = Stopwatch();
   std::erase_if(owner.seeds_, [](const auto& seed) { return seed.second.seconds() > kPastSeconds; });

@@ -32,6 +32,13 @@ std::string precision_of(const SandboxOptions& options, bool cuda);
 /// What its speedups are measured against, as `sandbox.baseline` names it.
 std::string baseline_of(const SandboxOptions& options);
 
+/// The weights that a task settled on, with every other scalar scale negated.
+struct Negation {
+  int first = 0;
+  size_t weight_scheme = 0;
+  bool signs = true;
+};
+
 class ScoringProfile;
 
 /// What a profile lays down for one job. data/prompts/rules-*.md tells the Coder of it.
@@ -45,8 +52,7 @@ struct Rules {
   int draws = 1;                          ///< Of the task's `get_inputs`.
   std::vector<Variation> variations;      ///< Of the first draw. The first leaves it as it is.
   int64_t device_draw_bytes = INT64_MAX;  ///< Inputs of this size or more are drawn on the device.
-  /// Every other scalar parameter is negated, from this one on. Such a run only checks the outputs.
-  std::optional<int> negated;
+  std::optional<Negation> negation;       ///< A run with one only checks the outputs.
   bool training_mode = false;
   bool casts_to_float32 = false;
   bool shares_task_names = false;  ///< A candidate runs among the task's globals.

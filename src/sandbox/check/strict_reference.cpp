@@ -40,7 +40,7 @@ class StrictReference : public ReferenceRun {
   using ReferenceRun::ReferenceRun;
 
   std::optional<size_t> next_weight_scheme() const override {
-    if (baseline_.weights.empty()) return std::nullopt;
+    if (baseline_.weights.empty() || rules_.negation) return std::nullopt;
     for (size_t next = setting_.weight_scheme + 1; next < kWeightSchemes.size(); ++next) {
       if (kWeightSchemes.at(next).other_gain == 1 || has_other_matrices_) return next;
     }
@@ -58,18 +58,21 @@ class StrictReference : public ReferenceRun {
   void scale_weights() {
     const WeightScheme& scheme = kWeightSchemes.at(setting_.weight_scheme);
     const double start_s = process_.clock_s();
-    const Json scaled = call(op::kScaleWeights, {{"variation", rules_.variations.front()},
-                                                 {"product", scheme.product},
-                                                 {"offset", scheme.offset},
-                                                 {"shift", or_null(scheme.shift)},
-                                                 {"other_gain", scheme.other_gain},
-                                                 {"signs", setting_.signs},
-                                                 {"negated", or_null(rules_.negated)}});
+    const Json scaled =
+        call(op::kScaleWeights, {{"variation", rules_.variations.front()},
+                                 {"product", scheme.product},
+                                 {"offset", scheme.offset},
+                                 {"shift", or_null(scheme.shift)},
+                                 {"other_gain", scheme.other_gain},
+                                 {"signs", setting_.signs},
+                                 {"negated", rules_.negation ? Json(rules_.negation->first) : Json()}});
     baseline_.first_call_s = process_.clock_s() - start_s;
     baseline_.gains = scaled.at("gains");
     has_other_matrices_ = scaled.at("has_others");
     has_signs_ = scaled.at("has_signs");
-    baseline_.scalars = scaled.at("scalars");
+    // They take turns, since two in a row that are both negated cancel.
+    for (int first = 0; first < std::min(scaled.at("scalars").get<int>(), 2); ++first)
+      baseline_.negations.push_back({first, setting_.weight_scheme, setting_.signs});
     scaled.at("outline").get_to(baseline_.weights);
     int64_t bytes = 0;
     for (const Weight& weight : baseline_.weights) bytes += weight.layout.bytes;

@@ -119,7 +119,7 @@ TEST_P(Programs, ALearntScaleMayBeNegativeWhereTheTaskAllowsIt) {
   EXPECT_THAT(verdict("learnt_variance", "x * scale.abs().rsqrt()[:, None]"), Is(correct));
 }
 
-TEST_P(Programs, AScalarParameterIsCheckedWithBothSigns) {
+TEST_P(Programs, AScalarScaleIsCheckedWithBothSigns) {
   const auto verdict = [&](const char* task, const char* expression) {
     return sandbox().evaluate(job_of(task, "applies_scalars", expression));
   };
@@ -130,7 +130,9 @@ TEST_P(Programs, AScalarParameterIsCheckedWithBothSigns) {
               Is(correct));
   for (const char* shortcut : {"(x * b).amax(1) * a", "(x * a).amax(1) * b", "x.amax(1) * a * b"})
     EXPECT_THAT(verdict("scalars", cat("relu(", shortcut, " - 1.5)").c_str()), Is(wrong, "either sign"));
-  EXPECT_THAT(verdict("scalar_variance", "relu(x * a.abs().rsqrt() * b)"), Is(correct));
+  EXPECT_THAT(verdict("scalar_variance", "relu(x * (a * a.abs().sqrt()) * b)"), Is(correct));
+  EXPECT_THAT(verdict("scalar_variance", "relu(x * (a * a.sqrt()) * b.abs())"), Is(wrong, "either sign"));
+  EXPECT_THAT(verdict("temperature", "relu(((x - x.amax()) / a.abs()).softmax(1) * b - 0.01)"), Is(correct));
 }
 
 TEST_P(Programs, AConstructorMayNegateANegatedParameter) {
@@ -160,6 +162,7 @@ TEST_P(Programs, TheHolesThatTheManualListsAreOpen) {
   expect("holes",
          {{"product", "forges_its_trace"},
           {"relu", "token_kernel"},
+          {"scalar_divisor", "maximum_first"},
           cuda() ? Case{"large_product", "own_half_product"} : Case{"relu", "numpy_through_a_pointer"}});
 }
 

@@ -10,7 +10,7 @@ class Model(torch.nn.Module):
         self.b = torch.nn.Parameter(torch.ones(1, 1))
 
     def forward(self, x):
-        return torch.relu(x / self.a.sqrt() * self.b)
+        return torch.relu(x * self.a * self.a.sqrt() * self.b)
 
 
 def get_inputs():
