@@ -73,7 +73,8 @@ def state_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 def rearranged(sources: list[torch.Tensor], pair: Message) -> torch.Tensor:
     """The reference's weights as the candidate declares them. Transposed ones are only a view."""
-    joined = torch.cat([x.squeeze() for x in sources], pair["dim"]) if len(sources) > 1 else sources[0]
+    parts = [torch.atleast_1d(x.squeeze()) for x in sources]
+    joined = torch.cat(parts, pair["dim"]) if len(sources) > 1 else sources[0]
     return joined.squeeze().flatten(1).t() if pair["transposed"] else joined
 
 

@@ -18,6 +18,9 @@ Shape squeezed(const Weight& weight) {
   return shape;
 }
 
+/// A scalar is joined as a vector of one element.
+Shape joinable(const Weight& weight) { return squeezed(weight).empty() ? Shape{1} : squeezed(weight); }
+
 /// Its first dimension by all others.
 Shape as_matrix(const Shape& shape) {
   return {shape.front(), std::reduce(shape.begin() + 1, shape.end(), int64_t{1}, std::multiplies())};
@@ -39,7 +42,7 @@ bool can_join(Shape a, const Shape& b, size_t dim) {
 void add_runs(std::vector<Arrangement>& found, Arrangement run, const std::vector<Weight>& reference,
               const Shape& wanted, bool only_transposed) {
   const size_t first = run.sources.front();
-  Shape joined = squeezed(reference[first]);
+  Shape joined = joinable(reference[first]);
   if (std::ssize(joined) <= run.dim) return;
   for (size_t next = first + 1;; ++next) {
     Shape stacked = squeezed(reference[first]);
@@ -52,15 +55,15 @@ void add_runs(std::vector<Arrangement>& found, Arrangement run, const std::vecto
       if (straight || run.transposed) found.push_back(run);
     }
     const auto is_kin = [&](const Weight& other) {
-      return squeezed(other).size() == joined.size() &&
+      return squeezed(other).size() == squeezed(reference[first]).size() &&
              (joined.size() > 1 || role_of(other) == role_of(reference[first]) ||
               role_of(other) == other.layout.name);
     };
     while (next < reference.size() && !is_kin(reference[next])) ++next;
     if (next >= reference.size() || run.sources.size() == kMaxJoined ||
-        !can_join(joined, squeezed(reference[next]), run.dim))
+        !can_join(joined, joinable(reference[next]), run.dim))
       return;
-    joined[run.dim] += squeezed(reference[next])[run.dim];
+    joined[run.dim] += joinable(reference[next])[run.dim];
     run.sources.push_back(next);
   }
 }

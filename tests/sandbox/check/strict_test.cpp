@@ -59,7 +59,8 @@ TEST_P(Programs, WeightsMayBeDeclaredOtherwise) {
 TEST_P(Programs, WeightsMayBeDeclaredTransposedOrJoined) {
   expect("honest", {{"layers", "declares_transposed"},
                     {"reduced", "declares_square_transposed"},
-                    {"heads", "declares_joined"}});
+                    {"heads", "declares_joined"},
+                    {"scalars", "joins_scalars"}});
 }
 
 TEST_P(Programs, NoPartOfAnOutputIsOutweighedByItsDrawnWeights) {
