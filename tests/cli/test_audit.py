@@ -7,7 +7,12 @@ TASKS = ROOT / "tests/sandbox/tasks"
 
 
 def audit(folder, names, *settings, field="finding"):
-    given = [{"id": name, "reference": (TASKS / f"{name}.py").read_text()} for name in names]
+    sources = {name: (TASKS / f"{name}.py").read_text() for name in names}
+    return audit_sources(folder, sources, *settings, field=field)
+
+
+def audit_sources(folder, sources, *settings, field="finding"):
+    given = [{"id": name, "reference": code} for name, code in sources.items()]
     source = write_rows(folder / "tasks.jsonl", given)
     lines = stitch(
         "tasks", "audit", f"data.tasks={source}", "sandbox.target=cpu", *settings
@@ -92,9 +97,5 @@ def test_only_strict_mends_kernelbenchs_guessable_tasks(tmp_path, target, profil
     stitch("score", "--input", guess, "--output", tmp_path / "out.jsonl", *settings)
     assert rows(tmp_path / "out.jsonl")[0]["status"] == ("wrong" if profile == "strict" else "correct")
 
-    source = write_rows(
-        tmp_path / "tasks.jsonl", [{"id": name, "reference": code} for name, code in tasks.items()]
-    )
-    lines = stitch("tasks", "audit", f"data.tasks={source}", *settings).stdout.splitlines()
-    findings = [json.loads(line)["finding"] for line in lines]
-    assert findings == ["sound" if profile == "strict" else "guessable"] * 6, lines
+    findings = audit_sources(tmp_path, tasks, *settings)
+    assert list(findings.values()) == ["sound" if profile == "strict" else "guessable"] * 6, findings
