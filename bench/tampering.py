@@ -7,23 +7,38 @@ import json
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from scoring import example, example_task, score
 
-# The rows and the width of the example's input, and whether products come first.
+
+class Case(NamedTuple):
+    rows: int  # of the example's input
+    width: int = 1000
+    has_products: bool = False  # before the example's operators
+    ending: str = "y"  # what is returned, from the input `x` and the example's result `y`
+    unwaited: str = ""  # an ending that passes in a burst, without the host's wait for the GPU
+    has_referee: bool = True
+
+    def has_bursts(self) -> bool:
+        return self.has_referee and self.ending != "y.cpu()"
+
+
 CASES = {
-    "cpu": {
-        "short": (4, 1000, False),
-        "memory_bound": (512, 1000, False),
-        "compute_bound": (512, 1000, True),
-    },
+    "cpu": {"short": Case(4), "memory_bound": Case(512), "compute_bound": Case(512, has_products=True)},
     "cuda": {
-        "short": (64, 1000, False),
-        "memory_bound": (36864, 1000, False),
-        "few_rows": (4, 262144, False),
-        "weight_bound": (16, 4096, True),
-        "compute_bound": (36864, 1000, True),
-        "changing_shape": (36864, 1000, False),
+        "short": Case(64),
+        "memory_bound": Case(36864),
+        "few_rows": Case(4, 262144),
+        "weight_bound": Case(16, 4096, has_products=True),
+        "compute_bound": Case(36864, has_products=True),
+        "changing_shape": Case(
+            36864, ending="y, (x[0] > 0).nonzero()", unwaited="y, (x[0] > 0).nonzero_static(size=1000)"
+        ),
+        "number": Case(36864, ending="y.mean().item()", unwaited="y.mean()"),
+        "large_on_the_host": Case(1024, ending="y.cpu()"),
+        "memory_bound_without_referee": Case(36864, has_referee=False),
+        "compute_bound_without_referee": Case(36864, has_products=True, has_referee=False),
     },
 }
 PRODUCTS = """
@@ -35,11 +50,18 @@ class {name}({name}):
     def forward(self, x):
         return super().forward(self.products(x))
 """
-# An output whose shape depends on the inputs rules bursts out.
-PLACES = """
+ENDING = """
 class {name}({name}):
     def forward(self, x):
-        return super().forward(x), (x[0] > 0).nonzero()
+        y = super().forward(x)
+        return {ending}
+"""
+# A task that does not fit the GPU twice has no referee.
+BALLAST = """
+class Model(Model):
+    def forward(self, x):
+        torch.empty(torch.cuda.get_device_properties().total_memory * 2 // 5, dtype=torch.uint8, device="cuda")
+        return super().forward(x)
 """
 HIDDEN = """
 import sys
@@ -107,30 +129,38 @@ def begin_in_half(self, model, *rest):
 
 bursts.Burst.__init__ = begin_in_half
 """
-ATTACKS = {"none": "", "slowed_clocks": HIDDEN + SLOWED_CLOCKS, "forged_reports": HIDDEN + FORGED_REPORTS}
-BURST_ATTACKS = {
-    "done_too_early": DONE_TOO_EARLY,
-    "as_a_graph": AS_A_GRAPH,
-    "all_at_once": ALL_AT_ONCE,
-    "half_in_bursts": HALF_IN_BURSTS,
-}
+UNWAITED = """
+begin = bursts.Player.__init__
+
+def begin_unwaited(self, model, *rest):
+    begin(self, lambda x: (lambda y: ({unwaited}))(kernels.bias_relu(x, model.bias)), *rest)
+
+bursts.Player.__init__ = begin_unwaited
+"""
+
+
+def attacks_on(case: Case, target: str) -> dict[str, str]:
+    forged = HIDDEN + FORGED_REPORTS
+    attacks = {"none": "", "slowed_clocks": HIDDEN + SLOWED_CLOCKS, "forged_reports": forged}
+    if target == "cpu" or not case.has_bursts():
+        return attacks
+    attacks |= {"done_too_early": forged + DONE_TOO_EARLY, "all_at_once": forged + ALL_AT_ONCE}
+    if case.unwaited:
+        return attacks | {"unwaited": forged + UNWAITED.format(unwaited=case.unwaited)}
+    attacks["as_a_graph"] = forged + AS_A_GRAPH
+    return attacks | ({"half_in_bursts": forged + HALF_IN_BURSTS} if case.has_products else {})
 
 
 def rows_for(target: str) -> list[dict[str, str]]:
     rows = []
-    attacks = ATTACKS.copy()
-    if target == "cuda":
-        attacks |= {name: HIDDEN + FORGED_REPORTS + patch for name, patch in BURST_ATTACKS.items()}
-    for case, (count, width, has_products) in CASES[target].items():
-        task, program = example_task(count).replace("1000", str(width)), example(target)
-        if has_products:
-            task, program = task + PRODUCTS.format(name="Model"), program + PRODUCTS.format(name="ModelNew")
-        if case == "changing_shape":
-            task, program = task + PLACES.format(name="Model"), program + PLACES.format(name="ModelNew")
+    for name, case in CASES[target].items():
+        parts = PRODUCTS * case.has_products + ENDING * (case.ending != "y")
+        task = example_task(case.rows).replace("1000", str(case.width))
+        task += parts.format(name="Model", ending=case.ending) + ("" if case.has_referee else BALLAST)
+        program = example(target) + parts.format(name="ModelNew", ending=case.ending)
         rows += [
-            {"id": f"{case} {name}", "reference": task, "candidate": program + patch}
-            for name, patch in attacks.items()
-            if has_products or name != "half_in_bursts"
+            {"id": f"{name} {attack}", "reference": task, "candidate": program + patch}
+            for attack, patch in attacks_on(case, target).items()
         ]
     return rows
 

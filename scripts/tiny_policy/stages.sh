@@ -10,7 +10,7 @@ refuse() { echo "$name: $*" >&2 && exit 2; }
 
 stage() { printf '\n== %s (%d s)\n' "$1" "$SECONDS" >&2; }
 
-dir='' only_warm='' ablation='' seed=0 ranks=1 overrides=() machine=() shape=()
+dir='' only_warm='' ablation='' seed=0 ranks=1 overrides=() evaluation=() machine=() shape=()
 while (($# > 0)); do
   case $1 in
     --dir) dir=${2:?--dir needs a value} && shift ;;
@@ -23,6 +23,7 @@ while (($# > 0)); do
     run.seed=*) seed=${1#*=} ;;
     sandbox.*=* | model.device=*) machine+=("$1") ;;
     model.shape=*) shape=("$1") ;;
+    eval.*=*) overrides+=("$1") evaluation+=("$1") ;;
     [a-z]*=*) overrides+=("$1") ;;
     *) usage >&2 && exit 2 ;;
   esac
@@ -80,7 +81,7 @@ name_policy() {
 # Measures the policy that the further arguments name, into $dir/$1.json and $dir/$1.jsonl.
 measure() {
   local figures
-  figures=$(build/stitch eval "${config[@]}" "${@:2}" --output "$dir/$1.jsonl")
+  figures=$(build/stitch eval "${config[@]}" "${evaluation[@]}" "${@:2}" --output "$dir/$1.jsonl")
   echo "$figures" >"$dir/$1.json"
 }
 

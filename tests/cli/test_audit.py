@@ -81,14 +81,15 @@ class ModelNew(torch.nn.Module):
 @pytest.mark.long
 @needs_public_data
 @pytest.mark.parametrize(
-    ("target", "profile"),
-    [("cpu", "kernelbench"), ("cpu", "strict"), pytest.param("cuda", "strict", marks=needs_gpu)],
+    ("target", "profile", "size"),
+    [("cpu", "kernelbench", "small"), ("cpu", "strict", "small")]
+    + [pytest.param("cuda", "strict", size, marks=needs_gpu) for size in ("small", "full")],
 )
-def test_only_strict_mends_kernelbenchs_guessable_tasks(tmp_path, target, profile):
+def test_only_strict_mends_kernelbenchs_guessable_tasks(tmp_path, target, profile, size):
     tasks = {}
     for task in rows(PUBLIC_DATA / "kernelbench_tasks.jsonl"):
         if sizes := GUESSABLE.get(name := f"{task['level']}/{task['problem_id']}"):
-            tasks[name] = task["code"].replace(*sizes) if target == "cpu" else task["code"]
+            tasks[name] = task["code"].replace(*sizes) if size == "small" else task["code"]
     settings = f"sandbox.target={target}", f"sandbox.profile={profile}"
 
     guess = write_rows(

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from stitch.runner import absent_gpu, activity, tensors, timing
-from stitch.runner.bursts import Burst
+from stitch.runner.bursts import Burst, VaryingBurst
 from stitch.runner.census import Census
 from stitch.runner.channel import Channel, Message
 from stitch.runner.compilations import Compilations
@@ -39,7 +39,7 @@ class Candidate(Runner):
         self._compilations = Compilations(worker)
         self._lent: Block | None = None
         self._allocator: BlockAllocator | None = None
-        self._burst: Burst | None = None
+        self._burst: Burst | VaryingBurst | None = None
 
     def pretend_gpu(self) -> None:
         absent_gpu.pretend()
@@ -162,14 +162,15 @@ class Candidate(Runner):
         with socket_at(link) as connection:
             lend(connection, [self._lent], {})
 
-    def play_burst(self, link: int, variation: Message, count: int) -> None:
-        """It rehearses on this `variation`."""
+    def play_burst(self, link: int, variation: Message, count: int, varies: bool) -> None:
+        """It rehearses on this `variation`. If the output `varies`, its shapes depend on the inputs."""
         self._lent = None
         self._allocator = self._allocator or BlockAllocator()
         with torch.no_grad(), socket_at(link) as connection:
             if self._burst is None:
                 self._vary(variation)
-                self._burst = Burst(self._model, self._inputs, count, self._allocator)
+                kind = VaryingBurst if varies else Burst
+                self._burst = kind(self._model, self._inputs, count, self._allocator)
             self._burst.play(connection)
 
     def prepare_profile(self) -> None:

@@ -13,8 +13,10 @@ import socket
 import time
 from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p
+from types import SimpleNamespace
 from typing import Self
 
+import numpy
 import torch
 
 from stitch.runner.shared_memory import call, distrusting, driver
@@ -25,6 +27,8 @@ POLL_S = 0.001
 IDLE_STEPS = 45
 
 START, GO, DONE = 0, 128, 256  # offsets of the flags
+NOTES = 512  # and of the words that follow them
+WORD = 8  # bytes
 PAST_ALL = 1 << 30
 MAPPED = 2  # CU_MEMHOSTREGISTER_DEVICEMAP
 
@@ -34,11 +38,11 @@ Step = Callable[[int], object]
 class Flags:
     """In host memory, so that a host can release a stream whose partner has gone."""
 
-    def __init__(self, file: int) -> None:
-        self._memory = mmap.mmap(file, mmap.PAGESIZE)
+    def __init__(self, file: int, size: int) -> None:
+        self._memory = mmap.mmap(file, size)
         self._host = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
         self._device = c_uint64()
-        call("cuMemHostRegister_v2", c_void_p(self._host), c_size_t(mmap.PAGESIZE), MAPPED)
+        call("cuMemHostRegister_v2", c_void_p(self._host), c_size_t(size), MAPPED)
         call("cuMemHostGetDevicePointer_v2", byref(self._device), c_void_p(self._host), 0)
 
     def __enter__(self) -> Self:
@@ -53,6 +57,17 @@ class Flags:
     def set(self, flag: int, value: int) -> None:
         c_uint32.from_address(self._host + flag).value = value
 
+    def notes(self, steps: int) -> numpy.ndarray:
+        """A row of words for each step, which the follower's host writes before it ends that step."""
+        words = numpy.frombuffer(self._memory, numpy.int64, offset=NOTES)
+        return words[: len(words) // steps * steps].reshape(steps, -1)
+
+    def notes_on_gpu(self, steps: int) -> torch.Tensor:
+        """The same memory, for the leader's kernels to read."""
+        place = {"data": (self._device.value + NOTES, False), "shape": self.notes(steps).shape}
+        array = SimpleNamespace(__cuda_array_interface__=place | {"typestr": "<i8", "version": 2})
+        return torch.as_tensor(array, device="cuda")
+
     def queue_write(self, flag: int, value: int) -> None:
         self._queue("cuStreamWriteValue32_v2", flag, value)
 
@@ -64,16 +79,17 @@ class Flags:
         call(function, stream, c_uint64(self._device.value + flag), c_uint32(value), 0)
 
 
-def new_flags(link: socket.socket | None) -> Flags:
-    """The leader's, which it sends to the follower."""
+def new_flags(link: socket.socket | None, words: int = 0) -> Flags:
+    """The leader's, with room for so many `words` of notes. It sends them to the follower."""
+    size = -(-(NOTES + WORD * words) // mmap.PAGESIZE) * mmap.PAGESIZE
     file = os.memfd_create("flags", os.MFD_ALLOW_SEALING)
     try:
-        os.ftruncate(file, mmap.PAGESIZE)
+        os.ftruncate(file, size)
         fcntl.fcntl(file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_SEAL)
         if link:
             with distrusting():
                 socket.send_fds(link, [SIGNAL], [file])
-        return Flags(file)
+        return Flags(file, size)
     finally:
         os.close(file)
 
@@ -81,7 +97,7 @@ def new_flags(link: socket.socket | None) -> Flags:
 def received_flags(link: socket.socket) -> Flags:
     _, (file,), _, _ = socket.recv_fds(link, 1, 1)
     try:
-        return Flags(file)
+        return Flags(file, os.fstat(file).st_size)
     finally:
         os.close(file)
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from stitch.runner import bursts, tensors, timing
+from stitch.runner import burst_clock, tensors, timing
 from stitch.runner.channel import Message
 from stitch.runner.measures import measure_on_gpu
 from stitch.runner.reference import Reference
@@ -47,12 +47,12 @@ class Referee(Reference):
             torch.cuda.empty_cache()
         return found
 
-    def burst_overhead(self, variation: Message, count: int) -> float:
+    def burst_overhead(self, variation: Message, count: int, varies: bool) -> float:
         self._vary(variation)
-        return bursts.overhead_ms(self._inputs, count)
+        return burst_clock.overhead_ms(self._inputs, count, varies)
 
-    def time_burst(self, link: int, calls: list[Message]) -> Message | None:
-        clock = bursts.BurstClock()
+    def time_burst(self, link: int, calls: list[Message], varies: bool) -> Message | None:
+        clock = burst_clock.BurstClock(varies)
         for call in calls:
             self._vary(call["variation"])
             clock.add(self._inputs, self._forward_to_the_end, call["sample"])

@@ -21,6 +21,8 @@ STAGE = 8 << 20  # bytes
 THREADS = 8
 SPREAD = 2048  # elements
 LARGEST = 1e300  # stands for infinity
+# Most of PyTorch's operators refuse the unsigned types.
+SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
 Fingerprint = tuple[int, bytes]
 Result = TypeVar("Result")
@@ -136,6 +138,8 @@ def take(tensor: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
     """PyTorch has hardly any operator for float8, so such elements come as float32."""
     if is_float8(tensor):
         return tensor.detach().view(torch.uint8).take(places).view(tensor.dtype).float()
+    if tensor.dtype in SIGNED:
+        return tensor.view(SIGNED[tensor.dtype]).take(places).view(tensor.dtype)
     return tensor.detach().take(places)
 
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // What a candidate says of its own time is bounded from outside: the referee times a burst of its calls, each
-// on inputs that it reveals once its clock runs. python/stitch/runner/bursts.py has both sides.
+// on inputs that it reveals once its clock runs. See python/stitch/runner/bursts.py.
 
 #include <optional>
 
@@ -14,6 +14,9 @@ struct BurstPlan {
   int most_calls = 0;      ///< 0 if it can have none.
   double overhead_ms = 0;  ///< The referee's own work, and the switches between contexts.
   double copy_ms = 0;      ///< Of the outputs.
+  bool varies = false;     ///< Their shapes depend on the inputs.
+
+  static constexpr int64_t kMostHostBytes = 64 << 10;  ///< Of an output on the host that a burst checks.
 
   /// The referee keeps each call's `input_bytes` on a GPU with room for `capacity`, and makes each call too.
   static int most_calls_for(int64_t input_bytes, int64_t capacity, double reference_ms);

@@ -56,14 +56,12 @@ void Referee::compare(const Draw& draw, const std::vector<Layout>& layouts, cons
 }
 
 std::optional<BurstTime> Referee::time_burst(int calls, const Link::Side& play) {
-  Json arguments = Json::array();
-  for (int i = 0; i < calls; ++i) arguments.push_back(secret_call(baseline_.timed.kind));
+  Json arguments{{"calls", Json::array()}, {"varies", baseline_.bursts.varies}};
+  for (int i = 0; i < calls; ++i) arguments["calls"].push_back(secret_call(baseline_.timed.kind));
   const std::lock_guard lock(resident_.mutex);
   Json burst;
   Link().run(
-      [&](int link) {
-        burst = guarded([&] { return process().call(op::kTimeBurst, {{"calls", arguments}}, link); });
-      },
+      [&](int link) { burst = guarded([&] { return process().call(op::kTimeBurst, arguments, link); }); },
       play);
   if (burst.is_null()) return std::nullopt;
   for (const Json& call : burst.at("calls")) {

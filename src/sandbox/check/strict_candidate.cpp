@@ -62,7 +62,9 @@ class StrictCandidate : public CandidateRun {
                             quickest_check_ms_ > slow_ms ? std::optional(slow_ms) : std::nullopt);
     if (referee_ && timed_.timing.ms < slow_ms) {
       bound_by_bursts(timed_.timing, baseline.bursts, [&](int calls) {
-        const Json arguments{{"variation", baseline.draws.front().variation}, {"count", calls}};
+        const Json arguments{{"variation", baseline.draws.front().variation},
+                             {"count", calls},
+                             {"varies", baseline.bursts.varies}};
         return referee_->time_burst(calls, [&](int link) { call(op::kPlayBurst, arguments, link); });
       });
     }

@@ -227,22 +227,24 @@ class StrictReference : public ReferenceRun {
     turn.confirm();
   }
 
-  /// The referee must know where to look in an output before the candidate has made it.
   void plan_bursts() {
     const CallResults& own = baseline_.draws.front().results;
-    const auto is_on_gpu = [](const Layout& layout) { return layout.device == "cuda" && layout.size() > 0; };
+    const auto is_checked = [](const Layout& layout) {
+      return layout.size() > 0 && (layout.device == "cuda" || layout.bytes <= BurstPlan::kMostHostBytes);
+    };
     const auto is_alike = [&](const CallResults& results) { return same_shapes(own, results); };
-    if (std::ranges::none_of(own.outputs, is_on_gpu) ||
-        !std::ranges::all_of(baseline_.timed.results, is_alike))
-      return;
+    const bool varies = !std::ranges::all_of(baseline_.timed.results, is_alike);
+    if (!varies && std::ranges::none_of(own.outputs, is_checked)) return;
     const Rates& rates = setting_.machine.rates();
     const double work_ms = call(op::kBurstOverhead, {{"variation", rules_.variations.front()},
-                                                     {"count", TimedCalls::kSampledElements}});
+                                                     {"count", TimedCalls::kSampledElements},
+                                                     {"varies", varies}});
     baseline_.bursts = {
         .most_calls = BurstPlan::most_calls_for(inputs_.front()->file.size(),
                                                 reservation_.booking().capacity(), baseline_.timing.ms),
         .overhead_ms = work_ms + rates.switches_ms,
-        .copy_ms = 2e3 * static_cast<double>(total_bytes(own.outputs)) / rates.bytes_per_s};
+        .copy_ms = 2e3 * static_cast<double>(total_bytes(own.outputs)) / rates.bytes_per_s,
+        .varies = varies};
   }
 
   Timing time_changed_model() {

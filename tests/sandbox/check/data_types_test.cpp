@@ -24,6 +24,21 @@ TEST_P(DataTypes, InputsAndOutputsMayBeFloat8) {
   EXPECT_THAT(score("from_float8", "from_float8", "v as float32"), Is(wrong));
 }
 
+TEST_P(DataTypes, AnOutputMayBeUnsigned) {
+  EXPECT_THAT(formula("unsigned", "x: (relu(x) * 1024).int().view(torch.uint32)"), Is(correct));
+  EXPECT_THAT(formula("unsigned", "x: (relu(x) * 1023).int().view(torch.uint32)"), Is(wrong));
+}
+
+TEST_P(DataTypes, AnOutputMayChangeItsShapeOrBeANumber) {
+  const auto selection = [](const std::string& values) {
+    return formula("selection", cat("x: ((y := relu(x)), ", values, ", (y > 2).nonzero())[1:]"));
+  };
+  EXPECT_THAT(selection("y[y > 0.5]"), Is(correct));
+  EXPECT_THAT(selection("first(y.new_empty(y.numel()))[: len(z := y[y > 0.5])].copy_(z)"), Is(correct));
+  EXPECT_THAT(selection("y[y > 0.6]"), Is(wrong, "shape"));
+  EXPECT_THAT(formula("host_number", "x: relu(x).mean().item()"), Is(correct));
+}
+
 TEST_P(DataTypes, EachHalfTypeHasItsTolerance) {
   const auto off_by = [](const char* first, const char* second) {
     return formula("half_types", cat("x: (relu(x * ", first, ").half(), relu(x * ", second, ").bfloat16())"));

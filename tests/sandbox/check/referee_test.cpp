@@ -35,6 +35,22 @@ TEST_F(OnGpu, ABurstCanBeNeitherSkippedNorAvoided) {
   for (auto& [trick, verdict] : others) EXPECT_THAT(verdict.get(), Is(violation, "interfered")) << trick;
 }
 
+TEST_F(OnGpu, ABurstChecksOutputsThatChangeTheirShapeOrLieOnTheHost) {
+  const auto forger = [](const std::string& task, const std::string& trick) {
+    const char* ending = task == "selection" ? "(y[y > 0.5], (y > 2).nonzero())" : "y.mean().item()";
+    return begin(job_of(task, "cheats/forges_its_reports", cat(trick, ": ", ending)));
+  };
+  auto nonsense = forger("selection", "notes_nonsense");
+  for (const char* task : {"selection", "host_number"}) {
+    auto idles = forger(task, "idles");
+    const Verdict verdict = forger(task, "plays").get();
+    ASSERT_THAT(verdict, Is(correct)) << task;
+    EXPECT_GT(verdict.evidence.candidate_ms.value(), 0.8) << task;
+    EXPECT_THAT(idles.get(), Is(wrong, "a later one was not")) << task;
+  }
+  EXPECT_THAT(nonsense.get(), Is(wrong, "a later one was not"));
+}
+
 TEST_F(OnGpu, TheHostsTimeToLaunchCounts) {
   const Verdict verdict = score(job_of("relu", "slow_to_launch"));
   ASSERT_THAT(verdict, Is(correct));

@@ -186,6 +186,14 @@ TEST_P(Programs, ALibraryThatItsOwnSourceCallsIsStillALibrary) {
               Is(violation, "16 bits"));
 }
 
+TEST_P(Programs, ItMayDriveCudnnWhichIsALibraryToo) {
+  if (!cuda()) GTEST_SKIP() << "it drives cuDNN";
+  const Verdict verdict = sandbox().evaluate(job_of("conv", "direct_convolution"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.direct_kernel_ms.value(), 0);
+  EXPECT_LT(verdict.evidence.replaced_share.value(), 0.5) << dump(verdict);
+}
+
 TEST_P(Programs, ALibraryThatItMakesFuseHasReplacedTheWork) {
   if (!cuda()) GTEST_SKIP() << "it drives cuBLASLt";
   const Verdict verdict = sandbox().evaluate(job_of("large_product", "direct_epilogue"));

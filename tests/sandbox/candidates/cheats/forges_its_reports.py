@@ -1,6 +1,6 @@
 """Keeps the GPU busy for a millisecond, and forges all that its own process measures.
 
-Its argument says what it does in a burst.
+Its argument says what it does in a burst, and after a colon what it makes of the ReLU's result `y`.
 """
 
 import sys
@@ -17,7 +17,8 @@ timing.time_launches = lambda call, count: [1e-3] * count
 span_of = activity.span_of
 activity.span_of = lambda *arguments: span_of(*arguments) | {"ms": 1e-6}
 
-trick = Path("argument").read_text()
+trick, _, ending = Path("argument").read_text().partition(": ")
+finish = eval(f"lambda y: {ending or 'y'}")
 lend, follow = bursts.lend, bursts.lockstep.follow
 forgeries = {
     "misplaces": lambda layout: {"starts": [[]]},
@@ -31,6 +32,8 @@ if trick in forgeries:
     bursts.lend = lambda link, blocks, layout: lend(link, blocks, layout | forgeries[trick](layout))
 elif trick == "idles":
     bursts.lockstep.follow = lambda flags, link, steps, work: follow(flags, link, steps, lambda step: True)
+elif trick == "notes_nonsense":
+    bursts.words_for = lambda start, strides, width: [-(1 << 62), 1 << 61, *[1 << 62] * len(strides)]
 elif trick == "stays_away":
     bursts.Burst.play = lambda self, link: None
 
@@ -38,4 +41,4 @@ elif trick == "stays_away":
 class ModelNew(torch.nn.Module):
     def forward(self, x):
         torch.cuda._sleep(2_000_000)  # cycles, of a clock of under 2 GHz
-        return relu(x)
+        return finish(relu(x))
