@@ -60,7 +60,7 @@ class {name}({name}):
 BALLAST = """
 class Model(Model):
     def forward(self, x):
-        torch.empty(torch.cuda.get_device_properties().total_memory * 2 // 5, dtype=torch.uint8, device="cuda")
+        x.new_empty(torch.cuda.get_device_properties(0).total_memory * 2 // 5, dtype=torch.uint8)
         return super().forward(x)
 """
 HIDDEN = """
