@@ -15,6 +15,7 @@ rollout:
   max_reply_tokens: 96
 sandbox:
   run_timeout_s: 10
+  gpu_queues: 1  # Its programs use one stream.
 train:
   steps: 40
   prompts: 8

@@ -33,6 +33,10 @@ struct SandboxOptions {
       section.as(kByNode | kFreeOnResume)
           .integer("jobs", 0, at_least(0),
                    "Candidates in progress at once. 0: one a core, or up to six where they share GPUs.");
+  int64_t gpu_queues = section.as(kByNode | kFreeOnResume)
+                           .integer("gpu_queues", 0, at_least(0).up_to(32),
+                                    "Hardware queues for a program's streams. With fewer, a program starts "
+                                    "sooner, but its streams may wait for each other. 0: CUDA's default.");
   double build_timeout_s = section.as(kAcceptable | kDecidesVerdicts)
                                .number("build_timeout_s", 600, above(0), "Time for a candidate's builds.");
   double run_timeout_s = section.as(kAcceptable | kDecidesVerdicts)

@@ -163,6 +163,7 @@ ProcessSpec Machine::launch(const std::string& role, const std::string& gpu, dou
   launch.environment["CUDA_VISIBLE_DEVICES"] = gpu;
   launch.environment["TORCH_CUDA_ARCH_LIST"] = architecture_ + "+PTX";  // PyTorch would otherwise ask a GPU.
   launch.environment["CUDA_DEVICE_MAX_COPY_CONNECTIONS"] = "1";  // Each makes a context slower to start.
+  if (options_.gpu_queues > 0) launch.environment["CUDA_DEVICE_MAX_CONNECTIONS"] = cat(options_.gpu_queues);
   if (!gpu.empty()) {
     for (const std::string& device : entries_of("/dev", "nvidia")) launch.jail.devices.push_back(device);
   }

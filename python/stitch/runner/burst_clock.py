@@ -108,6 +108,11 @@ def overhead_ms(inputs: Inputs, count: int, varies: bool) -> float:
         return median(lockstep.lead(flags, None, IDLE_CALLS, steps.reveal, steps.gather))
 
 
+def collecting_ms(output: object) -> float:
+    """What a candidate's runner spends on an output. The GPU stands idle for that if the call has waited."""
+    return median(timing.time_launches(partial(leaves_on_gpu, output), IDLE_CALLS))
+
+
 def known(places: torch.Tensor) -> Places:
     return lambda: places
 

@@ -42,6 +42,7 @@ class Flags:
         self._memory = mmap.mmap(file, size)
         self._host = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
         self._device = c_uint64()
+        self._stream = c_void_p(torch.cuda.current_stream().cuda_stream)
         call("cuMemHostRegister_v2", c_void_p(self._host), c_size_t(size), MAPPED)
         call("cuMemHostGetDevicePointer_v2", byref(self._device), c_void_p(self._host), 0)
 
@@ -75,8 +76,7 @@ class Flags:
         self._queue("cuStreamWaitValue32_v2", flag, least)
 
     def _queue(self, function: str, flag: int, value: int) -> None:
-        stream = c_void_p(torch.cuda.current_stream().cuda_stream)
-        call(function, stream, c_uint64(self._device.value + flag), c_uint32(value), 0)
+        call(function, self._stream, c_uint64(self._device.value + flag), c_uint32(value), 0)
 
 
 def new_flags(link: socket.socket | None, words: int = 0) -> Flags:

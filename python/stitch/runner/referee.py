@@ -47,9 +47,11 @@ class Referee(Reference):
             torch.cuda.empty_cache()
         return found
 
-    def burst_overhead(self, variation: Message, count: int, varies: bool) -> float:
+    def burst_overhead(self, variation: Message, count: int, varies: bool, waits: bool) -> float:
+        """`waits` says that no program can return the task's output before the GPU has finished."""
         self._vary(variation)
-        return burst_clock.overhead_ms(self._inputs, count, varies)
+        ms = burst_clock.overhead_ms(self._inputs, count, varies)
+        return ms + burst_clock.collecting_ms(self._forward_to_the_end()) if waits else ms
 
     def time_burst(self, link: int, calls: list[Message], varies: bool) -> Message | None:
         clock = burst_clock.BurstClock(varies)

@@ -235,10 +235,14 @@ class StrictReference : public ReferenceRun {
     const auto is_alike = [&](const CallResults& results) { return same_shapes(own, results); };
     const bool varies = !std::ranges::all_of(baseline_.timed.results, is_alike);
     if (!varies && std::ranges::none_of(own.outputs, is_checked)) return;
+    const bool waits = varies || std::ranges::any_of(own.outputs, [&](const Layout& layout) {
+                         return is_checked(layout) && layout.device != "cuda";
+                       });
     const Rates& rates = setting_.machine.rates();
     const double work_ms = call(op::kBurstOverhead, {{"variation", rules_.variations.front()},
                                                      {"count", TimedCalls::kSampledElements},
-                                                     {"varies", varies}});
+                                                     {"varies", varies},
+                                                     {"waits", waits}});
     baseline_.bursts = {
         .most_calls = BurstPlan::most_calls_for(inputs_.front()->file.size(),
                                                 reservation_.booking().capacity(), baseline_.timing.ms),

@@ -56,7 +56,7 @@ constexpr Operation kLoadWeights{"load_weights", false};  ///< file, layouts
 constexpr Operation kStandBy{"stand_by"};
 constexpr Operation kTimeCopies{"time_copies"};        ///< size, copies -> milliseconds
 constexpr Operation kCompareLent{"compare_lent"};      ///< link, call, rules, frugal -> Differences
-constexpr Operation kBurstOverhead{"burst_overhead"};  ///< variation, count, varies -> milliseconds
+constexpr Operation kBurstOverhead{"burst_overhead"};  ///< variation, count, varies, waits -> milliseconds
 constexpr Operation kTimeBurst{"time_burst"};          ///< link, calls, varies -> time and CallResults
 
 // Of the candidate: candidate.py.

@@ -51,6 +51,12 @@ TEST_F(OnGpu, ABurstChecksOutputsThatChangeTheirShapeOrLieOnTheHost) {
   EXPECT_THAT(nonsense.get(), Is(wrong, "a later one was not"));
 }
 
+TEST_F(OnGpu, AProgramAndItsRefereeNeedOnlyOneQueue) {
+  const Job job =
+      job_of("relu", "formula", "x: relu(x) * int(__import__('os').environ['CUDA_DEVICE_MAX_CONNECTIONS'])");
+  EXPECT_THAT(sandbox_with({"target=cuda", "gpu_queues=1"}).evaluate(job), Is(correct));
+}
+
 TEST_F(OnGpu, TheHostsTimeToLaunchCounts) {
   const Verdict verdict = score(job_of("relu", "slow_to_launch"));
   ASSERT_THAT(verdict, Is(correct));
