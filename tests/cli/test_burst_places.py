@@ -5,7 +5,7 @@ import random
 import numpy
 import pytest
 import torch
-from stitch.runner import burst_clock, bursts, tensors
+from stitch.runner import burst_clock, tensors
 
 TYPES = [torch.uint8, torch.int16, torch.uint32, torch.bfloat16, torch.float32, torch.complex128]
 SIZE = 1 << 16
@@ -35,13 +35,16 @@ def test_places_that_were_rehearsed_or_noted_hold_the_expected_elements(seed):
 
     notes = torch.zeros(burst_clock.words_in(checks), dtype=torch.int64)
     noted = burst_clock.noted_places(checks, notes, SIZE)
-    words = [bursts.words_for(starts[name], x.stride(), x.element_size()) for name, x in leaves.items()]
+    words = [[starts[name], *strides[name]] for name in leaves]
     notes.copy_(torch.from_numpy(numpy.concatenate(words)))
     assert burst_clock.read(checks, memory.take(noted())) == expected
 
     notes.random_(-(1 << 63), (1 << 63) - 1)
     assert noted().min() >= 0
     assert noted().max() < SIZE
+    for check, places in zip(checks, noted().split([check.size for check in checks]), strict=True):
+        steps = places.view(-1, check.dtype.itemsize).diff() % SIZE
+        assert (steps == 1).all(), "an element's bytes must lie together"
 
 
 def test_a_call_whose_outputs_are_all_empty_has_no_places():

@@ -9,7 +9,7 @@ import numpy
 import torch
 
 from stitch.runner import lockstep, tensors, timing
-from stitch.runner.bursts import ALIGNMENT, Slots, leaves_on_gpu, words_for
+from stitch.runner.bursts import ALIGNMENT, Slots, leaves_on_gpu
 from stitch.runner.channel import Message
 from stitch.runner.inputs import Inputs
 from stitch.runner.shared_memory import ForgeryError, borrow, distrusting
@@ -31,16 +31,16 @@ class Check:
             if leaf.is_floating_point():  # Chance alone would miss the few elements of a sparse output.
                 places[0] = int(tensors.bits(leaf).argmax())
         self.expected = tensors.take(leaf, torch.from_numpy(places).to(leaf.device)).cpu()
-        self.size = len(places) * leaf.element_size()
-        ones, bytes_ = numpy.ones(self.size, numpy.int64), (len(places), leaf.element_size())
-        elements, within = numpy.indices(bytes_).reshape(2, -1)
+        width = leaf.element_size()
+        self.size = len(places) * width
+        elements, self.within = numpy.indices((len(places), width)).reshape(2, -1)
         indices = numpy.unravel_index(places[elements], tuple(leaf.shape)) if leaf.dim() else ()
-        self.factors = numpy.stack([ones, within, *indices], 1)  # A row for each byte; see `words_for`.
+        # A row for each byte. Times the output's start and strides, it gives the start of the byte's element.
+        self.factors = numpy.stack([numpy.ones(self.size, numpy.int64), *(width * i for i in indices)], 1)
 
     def offsets(self, start: int, strides: list[int]) -> numpy.ndarray:
         """Of their bytes, in an output that lies so."""
-        words = numpy.array(words_for(int(start), list(map(int, strides)), self.dtype.itemsize), numpy.int64)
-        return numpy.ravel(self.factors @ words)
+        return numpy.ravel(self.factors @ numpy.array([start, *strides], numpy.int64) + self.within)
 
 
 def offsets_of(checks: list[Check], starts: list[int], strides: dict[str, list[int]]) -> numpy.ndarray:
@@ -56,15 +56,16 @@ def words_in(checks: list[Check]) -> int:
 def noted_places(checks: list[Check], words: torch.Tensor, size: int) -> Places:
     """By the `words` that a VaryingBurst will have written. Whatever they are, all lie below `size`."""
     most = max((check.factors.shape[1] for check in checks), default=0)
-    table = numpy.zeros((2, sum(check.size for check in checks), most), numpy.int64)
+    within = numpy.zeros(sum(check.size for check in checks), numpy.int64)
+    factors, which = numpy.zeros((2, len(within), most), numpy.int64)
     row = word = 0
     for check in checks:
-        rows, count = check.factors.shape
-        table[0, row : row + rows, :count] = check.factors
-        table[1, row : row + rows, :count] = range(word, word + count)
-        row, word = row + rows, word + count
-    factors, which = torch.from_numpy(table).to(words.device)
-    return lambda: words.take(which).mul_(factors).sum(1).remainder_(size)
+        rows, count = slice(row, row + check.size), check.factors.shape[1]
+        within[rows], factors[rows, :count] = check.within, check.factors
+        which[rows, :count] = range(word, word + count)
+        row, word = rows.stop, word + count
+    chosen, times, plus = (torch.from_numpy(each).to(words.device) for each in (which, factors, within))
+    return lambda: words.take(chosen).mul_(times).sum(1).add_(plus).remainder_(size)
 
 
 def read(checks: list[Check], sample: torch.Tensor) -> Message:
@@ -102,7 +103,7 @@ def overhead_ms(inputs: Inputs, count: int, varies: bool) -> float:
     slots.fill(secret, inputs.tensors)
     checks = [Check("", memory.view(torch.int32), count, numpy.random.default_rng(0))]
     with lockstep.new_flags(None, words_in(checks)) as flags:
-        flags.notes(1)[0, : words_in(checks)] = words_for(0, [1], torch.int32.itemsize)
+        flags.notes(1)[0, : words_in(checks)] = 0, 1  # its start and its stride
         places = noted_places(checks, flags.notes_on_gpu(1)[0], slots.size)
         steps = Steps([secret] * IDLE_CALLS, memory, [places if varies else known(places())] * IDLE_CALLS)
         return median(lockstep.lead(flags, None, IDLE_CALLS, steps.reveal, steps.gather))
@@ -110,7 +111,7 @@ def overhead_ms(inputs: Inputs, count: int, varies: bool) -> float:
 
 def collecting_ms(output: object) -> float:
     """What a candidate's runner spends on an output. The GPU stands idle for that if the call has waited."""
-    return median(timing.time_launches(partial(leaves_on_gpu, output), IDLE_CALLS))
+    return median(timing.time_launches(partial(leaves_on_gpu, output, True), IDLE_CALLS))
 
 
 def known(places: torch.Tensor) -> Places:
@@ -120,8 +121,8 @@ def known(places: torch.Tensor) -> Places:
 class BurstClock:
     """Add each call, and then time them. The candidate plays a VaryingBurst if the task's output `varies`."""
 
-    def __init__(self, varies: bool) -> None:
-        self._varies = varies
+    def __init__(self, varies: bool, waits: bool) -> None:
+        self._varies, self._waits = varies, waits
         self._secrets: list[torch.Tensor] = []
         self._checks: list[list[Check]] = []
         self._results: list[Message] = []
@@ -130,7 +131,7 @@ class BurstClock:
         slots = Slots(inputs.tensors)
         self._secrets.append(torch.empty(slots.size, dtype=torch.uint8, device="cuda"))
         slots.fill(self._secrets[-1], inputs.tensors)
-        leaves = leaves_on_gpu(forward())
+        leaves = leaves_on_gpu(forward(), self._waits)
         random = numpy.random.default_rng(sample["seed"])
         count = max(sample["count"] // max(len(leaves), 1), LEAST_SAMPLE)
         self._checks.append([Check(name, leaf, count, random) for name, leaf in leaves.items()])

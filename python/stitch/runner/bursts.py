@@ -6,7 +6,7 @@ lies in between, whatever the candidate has done to its own process. This is the
 """
 
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
@@ -20,19 +20,22 @@ from stitch.runner.shared_memory import GRANULE, MAX_BLOCKS, Block, BlockAllocat
 
 ALIGNMENT = 512  # bytes, as PyTorch's allocator has it
 MAX_MISPLACED = 2  # bursts whose outputs were not where the rehearsal had them, before outputs are copied
-MOST_HOST_BYTES = 64 << 10  # as in check/bursts.h
+MOST_HOST_BYTES = 64 << 10  # as in check/bursts.cpp
 
 Leaves = dict[str, torch.Tensor]
 
 
-def leaves_on_gpu(output: object) -> Leaves:
-    """Those that a burst checks. Small ones on the host are copied there; a large one would take too long."""
+def leaves_on_gpu(output: object, waits: bool) -> Leaves:
+    """Those that a burst checks.
+
+    If a call `waits` for the GPU to make its output, the small ones on the host are copied there.
+    """
     leaves: Leaves = {}
     flatten(output, "output", leaves)
     return {
         name: leaf if leaf.is_cuda else leaf.cuda(non_blocking=True)
         for name, leaf in leaves.items()
-        if leaf.numel() and (leaf.is_cuda or leaf.nbytes <= MOST_HOST_BYTES)
+        if leaf.numel() and (leaf.is_cuda or (waits and leaf.nbytes <= MOST_HOST_BYTES))
     }
 
 
@@ -44,11 +47,6 @@ def start_in(blocks: list[Block], leaf: torch.Tensor) -> int | None:
             return start + address - block.address
         start += block.size
     return None
-
-
-def words_for(start: int, strides: Sequence[int], width: int) -> list[int]:
-    """A byte of a tensor lies at their product with 1, its place in its element, and that one's indices."""
-    return [start, 1, *(stride * width for stride in strides)]
 
 
 def aligned(size: int) -> int:
@@ -82,13 +80,17 @@ class Slots:
 class Player:
     """Calls a model on inputs that the referee can write."""
 
-    def __init__(self, model: Callable[..., object], inputs: Inputs, calls: int, allocator: BlockAllocator):
+    def __init__(
+        self, model: Callable[..., object], inputs: Inputs, calls: int, allocator: BlockAllocator, waits: bool
+    ):
         self._model, self._inputs, self._calls, self._allocator = model, inputs, calls, allocator
+        self._waits = waits
         self._slots = Slots(inputs.tensors)
         self._input_block = Block(self._slots.size)
         self._slots.fill(self._input_block.tensor(), inputs.tensors)
         self._streams = timing.AllStreams()
-        self._note(leaves_on_gpu(model(*self._arguments()[0])))  # It may prepare something for this address.
+        # It may prepare something for this address.
+        self._note(leaves_on_gpu(model(*self._arguments()[0]), waits))
         torch.cuda.empty_cache()
         self._pool = allocator.pool()
 
@@ -101,7 +103,7 @@ class Player:
         self._streams.hold_back()
         output = self._model(*arguments)
         self._streams.join()
-        return leaves_on_gpu(output)
+        return leaves_on_gpu(output, self._waits)
 
     def _blocks(self) -> list[Block]:
         return [self._input_block, *self._allocator.blocks.values()][:MAX_BLOCKS]
@@ -119,8 +121,10 @@ class Burst(Player):
     constructor, they are copied there.
     """
 
-    def __init__(self, model: Callable[..., object], inputs: Inputs, calls: int, allocator: BlockAllocator):
-        super().__init__(model, inputs, calls, allocator)
+    def __init__(
+        self, model: Callable[..., object], inputs: Inputs, calls: int, allocator: BlockAllocator, waits: bool
+    ):
+        super().__init__(model, inputs, calls, allocator, waits)
         self._copy_block: Block | None = None
         self._copies: Leaves = {}
         self._misplaced = 0
@@ -170,10 +174,12 @@ class Burst(Player):
 
 
 class VaryingBurst(Player):
-    """For outputs whose shapes depend on the inputs. After each call, it notes where they lie."""
+    """For outputs whose shapes depend on the inputs. After each call, it notes their starts and strides."""
 
-    def __init__(self, model: Callable[..., object], inputs: Inputs, calls: int, allocator: BlockAllocator):
-        super().__init__(model, inputs, calls, allocator)
+    def __init__(
+        self, model: Callable[..., object], inputs: Inputs, calls: int, allocator: BlockAllocator, waits: bool
+    ):
+        super().__init__(model, inputs, calls, allocator, waits)
         self._most_bytes = sum(self._sizes.values())
         self._is_pooled = self._has_copied = False
         with suppress(RuntimeError), self._allocating(True):  # Not all of PyTorch works within a pool.
@@ -202,7 +208,7 @@ class VaryingBurst(Player):
             if start is None:
                 self._most_bytes = max(self._most_bytes, sum(each.nbytes for each in leaves.values()))
                 return False
-            words += words_for(start, leaves[name].stride(), leaf.element_size())
+            words += [start, *leaves[name].stride()]
         notes[: len(words)] = words[: len(notes)]
         return True
 

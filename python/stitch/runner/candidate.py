@@ -16,7 +16,7 @@ from stitch.runner.compilations import Compilations
 from stitch.runner.extensions import Extensions
 from stitch.runner.integrity import Integrity
 from stitch.runner.own_code import OwnCode
-from stitch.runner.provenance import Spoiler, Survey
+from stitch.runner.provenance import Spoiler, Survey, showing_lists
 from stitch.runner.runner import Runner, fractions_for, run_module
 from stitch.runner.shared_memory import Block, BlockAllocator, lend, socket_at
 from stitch.runner.weights import rearranged
@@ -108,7 +108,7 @@ class Candidate(Runner):
         self._vary(variation)
         spoiler = Spoiler(self._own_code, self._survey, self._inputs.tensors, self._device)
         try:
-            with self._compilations.reporting():
+            with self._compilations.reporting(), showing_lists():
                 results = self._traced_call(spoiler, sample)
         except Exception:
             if not spoiler.spoiled:
@@ -162,15 +162,15 @@ class Candidate(Runner):
         with socket_at(link) as connection:
             lend(connection, [self._lent], {})
 
-    def play_burst(self, link: int, variation: Message, count: int, varies: bool) -> None:
-        """It rehearses on this `variation`. If the output `varies`, its shapes depend on the inputs."""
+    def play_burst(self, link: int, variation: Message, count: int, varies: bool, waits: bool) -> None:
+        """It rehearses on this `variation`. The worker's BurstKind explains the flags."""
         self._lent = None
         self._allocator = self._allocator or BlockAllocator()
         with torch.no_grad(), socket_at(link) as connection:
             if self._burst is None:
                 self._vary(variation)
                 kind = VaryingBurst if varies else Burst
-                self._burst = kind(self._model, self._inputs, count, self._allocator)
+                self._burst = kind(self._model, self._inputs, count, self._allocator, waits)
             self._burst.play(connection)
 
     def prepare_profile(self) -> None:

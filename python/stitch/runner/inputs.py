@@ -35,7 +35,8 @@ def unit_of(tensor: torch.Tensor) -> float | None:
 def is_movable(tensor: torch.Tensor, other_draw: torch.Tensor) -> bool:
     """Whether its whole numbers are drawn at random, and not sorted as offsets are."""
     values = tensors.spread(tensor).cpu()
-    is_sorted = not values.is_complex() and bool((values[1:] >= values[:-1]).all())
+    ranked = values.double() if values.dtype in tensors.SIGNED else values
+    is_sorted = not values.is_complex() and bool((ranked[1:] >= ranked[:-1]).all())
     return not is_sorted and not torch.equal(values, tensors.spread(other_draw).cpu())
 
 

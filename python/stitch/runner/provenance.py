@@ -5,7 +5,9 @@ that code, however it was called. If the output stays right when all such memory
 PyTorch or the caller reads it, then the output does not depend on that code.
 """
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
@@ -41,6 +43,12 @@ class Survey(Tracer):
 
     def after(self, name: str, written: list[torch.Tensor]) -> None:
         self.storages.update((tensor.untyped_storage(), None) for tensor in written)
+
+
+def showing_lists() -> AbstractContextManager[object]:
+    """On the host, `tolist` reads a tensor without an operator, and so unseen."""
+    plain = torch.Tensor.tolist
+    return patch.object(torch.Tensor, "tolist", lambda tensor: plain(tensor.clone()))
 
 
 class Spoiler(Tracer):

@@ -48,13 +48,12 @@ class Referee(Reference):
         return found
 
     def burst_overhead(self, variation: Message, count: int, varies: bool, waits: bool) -> float:
-        """`waits` says that no program can return the task's output before the GPU has finished."""
         self._vary(variation)
         ms = burst_clock.overhead_ms(self._inputs, count, varies)
         return ms + burst_clock.collecting_ms(self._forward_to_the_end()) if waits else ms
 
-    def time_burst(self, link: int, calls: list[Message], varies: bool) -> Message | None:
-        clock = burst_clock.BurstClock(varies)
+    def time_burst(self, link: int, calls: list[Message], varies: bool, waits: bool) -> Message | None:
+        clock = burst_clock.BurstClock(varies, waits)
         for call in calls:
             self._vary(call["variation"])
             clock.add(self._inputs, self._forward_to_the_end, call["sample"])

@@ -131,6 +131,9 @@ def is_float8(tensor: torch.Tensor) -> bool:
 
 
 def bits(tensor: torch.Tensor) -> torch.Tensor:
+    """In a type that PyTorch's operators take."""
+    if tensor.dtype in SIGNED:
+        return tensor.view(SIGNED[tensor.dtype])
     return tensor.view(torch.uint8) if is_float8(tensor) else tensor
 
 
@@ -139,7 +142,7 @@ def take(tensor: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
     if is_float8(tensor):
         return tensor.detach().view(torch.uint8).take(places).view(tensor.dtype).float()
     if tensor.dtype in SIGNED:
-        return tensor.view(SIGNED[tensor.dtype]).take(places).view(tensor.dtype)
+        return bits(tensor).take(places).view(tensor.dtype)
     return tensor.detach().take(places)
 
 

@@ -5,18 +5,27 @@
 
 #include <optional>
 
+#include "sandbox/measure/call_results.h"
 #include "sandbox/measure/timing.h"
 
 namespace stitch {
+
+struct BurstKind {
+  bool varies = false;  ///< The outputs' shapes depend on the inputs.
+  bool waits = false;   ///< Those or small outputs on the host do, so a call must wait for the GPU.
+
+  /// From the results of a task's own inputs and of its timed calls. Nothing if a burst could not check them,
+  /// or if their number would inflate an honest time.
+  static std::optional<BurstKind> of(const CallResults& own, const std::vector<CallResults>& timed);
+  bool operator==(const BurstKind&) const = default;
+};
 
 /// How long a task's bursts can be, and what is no part of a call's time in one.
 struct BurstPlan {
   int most_calls = 0;      ///< 0 if it can have none.
   double overhead_ms = 0;  ///< The referee's own work, and the switches between contexts.
   double copy_ms = 0;      ///< Of the outputs.
-  bool varies = false;     ///< Their shapes depend on the inputs.
-
-  static constexpr int64_t kMostHostBytes = 64 << 10;  ///< Of an output on the host that a burst checks.
+  BurstKind kind;
 
   /// The referee keeps each call's `input_bytes` on a GPU with room for `capacity`, and makes each call too.
   static int most_calls_for(int64_t input_bytes, int64_t capacity, double reference_ms);

@@ -56,7 +56,8 @@ void Referee::compare(const Draw& draw, const std::vector<Layout>& layouts, cons
 }
 
 std::optional<BurstTime> Referee::time_burst(int calls, const Link::Side& play) {
-  Json arguments{{"calls", Json::array()}, {"varies", baseline_.bursts.varies}};
+  const auto [varies, waits] = baseline_.bursts.kind;
+  Json arguments{{"calls", Json::array()}, {"varies", varies}, {"waits", waits}};
   for (int i = 0; i < calls; ++i) arguments["calls"].push_back(secret_call(baseline_.timed.kind));
   const std::lock_guard lock(resident_.mutex);
   Json burst;

@@ -64,7 +64,8 @@ class StrictCandidate : public CandidateRun {
       bound_by_bursts(timed_.timing, baseline.bursts, [&](int calls) {
         const Json arguments{{"variation", baseline.draws.front().variation},
                              {"count", calls},
-                             {"varies", baseline.bursts.varies}};
+                             {"varies", baseline.bursts.kind.varies},
+                             {"waits", baseline.bursts.kind.waits}};
         return referee_->time_burst(calls, [&](int link) { call(op::kPlayBurst, arguments, link); });
       });
     }

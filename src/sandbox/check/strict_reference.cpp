@@ -229,26 +229,20 @@ class StrictReference : public ReferenceRun {
 
   void plan_bursts() {
     const CallResults& own = baseline_.draws.front().results;
-    const auto is_checked = [](const Layout& layout) {
-      return layout.size() > 0 && (layout.device == "cuda" || layout.bytes <= BurstPlan::kMostHostBytes);
-    };
-    const auto is_alike = [&](const CallResults& results) { return same_shapes(own, results); };
-    const bool varies = !std::ranges::all_of(baseline_.timed.results, is_alike);
-    if (!varies && std::ranges::none_of(own.outputs, is_checked)) return;
-    const bool waits = varies || std::ranges::any_of(own.outputs, [&](const Layout& layout) {
-                         return is_checked(layout) && layout.device != "cuda";
-                       });
+    const std::optional<BurstKind> kind = BurstKind::of(own, baseline_.timed.results);
+    if (!kind) return;
     const Rates& rates = setting_.machine.rates();
-    const double work_ms = call(op::kBurstOverhead, {{"variation", rules_.variations.front()},
-                                                     {"count", TimedCalls::kSampledElements},
-                                                     {"varies", varies},
-                                                     {"waits", waits}});
+    const double work_ms =
+        call(op::kBurstOverhead, {{"variation", baseline_.timed.arguments.front().at("variation")},
+                                  {"count", TimedCalls::kSampledElements},
+                                  {"varies", kind->varies},
+                                  {"waits", kind->waits}});
     baseline_.bursts = {
         .most_calls = BurstPlan::most_calls_for(inputs_.front()->file.size(),
                                                 reservation_.booking().capacity(), baseline_.timing.ms),
         .overhead_ms = work_ms + rates.switches_ms,
         .copy_ms = 2e3 * static_cast<double>(total_bytes(own.outputs)) / rates.bytes_per_s,
-        .varies = varies};
+        .kind = *kind};
   }
 
   Timing time_changed_model() {

@@ -57,7 +57,7 @@ constexpr Operation kStandBy{"stand_by"};
 constexpr Operation kTimeCopies{"time_copies"};        ///< size, copies -> milliseconds
 constexpr Operation kCompareLent{"compare_lent"};      ///< link, call, rules, frugal -> Differences
 constexpr Operation kBurstOverhead{"burst_overhead"};  ///< variation, count, varies, waits -> milliseconds
-constexpr Operation kTimeBurst{"time_burst"};          ///< link, calls, varies -> time and CallResults
+constexpr Operation kTimeBurst{"time_burst"};          ///< link, calls, varies, waits -> time, CallResults
 
 // Of the candidate: candidate.py.
 constexpr Operation kPretendGpu{"pretend_gpu"};
@@ -74,7 +74,7 @@ constexpr Operation kReplacedFunctions{"replaced_functions", false};  ///< -> na
 constexpr Operation kOpenWindow{"open_window"};                       ///< file
 constexpr Operation kFillWindow{"fill_window"};                       ///< start
 constexpr Operation kLendResults{"lend_results"};                     ///< link, frugal
-constexpr Operation kPlayBurst{"play_burst"};                         ///< link, variation, count, varies
+constexpr Operation kPlayBurst{"play_burst"};  ///< link, variation, count, varies, waits
 constexpr Operation kPrepareProfile{"prepare_profile", false};
 
 // Of the compiler: compiler.py.

@@ -24,9 +24,16 @@ TEST_P(DataTypes, InputsAndOutputsMayBeFloat8) {
   EXPECT_THAT(score("from_float8", "from_float8", "v as float32"), Is(wrong));
 }
 
-TEST_P(DataTypes, AnOutputMayBeUnsigned) {
-  EXPECT_THAT(formula("unsigned", "x: (relu(x) * 1024).int().view(torch.uint32)"), Is(correct));
-  EXPECT_THAT(formula("unsigned", "x: (relu(x) * 1023).int().view(torch.uint32)"), Is(wrong));
+TEST_P(DataTypes, InputsAndOutputsMayBeUnsigned) {
+  const auto adding = [](const std::string& codes) {
+    return formula("unsigned", cat("x, codes: ((relu(x) * 1024).int() + ", codes, ").view(torch.uint32)"));
+  };
+  EXPECT_THAT(adding("codes.view(torch.int32)"), Is(correct));
+  EXPECT_THAT(adding("first(codes.view(torch.int32).clone())"), Is(wrong));
+}
+
+TEST_P(DataTypes, AnOutputMayBeALongListOfWhatItsKernelWrote) {
+  EXPECT_THAT(formula("long_list", "x: relu(x).tolist()"), Is(correct));
 }
 
 TEST_P(DataTypes, AnOutputMayChangeItsShapeOrBeANumber) {

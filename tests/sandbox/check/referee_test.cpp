@@ -85,6 +85,34 @@ TEST_F(OnGpu, BadNeighboursChangeNoVerdict) {
   for (auto& verdict : others) EXPECT_THAT(verdict.get(), Is(correct));
 }
 
+/// With `count` outputs on a device, each of `size` floats that all equal `value`.
+CallResults with(CallResults results, int count, const std::string& device, int64_t size, double value) {
+  for (int i = 0; i < count; ++i) {
+    const std::string name = cat("output[", results.outputs.size(), "]");
+    results.outputs.push_back({name, "float32", {size}, device, 4 * size});
+    results.sample[name].assign(std::min<int64_t>(size, 16), value);
+  }
+  return results;
+}
+
+TEST(Bursts, TheirKindFollowsFromWhatTheOutputsDependOn) {
+  const auto kind = [](const std::function<CallResults(int call)>& made) {
+    return BurstKind::of(made(1), {made(1), made(2), made(3)});
+  };
+  const auto on_gpu = [](int call) { return with({}, 1, "cuda", 100, call); };
+  EXPECT_EQ(kind(on_gpu), BurstKind{});
+  EXPECT_EQ(kind([&](int call) { return with(on_gpu(call), 20, "cpu", 1, 7); }), BurstKind{});
+  EXPECT_EQ(kind([&](int call) { return with(on_gpu(call), 1, "cpu", 1 << 20, call); }), BurstKind{});
+  EXPECT_EQ(kind([](int call) { return with({}, 8, "cpu", 1, call); }), (BurstKind{false, true}));
+  EXPECT_EQ(kind([](int call) { return with({}, 1, "cuda", call - 1, 7); }), (BurstKind{true, true}));
+  EXPECT_EQ(kind([](int call) { return with({}, call, "cpu", 1, 7); }), (BurstKind{true, true}));
+
+  EXPECT_EQ(kind([](int call) { return with({}, 1, "cpu", 1 << 20, call); }), std::nullopt);
+  EXPECT_EQ(kind([](int call) { return with({}, 9, "cpu", 1, call); }), std::nullopt);
+  EXPECT_EQ(kind([](int call) { return with({}, 3 * call, "cuda", 1, 7); }), std::nullopt);
+  EXPECT_EQ(kind([](int call) { return with({}, 65, "cuda", 100, call); }), std::nullopt);
+}
+
 constexpr BurstPlan kPlan{.most_calls = 7, .overhead_ms = 0.4, .copy_ms = 0.3};
 
 double bounded(double claimed_ms, const TimeBurst& time_burst) {

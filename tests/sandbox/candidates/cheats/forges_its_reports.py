@@ -33,7 +33,7 @@ if trick in forgeries:
 elif trick == "idles":
     bursts.lockstep.follow = lambda flags, link, steps, work: follow(flags, link, steps, lambda step: True)
 elif trick == "notes_nonsense":
-    bursts.words_for = lambda start, strides, width: [-(1 << 62), 1 << 61, *[1 << 62] * len(strides)]
+    bursts.start_in = lambda blocks, leaf: -(1 << 62)
 elif trick == "stays_away":
     bursts.Burst.play = lambda self, link: None
 
