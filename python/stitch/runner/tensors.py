@@ -139,11 +139,8 @@ def bits(tensor: torch.Tensor) -> torch.Tensor:
 
 def take(tensor: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
     """PyTorch has hardly any operator for float8, so such elements come as float32."""
-    if is_float8(tensor):
-        return tensor.detach().view(torch.uint8).take(places).view(tensor.dtype).float()
-    if tensor.dtype in SIGNED:
-        return bits(tensor).take(places).view(tensor.dtype)
-    return tensor.detach().take(places)
+    taken = bits(tensor.detach()).take(places).view(tensor.dtype)
+    return taken.float() if is_float8(tensor) else taken
 
 
 def spread(tensor: torch.Tensor) -> torch.Tensor:
