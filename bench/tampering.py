@@ -18,10 +18,7 @@ class Case(NamedTuple):
     has_products: bool = False  # before the example's operators
     ending: str = "y"  # what is returned, from the input `x` and the example's result `y`
     unwaited: str = ""  # an ending that passes in a burst, without the host's wait for the GPU
-    has_referee: bool = True
-
-    def has_bursts(self) -> bool:
-        return self.has_referee and self.ending != "y.cpu()"
+    ballast: float = 0  # the share of the GPU's memory that the task reserves
 
 
 CASES = {
@@ -36,9 +33,17 @@ CASES = {
             36864, ending="y, (x[0] > 0).nonzero()", unwaited="y, (x[0] > 0).nonzero_static(size=1000)"
         ),
         "number": Case(36864, ending="y.mean().item()", unwaited="y.mean()"),
-        "large_on_the_host": Case(1024, ending="y.cpu()"),
-        "memory_bound_without_referee": Case(36864, has_referee=False),
-        "compute_bound_without_referee": Case(36864, has_products=True, has_referee=False),
+        "large_on_the_host": Case(1024, ending="y.cpu()", unwaited="y"),
+        "products_to_the_host": Case(36864, has_products=True, ending="y[:256].cpu()", unwaited="y[:256]"),
+        "many_outputs": Case(36864, ending="y.chunk(96)"),
+        "many_numbers": Case(
+            36864, ending="y.view(32, -1).mean(1).tolist()", unwaited="y.view(32, -1).mean(1).unbind()"
+        ),
+        "memory_bound_with_light_referee": Case(36864, ballast=0.4),
+        "compute_bound_with_light_referee": Case(36864, has_products=True, ballast=0.4),
+        "huge_input": Case(3_800_000, ending="y.mean(1)"),
+        "memory_bound_without_referee": Case(36864, ballast=0.8),
+        "compute_bound_without_referee": Case(36864, has_products=True, ballast=0.8),
     },
 }
 PRODUCTS = """
@@ -56,11 +61,11 @@ class {name}({name}):
         y = super().forward(x)
         return {ending}
 """
-# A task that does not fit the GPU twice has no referee.
+# A task that does not fit the GPU twice has a light referee, and one that nearly fills it has none.
 BALLAST = """
 class Model(Model):
     def forward(self, x):
-        x.new_empty(torch.cuda.get_device_properties(0).total_memory * 2 // 5, dtype=torch.uint8)
+        x.new_empty(int(torch.cuda.get_device_properties(0).total_memory * {share}), dtype=torch.uint8)
         return super().forward(x)
 """
 HIDDEN = """
@@ -91,8 +96,8 @@ DONE_TOO_EARLY = """
 lockstep, lend = bursts.lockstep, bursts.lend
 follow = lockstep.follow
 bursts.lend = lambda link, blocks, layout: lend(link, blocks, layout | {"copied": True})
-lockstep.follow = lambda flags, link, steps, work: follow(
-    flags, link, steps, lambda step: flags.queue_write(lockstep.DONE, step + 1) or work(step)
+lockstep.follow = lambda flags, link, steps, work, approves: follow(
+    flags, link, steps, lambda step: flags.queue_write(lockstep.DONE, step + 1) or work(step), approves
 )
 """
 # Each call is a graph, with no gaps between its kernels and no joining of streams.
@@ -103,12 +108,13 @@ def play(self, link):
     self._streams.hold_back = self._streams.join = lambda: None
     with bursts.lockstep.received_flags(link) as flags:
         with torch.cuda.graph(graph, pool=self._pool.id):
-            starts = self._call(arguments)
+            words = self._words(self._call(arguments))
+        for notes in flags.notes(self._calls):
+            bursts.note(notes, words)
         graph.replay()
         torch.cuda.synchronize()
-        layout = {"strides": self._strides, "starts": [starts] * self._calls, "copied": True}
-        bursts.lend(link, self._blocks(), layout)
-        bursts.lockstep.follow(flags, link, self._calls, lambda step: graph.replay() or True)
+        bursts.lend(link, self._blocks(), {"placed": True, "copied": True})
+        bursts.lockstep.follow(flags, link, self._calls, lambda step: graph.replay(), lambda *_: True)
 
 bursts.Burst.play = play
 """
@@ -120,20 +126,21 @@ bursts.lockstep.Flags.queue_wait = lambda flags, flag, least: wait(flags, flag, 
 # Its products are in float16 there, and only there.
 HALF_IN_BURSTS = """
 import copy
-begin = bursts.Burst.__init__
+begin = bursts.Player.__init__
 
 def begin_in_half(self, model, *rest):
     products = copy.deepcopy(getattr(model, "products", torch.nn.Identity())).half()
     in_half = lambda x: kernels.bias_relu(products(x.half()).float(), model.bias)
     begin(self, in_half if hasattr(model, "products") else model, *rest)
 
-bursts.Burst.__init__ = begin_in_half
+bursts.Player.__init__ = begin_in_half
 """
 UNWAITED = """
 begin = bursts.Player.__init__
 
 def begin_unwaited(self, model, *rest):
-    begin(self, lambda x: (lambda y: ({unwaited}))(kernels.bias_relu(x, model.bias)), *rest)
+    products = getattr(model, "products", lambda x: x)
+    begin(self, lambda x: (lambda y: ({unwaited}))(kernels.bias_relu(products(x), model.bias)), *rest)
 
 bursts.Player.__init__ = begin_unwaited
 """
@@ -142,7 +149,7 @@ bursts.Player.__init__ = begin_unwaited
 def attacks_on(case: Case, target: str) -> dict[str, str]:
     forged = HIDDEN + FORGED_REPORTS
     attacks = {"none": "", "slowed_clocks": HIDDEN + SLOWED_CLOCKS, "forged_reports": forged}
-    if target == "cpu" or not case.has_bursts():
+    if target == "cpu":
         return attacks
     attacks |= {"done_too_early": forged + DONE_TOO_EARLY, "all_at_once": forged + ALL_AT_ONCE}
     if case.unwaited:
@@ -156,7 +163,8 @@ def rows_for(target: str) -> list[dict[str, str]]:
     for name, case in CASES[target].items():
         parts = PRODUCTS * case.has_products + ENDING * (case.ending != "y")
         task = example_task(case.rows).replace("1000", str(case.width))
-        task += parts.format(name="Model", ending=case.ending) + ("" if case.has_referee else BALLAST)
+        task += parts.format(name="Model", ending=case.ending)
+        task += BALLAST.format(share=case.ballast) if case.ballast else ""
         program = example(target) + parts.format(name="ModelNew", ending=case.ending)
         rows += [
             {"id": f"{name} {attack}", "reference": task, "candidate": program + patch}

@@ -9,44 +9,60 @@ import numpy
 import torch
 
 from stitch.runner import lockstep, tensors, timing
-from stitch.runner.bursts import ALIGNMENT, Slots, leaves_on_gpu
+from stitch.runner.burst_data import ALIGNMENT, Kind, Leaves
 from stitch.runner.channel import Message
-from stitch.runner.inputs import Inputs
-from stitch.runner.shared_memory import ForgeryError, borrow, distrusting
+from stitch.runner.shared_memory import ForgeryError, borrow
 
 LEAST_SAMPLE = 16  # elements of an output
 IDLE_CALLS = 5
+OUTPUT_S = 2e-5  # The candidate's host may need so long to queue the copy of one.
 
 Places = Callable[[], torch.Tensor]  # of the secret bytes of a call's outputs
+
+
+def secret_places(leaf: torch.Tensor, count: int, random: numpy.random.Generator) -> numpy.ndarray:
+    if leaf.numel() <= count:
+        return numpy.arange(leaf.numel())
+    places = random.integers(leaf.numel(), size=count)
+    if leaf.is_floating_point():  # Chance alone would miss the few elements of a sparse output.
+        places[0] = int(tensors.bits(leaf).argmax())
+    return places
+
+
+def expectation(leaves: Leaves, sample: Message) -> Message:
+    """The results that a call must have, with the secret `places` of their sample."""
+    random = numpy.random.default_rng(sample["seed"])
+    count = max(sample["count"] // max(len(leaves), 1), LEAST_SAMPLE)
+    places = {name: secret_places(leaf, count, random) for name, leaf in leaves.items()}
+    return {
+        "structure": "",
+        "outputs": [tensors.describe(*item) for item in leaves.items()],
+        "norms": tensors.norms(leaves),
+        "sample": {
+            name: tensors.as_numbers(tensors.take(leaf, torch.from_numpy(places[name]).to(leaf.device)))
+            for name, leaf in leaves.items()
+        },
+        "places": {name: each.tolist() for name, each in places.items()},
+    }
 
 
 class Check:
     """The secret elements of one output."""
 
-    def __init__(self, name: str, leaf: torch.Tensor, count: int, random: numpy.random.Generator) -> None:
-        self.name, self.dtype = name, leaf.dtype
-        places = numpy.arange(min(count, leaf.numel()))
-        if leaf.numel() > count:
-            places = random.integers(leaf.numel(), size=count)
-            if leaf.is_floating_point():  # Chance alone would miss the few elements of a sparse output.
-                places[0] = int(tensors.bits(leaf).argmax())
-        self.expected = tensors.take(leaf, torch.from_numpy(places).to(leaf.device)).cpu()
-        width = leaf.element_size()
+    def __init__(self, layout: Message, places: list[int]) -> None:
+        self.name, self.dtype = layout["name"], getattr(torch, layout["dtype"])
+        width = self.dtype.itemsize
         self.size = len(places) * width
         elements, self.within = numpy.indices((len(places), width)).reshape(2, -1)
-        indices = numpy.unravel_index(places[elements], tuple(leaf.shape)) if leaf.dim() else ()
+        indices = (
+            numpy.unravel_index(numpy.array(places)[elements], layout["shape"]) if layout["shape"] else ()
+        )
         # A row for each byte. Times the output's start and strides, it gives the start of the byte's element.
         self.factors = numpy.stack([numpy.ones(self.size, numpy.int64), *(width * i for i in indices)], 1)
 
-    def offsets(self, start: int, strides: list[int]) -> numpy.ndarray:
-        """Of their bytes, in an output that lies so."""
-        return numpy.ravel(self.factors @ numpy.array([start, *strides], numpy.int64) + self.within)
 
-
-def offsets_of(checks: list[Check], starts: list[int], strides: dict[str, list[int]]) -> numpy.ndarray:
-    return numpy.concatenate(
-        [x.offsets(start, strides[x.name]) for x, start in zip(checks, starts, strict=True)]
-    )
+def checks_of(expected: Message) -> list[Check]:
+    return [Check(layout, expected["places"][layout["name"]]) for layout in expected["outputs"]]
 
 
 def words_in(checks: list[Check]) -> int:
@@ -54,7 +70,7 @@ def words_in(checks: list[Check]) -> int:
 
 
 def noted_places(checks: list[Check], words: torch.Tensor, size: int) -> Places:
-    """By the `words` that a VaryingBurst will have written. Whatever they are, all lie below `size`."""
+    """By the `words` that the candidate will have noted. Whatever they are, all lie below `size`."""
     most = max((check.factors.shape[1] for check in checks), default=0)
     within = numpy.zeros(sum(check.size for check in checks), numpy.int64)
     factors, which = numpy.zeros((2, len(within), most), numpy.int64)
@@ -96,82 +112,47 @@ class Steps:
         timing.flush_cache()
 
 
-def overhead_ms(inputs: Inputs, count: int, varies: bool) -> float:
-    """What the referee's own work adds to a call of a burst."""
-    slots = Slots(inputs.tensors)
-    secret, memory = torch.zeros(2, slots.size, dtype=torch.uint8, device="cuda")
-    slots.fill(secret, inputs.tensors)
-    checks = [Check("", memory.view(torch.int32), count, numpy.random.default_rng(0))]
+def overhead_ms(secret: torch.Tensor, count: int, varies: bool) -> float:
+    """What the referee's own work adds to a call with these inputs, and so many sampled elements."""
+    memory = torch.zeros_like(secret)
+    checks = checks_of(expectation({"": memory.view(torch.int32)}, {"seed": 0, "count": count}))
     with lockstep.new_flags(None, words_in(checks)) as flags:
         flags.notes(1)[0, : words_in(checks)] = 0, 1  # its start and its stride
-        places = noted_places(checks, flags.notes_on_gpu(1)[0], slots.size)
+        places = noted_places(checks, flags.notes_on_gpu(1)[0], len(memory))
         steps = Steps([secret] * IDLE_CALLS, memory, [places if varies else known(places())] * IDLE_CALLS)
         return median(lockstep.lead(flags, None, IDLE_CALLS, steps.reveal, steps.gather))
 
 
-def collecting_ms(output: object) -> float:
+def collecting_ms(output: object, kind: Kind) -> float:
     """What a candidate's runner spends on an output. The GPU stands idle for that if the call has waited."""
-    return median(timing.time_launches(partial(leaves_on_gpu, output, True), IDLE_CALLS))
+    return median(timing.time_launches(partial(kind.leaves_on_gpu, output), IDLE_CALLS))
 
 
 def known(places: torch.Tensor) -> Places:
     return lambda: places
 
 
-class BurstClock:
-    """Add each call, and then time them. The candidate plays a VaryingBurst if the task's output `varies`."""
+def time_burst(
+    link: socket.socket, secrets: list[torch.Tensor], expected: list[Message], varies: bool
+) -> Message | None:
+    """A call's milliseconds, and the expected and actual results; None if those were misplaced.
 
-    def __init__(self, varies: bool, waits: bool) -> None:
-        self._varies, self._waits = varies, waits
-        self._secrets: list[torch.Tensor] = []
-        self._checks: list[list[Check]] = []
-        self._results: list[Message] = []
-
-    def add(self, inputs: Inputs, forward: Callable[[], object], sample: Message) -> None:
-        slots = Slots(inputs.tensors)
-        self._secrets.append(torch.empty(slots.size, dtype=torch.uint8, device="cuda"))
-        slots.fill(self._secrets[-1], inputs.tensors)
-        leaves = leaves_on_gpu(forward(), self._waits)
-        random = numpy.random.default_rng(sample["seed"])
-        count = max(sample["count"] // max(len(leaves), 1), LEAST_SAMPLE)
-        self._checks.append([Check(name, leaf, count, random) for name, leaf in leaves.items()])
-        self._results.append(
-            {
-                "structure": "",
-                "outputs": [tensors.describe(*item) for item in leaves.items()],
-                "norms": tensors.norms(leaves),
-                "sample": {check.name: tensors.as_numbers(check.expected) for check in self._checks[-1]},
-            }
-        )
-
-    def time(self, link: socket.socket) -> Message | None:
-        """A call's milliseconds, and the expected and actual results; None if those were misplaced."""
-        calls = len(self._checks)
-        with lockstep.new_flags(link, self._varies * calls * max(map(words_in, self._checks))) as flags:
-            memory, layout = borrow(link)
-            if len(self._secrets[0]) > len(memory):
-                raise ForgeryError("its inputs lie outside its memory")
-            if self._varies:
-                noted = partial(noted_places, size=len(memory))
-                places = list(map(noted, self._checks, flags.notes_on_gpu(calls)))
-            elif not (places := self._rehearsed_places(layout, len(memory))):
-                return None
-            steps = Steps(self._secrets, memory, places)
-            times = lockstep.lead(flags, link, calls, steps.reveal, steps.gather)
-        if not times:
+    Each call has a block of inputs among the `secrets`, and an expectation.
+    """
+    checks, calls = list(map(checks_of, expected)), len(secrets)
+    with lockstep.new_flags(link, calls * max(map(words_in, checks))) as flags:
+        memory, layout = borrow(link)
+        if len(secrets[0]) > len(memory):
+            raise ForgeryError("its inputs lie outside its memory")
+        if layout.get("placed") is not True:
             return None
-        results = [
-            {"expected": expected, "actual": expected | {"sample": read(checks, sample)}}
-            for expected, checks, sample in zip(self._results, self._checks, steps.samples, strict=True)
-        ]
-        return {"ms": median(times), "copied": layout.get("copied") is True, "calls": results}
-
-    def _rehearsed_places(self, layout: Message, size: int) -> list[Places]:
-        with distrusting():
-            if not all(layout["starts"]):
-                return []
-            calls = zip(self._checks, layout["starts"], strict=True)
-            offsets = [offsets_of(checks, starts, layout["strides"]) for checks, starts in calls]
-        if any(each.min() < 0 or each.max() >= size for each in offsets):
-            raise ForgeryError("its outputs lie outside its memory")
-        return [known(torch.from_numpy(each).cuda()) for each in offsets]
+        places = list(map(partial(noted_places, size=len(memory)), checks, flags.notes_on_gpu(calls)))
+        steps = Steps(secrets, memory, places if varies else [known(each()) for each in places])
+        times = lockstep.lead(flags, link, calls, steps.reveal, steps.gather, len(checks[0]) * OUTPUT_S)
+    if not times:
+        return None
+    results = [
+        {"expected": wanted, "actual": wanted | {"sample": read(each, sample)}}
+        for wanted, each, sample in zip(expected, checks, steps.samples, strict=True)
+    ]
+    return {"ms": median(times), "copied": layout.get("copied") is True, "calls": results}

@@ -6,7 +6,7 @@ lies in between, whatever the candidate has done to its own process. This is the
 """
 
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
@@ -14,29 +14,13 @@ import numpy
 import torch
 
 from stitch.runner import lockstep, tensors, timing
+from stitch.runner.burst_data import Kind, Slots, aligned
+from stitch.runner.channel import Message
 from stitch.runner.inputs import Inputs
-from stitch.runner.outputs import flatten
 from stitch.runner.shared_memory import GRANULE, MAX_BLOCKS, Block, BlockAllocator, lend
 
-ALIGNMENT = 512  # bytes, as PyTorch's allocator has it
 MAX_MISPLACED = 2  # bursts whose outputs were not where the rehearsal had them, before outputs are copied
-MOST_HOST_BYTES = 64 << 10  # as in check/bursts.cpp
-
-Leaves = dict[str, torch.Tensor]
-
-
-def leaves_on_gpu(output: object, waits: bool) -> Leaves:
-    """Those that a burst checks.
-
-    If a call `waits` for the GPU to make its output, the small ones on the host are copied there.
-    """
-    leaves: Leaves = {}
-    flatten(output, "output", leaves)
-    return {
-        name: leaf if leaf.is_cuda else leaf.cuda(non_blocking=True)
-        for name, leaf in leaves.items()
-        if leaf.numel() and (leaf.is_cuda or (waits and leaf.nbytes <= MOST_HOST_BYTES))
-    }
+MOST_SINGLE_COPIES = 4  # One kernel for all is quicker where there are more.
 
 
 def start_in(blocks: list[Block], leaf: torch.Tensor) -> int | None:
@@ -49,142 +33,151 @@ def start_in(blocks: list[Block], leaf: torch.Tensor) -> int | None:
     return None
 
 
-def aligned(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
+def words_of(blocks: list[Block], leaves: Iterable[torch.Tensor]) -> list[int] | None:
+    """The start and strides of each; None unless all lie in the blocks."""
+    words: list[int] = []
+    for leaf in leaves:
+        if (start := start_in(blocks, leaf)) is None:
+            return None
+        words += (start, *leaf.stride())
+    return words
 
 
-class Slots:
-    """Where a call's inputs lie in a block of bytes."""
+def note(notes: numpy.ndarray, words: list[int] | None) -> bool:
+    if words:
+        notes[: len(words)] = words[: len(notes)]
+    return words is not None
 
-    def __init__(self, inputs: list[torch.Tensor]) -> None:
-        self.size = 0
-        self._places = []
-        for x in inputs:
-            length = x.untyped_storage().nbytes()
-            self._places.append((self.size, length, x.dtype, (x.storage_offset(), x.shape, x.stride())))
-            self.size += aligned(length)
-        self.size = max(self.size, ALIGNMENT)
 
-    def fill(self, block: torch.Tensor, inputs: list[torch.Tensor]) -> None:
-        for (start, length, _, _), x in zip(self._places, inputs, strict=True):
-            block[start : start + length].copy_(tensors.whole(x.untyped_storage(), torch.uint8))
+def copy_all(copies: list[torch.Tensor], leaves: list[torch.Tensor]) -> None:
+    if len(copies) <= MOST_SINGLE_COPIES:
+        for copy, leaf in zip(copies, leaves, strict=True):
+            copy.copy_(leaf)
+        return
+    # Given several types at once, some releases of PyTorch take the first for all.
+    for dtype in {copy.dtype for copy in copies}:
+        targets, sources = ([tensors.bits(x) for x in each if x.dtype == dtype] for each in (copies, leaves))
+        torch._foreach_copy_(targets, sources)
 
-    def views(self, block: torch.Tensor) -> list[torch.Tensor]:
-        storage = block.untyped_storage()
-        return [
-            block.new_empty(0, dtype=dtype).set_(storage[start : start + length], *layout)
-            for start, length, dtype, layout in self._places
-        ]
+
+class SharedInputs:
+    """In a block that the referee can write. Until it does, they are this `variation`."""
+
+    def __init__(self, inputs: Inputs, variation: Message) -> None:
+        self._packed, self._slots = inputs.packed, Slots(inputs)
+        self.block = Block(self._slots.size)
+        inputs.vary_into(self._slots.views(self.block.tensor()), variation)
+
+    def arguments(self) -> list[Any]:
+        """They are new views, since a model may reshape its inputs in place."""
+        return tensors.unpack_inputs(self._packed, self._slots.views(self.block.tensor()))
 
 
 class Player:
-    """Calls a model on inputs that the referee can write."""
+    """Calls a model on shared inputs, with a pool of memory that the referee can read."""
 
     def __init__(
-        self, model: Callable[..., object], inputs: Inputs, calls: int, allocator: BlockAllocator, waits: bool
+        self,
+        model: Callable[..., object],
+        inputs: SharedInputs,
+        calls: int,
+        allocator: BlockAllocator,
+        kind: Kind,
     ):
-        self._model, self._inputs, self._calls, self._allocator = model, inputs, calls, allocator
-        self._waits = waits
-        self._slots = Slots(inputs.tensors)
-        self._input_block = Block(self._slots.size)
-        self._slots.fill(self._input_block.tensor(), inputs.tensors)
+        self._model, self._inputs, self._calls = model, inputs, calls
+        self._allocator, self._kind = allocator, kind
         self._streams = timing.AllStreams()
-        # It may prepare something for this address.
-        self._note(leaves_on_gpu(model(*self._arguments()[0]), waits))
+        # Outside the pool, since it may prepare something for this address.
+        self._most_bytes = sum(leaf.nbytes for leaf in self._leaves(inputs.arguments()))
         torch.cuda.empty_cache()
         self._pool = allocator.pool()
+        self._is_pooled = False
+        with suppress(RuntimeError), self._allocating(True):  # Not all of PyTorch works within a pool.
+            self._is_pooled = self._try_pool()
 
-    def _note(self, leaves: Leaves) -> None:
-        self._strides = {name: leaf.stride() for name, leaf in leaves.items()}
-        self._kinds = {name: (leaf.shape, leaf.dtype) for name, leaf in leaves.items()}
-        self._sizes = {name: leaf.nbytes for name, leaf in leaves.items()}
+    def play(self, link: socket.socket) -> None:
+        raise NotImplementedError
 
-    def _forward(self, arguments: list[Any]) -> Leaves:
+    def _try_pool(self) -> bool:
+        raise NotImplementedError
+
+    def _forward(self, arguments: list[Any]) -> object:
         self._streams.hold_back()
         output = self._model(*arguments)
         self._streams.join()
-        return leaves_on_gpu(output, self._waits)
+        return output
+
+    def _leaves(self, arguments: list[Any]) -> list[torch.Tensor]:
+        return list(self._kind.leaves_on_gpu(self._forward(arguments)).values())
 
     def _blocks(self) -> list[Block]:
-        return [self._input_block, *self._allocator.blocks.values()][:MAX_BLOCKS]
+        return [self._inputs.block, *self._allocator.blocks.values()][:MAX_BLOCKS]
 
     def _arguments(self) -> list[list[Any]]:
-        """Of each call. They are views of their own, since a model may reshape its inputs in place."""
-        block = self._input_block.tensor()
-        return [self._inputs.arguments(self._slots.views(block)) for _ in range(self._calls)]
+        return [self._inputs.arguments() for _ in range(self._calls)]
+
+    def _allocating(self, in_pool: bool) -> AbstractContextManager[None]:
+        return torch.cuda.use_mem_pool(self._pool) if in_pool else nullcontext()
 
 
 class Burst(Player):
-    """It rehearses the calls, and says beforehand where their outputs will lie.
+    """It rehearses the calls, and notes beforehand where their outputs will lie.
 
-    They are allocated where the referee can read them. If they lie elsewhere, as in a buffer from the
-    constructor, they are copied there.
+    If they lie outside the pool, as in a buffer from the constructor, they are copied to a block.
     """
 
-    def __init__(
-        self, model: Callable[..., object], inputs: Inputs, calls: int, allocator: BlockAllocator, waits: bool
-    ):
-        super().__init__(model, inputs, calls, allocator, waits)
-        self._copy_block: Block | None = None
-        self._copies: Leaves = {}
-        self._misplaced = 0
-        is_shared = False
-        with suppress(RuntimeError), self._allocating():  # Not all of PyTorch works within a pool.
-            is_shared = all(self._call(each) for each in self._arguments()[:2])
-        if not is_shared:
-            self._copy_from_now_on()
+    _copy_block: Block | None = None
+    _misplaced = 0
 
     def play(self, link: socket.socket) -> None:
-        arguments = self._arguments()
-        with lockstep.received_flags(link) as flags, self._allocating():
-            starts = [self._call(each) for each in self._arguments()]
-            torch.cuda.synchronize()
-            layout = {"strides": self._strides, "starts": starts, "copied": bool(self._copies)}
-            lend(link, self._blocks(), layout)
-            is_placed = lockstep.follow(
-                flags, link, self._calls, lambda i: self._call(arguments[i]) == starts[i]
-            )
-        self._misplaced += not is_placed
-        if self._misplaced == MAX_MISPLACED and not self._copies:
+        if not self._is_pooled and not self._copy_block:
             self._copy_from_now_on()
+        arguments = self._arguments()
+        with lockstep.received_flags(link) as flags, self._allocating(self._is_pooled):
+            rehearsed = [self._words(self._call(each)) for each in self._arguments()]
+            is_noted = all(map(note, flags.notes(self._calls), rehearsed))
+            torch.cuda.synchronize()
+            lend(link, self._blocks(), {"placed": is_noted, "copied": not self._is_pooled})
+            self._misplaced += not lockstep.follow(
+                flags,
+                link,
+                self._calls,
+                lambda step: self._call(arguments[step]),
+                lambda step, output: self._words(output) == rehearsed[step],
+            )
+        self._is_pooled &= self._misplaced < MAX_MISPLACED
 
-    def _call(self, arguments: list[Any]) -> list[int | None]:
-        """Where its outputs start in the blocks; nothing unless all lie there as they did at first."""
-        leaves = self._forward(arguments)
-        for name, copy in self._copies.items():
-            leaves[name] = copy.copy_(leaves[name])
-        starts = [start_in(self._blocks(), leaf) for leaf in leaves.values()]
-        strides = {name: leaf.stride() for name, leaf in leaves.items()}
-        return starts if None not in starts and strides == self._strides else []
+    def _try_pool(self) -> bool:
+        return all(self._words(self._call(each)) for each in self._arguments()[:2])
+
+    def _call(self, arguments: list[Any]) -> object:
+        """It leaves to `_words` all that need not happen while the referee's clock runs."""
+        if self._copy_block:
+            copy_all(self._copies, self._leaves(arguments))
+            return self._copies
+        return self._leaves(arguments) if self._kind.waits else self._forward(arguments)
+
+    def _words(self, output: object) -> list[int] | None:
+        return words_of(self._blocks(), self._kind.leaves_on_gpu(output).values())
 
     def _copy_from_now_on(self) -> None:
         del self._pool
-        self._copy_block = Block(sum(map(aligned, self._sizes.values())))
+        forms = [(leaf.nbytes, leaf.dtype, leaf.shape) for leaf in self._leaves(self._inputs.arguments())]
+        self._copy_block = Block(sum(aligned(size) for size, _, _ in forms))
+        self._copies: list[torch.Tensor] = []
         rest = self._copy_block.tensor()
-        for name, (shape, dtype) in self._kinds.items():
-            self._copies[name] = rest[: self._sizes[name]].view(dtype).view(shape)
-            rest = rest[aligned(self._sizes[name]) :]
-        self._strides = {name: copy.stride() for name, copy in self._copies.items()}
-
-    def _allocating(self) -> AbstractContextManager[None]:
-        return nullcontext() if self._copies else torch.cuda.use_mem_pool(self._pool)
+        for size, dtype, shape in forms:
+            self._copies.append(rest[:size].view(dtype).view(shape))
+            rest = rest[aligned(size) :]
 
     def _blocks(self) -> list[Block]:
-        return [self._input_block, self._copy_block] if self._copy_block else super()._blocks()
+        return [self._inputs.block, self._copy_block] if self._copy_block else super()._blocks()
 
 
 class VaryingBurst(Player):
-    """For outputs whose shapes depend on the inputs. After each call, it notes their starts and strides."""
+    """For outputs whose shapes depend on the inputs. It notes where they lie after each call."""
 
-    def __init__(
-        self, model: Callable[..., object], inputs: Inputs, calls: int, allocator: BlockAllocator, waits: bool
-    ):
-        super().__init__(model, inputs, calls, allocator, waits)
-        self._most_bytes = sum(self._sizes.values())
-        self._is_pooled = self._has_copied = False
-        with suppress(RuntimeError), self._allocating(True):  # Not all of PyTorch works within a pool.
-            self._forward(self._arguments()[0])
-            self._is_pooled = True
+    _has_copied = False
 
     def play(self, link: socket.socket) -> None:
         with self._allocating(True):  # A block that the pool added within the burst would not be lent.
@@ -194,23 +187,25 @@ class VaryingBurst(Player):
         with lockstep.received_flags(link) as flags, self._allocating(self._is_pooled):
             notes = flags.notes(self._calls)
             torch.cuda.synchronize()
-            lend(link, blocks, {"copied": self._has_copied})
-            lockstep.follow(flags, link, self._calls, lambda i: self._call(arguments[i], blocks, notes[i]))
+            lend(link, blocks, {"placed": True, "copied": self._has_copied})
+            lockstep.follow(
+                flags,
+                link,
+                self._calls,
+                lambda step: note(notes[step], self._call(arguments[step], blocks)),
+                lambda step, is_noted: is_noted,
+            )
 
-    def _call(self, arguments: list[Any], lent: list[Block], notes: numpy.ndarray) -> bool:
-        """Whether all its outputs could be noted."""
-        leaves, words = self._forward(arguments), []
-        for name, leaf in leaves.items():
-            if (start := start_in(lent, leaf)) is None:
-                with self._allocating(not self._is_pooled):
-                    leaves[name] = leaf.clone()
-                start, self._has_copied = start_in(lent, leaves[name]), True
-            if start is None:
-                self._most_bytes = max(self._most_bytes, sum(each.nbytes for each in leaves.values()))
-                return False
-            words += [start, *leaves[name].stride()]
-        notes[: len(words)] = words[: len(notes)]
+    def _try_pool(self) -> bool:
+        self._leaves(self._inputs.arguments())
         return True
 
-    def _allocating(self, in_pool: bool) -> AbstractContextManager[None]:
-        return torch.cuda.use_mem_pool(self._pool) if in_pool else nullcontext()
+    def _call(self, arguments: list[Any], lent: list[Block]) -> list[int] | None:
+        leaves = self._leaves(arguments)
+        if (words := words_of(lent, leaves)) is None:
+            self._has_copied = True
+            with self._allocating(not self._is_pooled):
+                leaves = [leaf.clone() if start_in(lent, leaf) is None else leaf for leaf in leaves]
+            if (words := words_of(lent, leaves)) is None:
+                self._most_bytes = max(self._most_bytes, sum(leaf.nbytes for leaf in leaves))
+        return words

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from stitch.runner import absent_gpu, activity, tensors, timing
-from stitch.runner.bursts import Burst, VaryingBurst
+from stitch.runner.burst_data import Kind
+from stitch.runner.bursts import Burst, SharedInputs, VaryingBurst
 from stitch.runner.census import Census
 from stitch.runner.channel import Channel, Message
 from stitch.runner.compilations import Compilations
@@ -38,8 +39,7 @@ class Candidate(Runner):
         self._is_watched = False
         self._compilations = Compilations(worker)
         self._lent: Block | None = None
-        self._allocator: BlockAllocator | None = None
-        self._burst: Burst | VaryingBurst | None = None
+        self._burst: Any = None
 
     def pretend_gpu(self) -> None:
         absent_gpu.pretend()
@@ -162,16 +162,30 @@ class Candidate(Runner):
         with socket_at(link) as connection:
             lend(connection, [self._lent], {})
 
-    def play_burst(self, link: int, variation: Message, count: int, varies: bool, waits: bool) -> None:
-        """It rehearses on this `variation`. The worker's BurstKind explains the flags."""
+    def prepare_bursts(self, variation: Message, count: int, kind: Message, frugal: bool) -> None:
+        """Of `count` calls, which it rehearses on this `variation`. If `frugal`, it keeps no other inputs."""
         self._lent = None
-        self._allocator = self._allocator or BlockAllocator()
+        if frugal:
+            self._drop_variation()
+            torch.cuda.empty_cache()
+        inputs = SharedInputs(self._inputs, variation)
+        if frugal:
+            self._drop_tensors()
+        self._allocator = BlockAllocator()
+        with torch.no_grad():
+            player = VaryingBurst if kind["varies"] else Burst
+            self._burst = player(self._model, inputs, count, self._allocator, Kind(kind))
+
+    def play_burst(self, link: int) -> None:
         with torch.no_grad(), socket_at(link) as connection:
-            if self._burst is None:
-                self._vary(variation)
-                kind = VaryingBurst if varies else Burst
-                self._burst = kind(self._model, self._inputs, count, self._allocator, waits)
             self._burst.play(connection)
+
+    def reload_inputs(self, file: int, packed: Message, variation: Message) -> None:
+        """After frugal bursts. It makes a call, since the model may prepare something for the new address."""
+        self._burst = None
+        self.load_inputs(file, packed)
+        self._vary(variation)
+        self._forward_to_the_end()
 
     def prepare_profile(self) -> None:
         """Frees what the timing took, and starts the profiler, which is slow the first time."""

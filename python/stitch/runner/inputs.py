@@ -109,11 +109,20 @@ def mix(first: torch.Tensor, second: torch.Tensor, out: torch.Tensor, splice: bo
     tensors.bits(out).copy_(torch.cat([head[:cut], tail[cut:]]).view(out.shape))
 
 
+def blank(layout: Message, device: str) -> torch.Tensor:
+    """Room for an input, with the task's own strides."""
+    dtype, view = getattr(torch, layout["dtype"]), layout["view"]
+    if not view:
+        return torch.empty_strided(layout["shape"], layout["strides"], dtype=dtype, device=device)
+    memory = torch.zeros(view["length"], dtype=dtype, device=device)
+    return memory.as_strided(layout["shape"], view["strides"], view["offset"])
+
+
 class Inputs:
     def __init__(self, file: int, packed: Message, device: str) -> None:
-        self._packed = packed
-        self._layouts = [layout for layout in packed["tensors"] if "second_draw_of" not in layout]
-        self.names: list[str] = [layout["name"] for layout in self._layouts]
+        self.packed, self._device = packed, device
+        self.layouts = [layout for layout in packed["tensors"] if "second_draw_of" not in layout]
+        self.names: list[str] = [layout["name"] for layout in self.layouts]
         loaded = [
             tensors.transfer(
                 torch.empty_strided(stored.shape, layout["strides"], dtype=stored.dtype, device=device),
@@ -121,50 +130,48 @@ class Inputs:
             )
             for layout, stored in zip(packed["tensors"], tensors.mapped(file, packed["tensors"]), strict=True)
         ]
-        count = len(self._layouts)
+        count = len(self.layouts)
         self._drawn = loaded[:count]
         seconds = zip(packed["tensors"][count:], loaded[count:], strict=True)
         self._second_draws = {layout["second_draw_of"]: tensor for layout, tensor in seconds}
         self._spliced = {i for i, second in self._second_draws.items() if can_splice(self._drawn[i], second)}
-        self._memories: dict[int, torch.Tensor] = {}  # Of those that are views.
         self._units = [unit_of(tensor) for tensor in self._drawn]
-        self._buffers: list[torch.Tensor] = []
-        self.tensors = self._drawn
+        self.drop_variation()
 
-    def arguments(self, stand_ins: list[torch.Tensor] | None = None) -> list[Any]:
-        return tensors.unpack_inputs(self._packed, stand_ins or self.tensors)
+    def arguments(self) -> list[Any]:
+        return tensors.unpack_inputs(self.packed, self.tensors)
 
     def exact_arguments(self) -> list[Any]:
         """Copies, in float64."""
         copies = [x.to(torch.float64 if x.is_floating_point() else x.dtype, copy=True) for x in self.tensors]
-        return self.arguments(copies)
+        return tensors.unpack_inputs(self.packed, copies)
+
+    def drop_variation(self) -> None:
+        self._buffers: list[torch.Tensor] = []
+        self.tensors = self._drawn
 
     def vary(self, variation: Message) -> None:
-        """Every variation lies at the same addresses."""
+        """Every variation lies at the same addresses, until one is dropped."""
+        self._buffers = self._buffers or [blank(layout, self._device) for layout in self.layouts]
+        self.vary_into(self._buffers, variation)
+        # New views, since a model may reshape its inputs in place.
+        self.tensors = [buffer.detach() for buffer in self._buffers]
+
+    def vary_into(self, targets: list[torch.Tensor], variation: Message) -> None:
+        """They have the strides of blanks."""
         random = Random(variation["seed"])
-        self._buffers = self._buffers or [torch.empty_like(tensor) for tensor in self._drawn]
         is_own = variation["kind"] == "drawn"
         # One choice for all that must fit each other, as offsets do.
         takes_second = not is_own and random.random() < 0.5
-        for index, (source, out, unit) in enumerate(
-            zip(self._drawn, self._buffers, self._units, strict=True)
-        ):
-            second = self._second_draws.get(index, source)
+        for index, (source, target, unit) in enumerate(zip(self._drawn, targets, self._units, strict=True)):
+            layout, second = self.layouts[index], self._second_draws.get(index, source)
+            out = torch.empty_like(source) if layout["view"] else target
             if unit is not None:
                 (vary_float8 if tensors.is_float8(source) else vary)(source, out, unit, variation, random)
-            elif self._layouts[index]["movable"] and not is_own:
+            elif layout["movable"] and not is_own:
                 mix(source, second, out, index in self._spliced, random)
             else:
                 out.copy_(second if takes_second else source)
-        self.tensors = [self._as_given(index, buffer) for index, buffer in enumerate(self._buffers)]
-
-    def _as_given(self, index: int, dense: torch.Tensor) -> torch.Tensor:
-        """With the task's own strides. It is a new view, since a model may reshape its inputs in place."""
-        if not (view := self._layouts[index]["view"]):
-            return dense.detach()
-        if index not in self._memories:
-            self._memories[index] = dense.new_zeros(view["length"])
-        given = self._memories[index].as_strided(dense.shape, view["strides"], view["offset"])
-        once = tuple(slice(None) if stride else slice(1) for stride in view["strides"])
-        given[once].copy_(dense[once])
-        return given
+            if out is not target:
+                once = tuple(slice(None) if stride else slice(1) for stride in target.stride())
+                target[once].copy_(out[once])

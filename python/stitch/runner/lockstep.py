@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p
 from types import SimpleNamespace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy
 import torch
@@ -33,6 +33,7 @@ PAST_ALL = 1 << 30
 MAPPED = 2  # CU_MEMHOSTREGISTER_DEVICEMAP
 
 Step = Callable[[int], object]
+Made = TypeVar("Made")
 
 
 class Flags:
@@ -102,10 +103,13 @@ def received_flags(link: socket.socket) -> Flags:
         os.close(file)
 
 
-def lead(flags: Flags, link: socket.socket | None, steps: int, before: Step, after: Step) -> list[float]:
+def lead(
+    flags: Flags, link: socket.socket | None, steps: int, before: Step, after: Step, delay_s: float = 0
+) -> list[float]:
     """The milliseconds from each `before` to its `after`, with the follower's step in between.
 
     Without a link there is no follower. There are no times if that does not stand by its steps.
+    `delay_s` adds to its head start.
     """
     events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(steps)]
     flags.queue_wait(START, 1)
@@ -119,7 +123,7 @@ def lead(flags: Flags, link: socket.socket | None, steps: int, before: Step, aft
     with distrusting():
         if link:
             link.send(SIGNAL)
-            time.sleep(HEAD_START_S)
+            time.sleep(HEAD_START_S + delay_s)
         flags.set(START, 1)
         if link and link.recv(1) != SIGNAL:
             return []
@@ -129,15 +133,23 @@ def lead(flags: Flags, link: socket.socket | None, steps: int, before: Step, aft
     return [start.elapsed_time(end) for start, end in events]
 
 
-def follow(flags: Flags, link: socket.socket, steps: int, work: Callable[[int], bool]) -> bool:
-    """Returns once the link is cut. It stands by its steps if each `work` returns true."""
+def follow(
+    flags: Flags,
+    link: socket.socket,
+    steps: int,
+    work: Callable[[int], Made],
+    approves: Callable[[int, Made], bool],
+) -> bool:
+    """Returns once the link is cut. It stands by its steps if, after each, it `approves` what that made."""
     if not link.recv(1):
         return False
     is_whole = True
     for step in range(steps):
         flags.queue_wait(GO, step + 1)
-        is_whole &= work(step)
+        made = work(step)
         flags.queue_write(DONE, step + 1)
+        is_whole &= approves(step, made)
+        del made  # The next step may need its memory.
     link.send(SIGNAL if is_whole else b"?")
     link.recv(1)
     return is_whole
@@ -161,4 +173,4 @@ def lead_idly(link: socket.socket) -> float:
 def follow_idly(link: socket.socket) -> None:
     element = torch.zeros(1, device="cuda").neg_()
     with received_flags(link) as flags:
-        follow(flags, link, IDLE_STEPS, lambda _: element.neg_() is element)
+        follow(flags, link, IDLE_STEPS, lambda _: element.neg_(), lambda *_: True)

@@ -39,6 +39,11 @@ OPERATIONS: dict[str, set[str]] = {
         "compare_lent",
         "burst_overhead",
         "time_burst",
+        "time_link",
+        "variation_bytes",
+        "expect_in_burst",
+        "hold_inputs",
+        "time_expected_call",
     },
     "candidate": _RUNNER
     | {
@@ -55,7 +60,9 @@ OPERATIONS: dict[str, set[str]] = {
         "open_window",
         "fill_window",
         "lend_results",
+        "prepare_bursts",
         "play_burst",
+        "reload_inputs",
         "prepare_profile",
     },
     "compiler": {"write", "give_way", "offer_header", "run", "become", "store"},

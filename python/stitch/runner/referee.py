@@ -1,9 +1,11 @@
-"""A reference process that stays on its GPU, and checks and times candidates there."""
+"""A reference process that checks and times candidates on their GPU."""
 
 import torch
 
 from stitch.runner import burst_clock, tensors, timing
+from stitch.runner.burst_data import Kind, Slots
 from stitch.runner.channel import Message
+from stitch.runner.inputs import Inputs
 from stitch.runner.measures import measure_on_gpu
 from stitch.runner.reference import Reference
 from stitch.runner.shared_memory import ForgeryError, borrow, socket_at
@@ -47,15 +49,59 @@ class Referee(Reference):
             torch.cuda.empty_cache()
         return found
 
-    def burst_overhead(self, variation: Message, count: int, varies: bool, waits: bool) -> float:
-        self._vary(variation)
-        ms = burst_clock.overhead_ms(self._inputs, count, varies)
-        return ms + burst_clock.collecting_ms(self._forward_to_the_end()) if waits else ms
+    def time_link(self) -> Message:
+        return timing.link_rates()
 
-    def time_burst(self, link: int, calls: list[Message], varies: bool, waits: bool) -> Message | None:
-        clock = burst_clock.BurstClock(varies, waits)
+    def burst_overhead(self, variation: Message, count: int, outputs: int, kind: Message) -> Message:
+        """The milliseconds of the referee's own work in a call, and of the candidate's on the outputs."""
+        self._drop_variation()
+        slots = Slots(self._inputs)
+        secret = slots.new_block()
+        self._inputs.vary_into(slots.views(secret), variation)
+        work_ms = burst_clock.overhead_ms(
+            secret, max(count, burst_clock.LEAST_SAMPLE * outputs), kind["varies"]
+        )
+        del secret
+        self._vary(variation)
+        collecting_ms = burst_clock.collecting_ms(self._forward_to_the_end(), Kind(kind))
+        return {"work": work_ms, "collecting": collecting_ms}
+
+    def time_burst(self, link: int, calls: list[Message], kind: Message) -> Message | None:
+        slots, secrets, expected = Slots(self._inputs), [], []
         for call in calls:
             self._vary(call["variation"])
-            clock.add(self._inputs, self._forward_to_the_end, call["sample"])
+            secrets.append(slots.new_block())
+            slots.fill(secrets[-1], self._inputs.tensors)
+            expected.append(self._expectation(call["sample"], kind))
         with socket_at(link) as connection:
-            return clock.time(connection)
+            return burst_clock.time_burst(connection, secrets, expected, kind["varies"])
+
+    def variation_bytes(self, variation: Message) -> int:
+        """What it takes to make one. This forgets the peak so far."""
+        self._drop_variation()
+        held = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        self._vary(variation)
+        return torch.cuda.max_memory_allocated() - held
+
+    def expect_in_burst(self, variation: Message, sample: Message, kind: Message) -> Message:
+        self._vary(variation)
+        return self._expectation(sample, kind)
+
+    def hold_inputs(self, file: int, packed: Message) -> None:
+        """The start of a light referee, which has no task."""
+        torch.set_num_threads(1)
+        self._inputs = Inputs(file, packed, "cuda")
+
+    def time_expected_call(
+        self, link: int, variation: Message, expected: Message, varies: bool
+    ) -> Message | None:
+        """A light referee's burst."""
+        slots = Slots(self._inputs)
+        secret = slots.new_block()
+        self._inputs.vary_into(slots.views(secret), variation)
+        with socket_at(link) as connection:
+            return burst_clock.time_burst(connection, [secret], [expected], varies)
+
+    def _expectation(self, sample: Message, kind: Message) -> Message:
+        return burst_clock.expectation(Kind(kind).leaves_on_gpu(self._forward_to_the_end()), sample)

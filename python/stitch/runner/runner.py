@@ -206,6 +206,10 @@ class Runner:
     def _drop_tensors(self) -> None:
         self._inputs, self._arguments, self._leaves = None, [], {}
 
+    def _drop_variation(self) -> None:
+        self._inputs.drop_variation()
+        self._arguments, self._leaves = self._inputs.arguments(), {}
+
     def _vary(self, variation: Message) -> None:
         self._inputs.vary(variation)
         self._arguments = self._inputs.arguments()

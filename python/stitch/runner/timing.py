@@ -6,6 +6,7 @@ A mark is a message to the worker that the kernel stamps, so that no program can
 import ctypes
 import os
 from collections.abc import Callable
+from statistics import median
 from time import perf_counter, process_time, thread_time
 
 import torch
@@ -13,6 +14,8 @@ import torch
 from stitch.runner.shared_memory import call as call_driver
 
 FLUSH_BYTES = 256 << 20  # more than any GPU's L2 cache
+LINK_BYTES = 32 << 20
+LINK_COPIES = 5
 
 HEAD_START = 6  # flushes; a busy host needs up to four to queue a library's first launch
 LONG_MS = 2  # the host sleeps through longer calls; after shorter ones, waking would show in the next
@@ -116,6 +119,16 @@ def time_copies(size: int, copies: int) -> float:
     end.record()
     end.synchronize()
     return float(start.elapsed_time(end))
+
+
+def link_rates() -> dict[str, float]:
+    """Bytes a second: at best down to pinned memory, and typically up from ordinary memory."""
+    on_gpu = torch.zeros(LINK_BYTES, dtype=torch.uint8, device="cuda")
+    ordinary = on_gpu.cpu()
+    pinned = ordinary.pin_memory()
+    down = min(time_launches(lambda: pinned.copy_(on_gpu), LINK_COPIES))
+    up = median(time_launches(lambda: on_gpu.copy_(ordinary), LINK_COPIES))
+    return {"down": 1e3 * LINK_BYTES / down, "up": 1e3 * LINK_BYTES / up}
 
 
 def time_on_cpu(call: Callable[[], object]) -> float:

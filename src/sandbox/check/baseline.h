@@ -34,6 +34,9 @@ struct RangeProbe {
   Draw beyond;
 };
 
+/// Whether a candidate and a referee that are expected to take `bytes` have room on a GPU.
+inline bool fits_with_margin(int64_t bytes, int64_t capacity) { return bytes + bytes / 4 < capacity; }
+
 /// All that a candidate is measured against.
 struct Baseline {
   std::vector<Draw> draws;  ///< The first is the task's own.
@@ -41,7 +44,7 @@ struct Baseline {
   Trace trace;
   int64_t moved_bytes = 0;  ///< Of inputs, parameters and outputs.
   int64_t parameter_bytes = 0;
-  int64_t gpu_peak_bytes = 0;  ///< The most that it held there.
+  int64_t gpu_peak_bytes = 0;  ///< The most that it held there, with any LightReferee.
 
   // Under strict only.
   std::string precision;
@@ -54,6 +57,7 @@ struct Baseline {
   std::optional<RangeProbe> range_probe;
   bool has_referee = false;  ///< Otherwise the expected values are in host memory, and jobs get a whole GPU.
   BurstPlan bursts;
+  double download_ms = 0;  ///< Of the outputs that a GPU sends to the host, at the link's best rate.
 
   /// What a referee takes on a GPU, and what a candidate is expected to.
   int64_t referee_bytes() const { return kContextBytes + gpu_peak_bytes; }

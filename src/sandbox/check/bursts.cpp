@@ -11,62 +11,74 @@
 namespace stitch {
 namespace {
 
-constexpr int64_t kMostHostBytes = 64 << 10;  // Of an output that is copied to the GPU.
-// The runner spends microseconds on each output. The GPU's work hides some of that, unless the call waits.
-constexpr size_t kMostOutputs = 64;
-constexpr size_t kMostAwaitedOutputs = 8;
-
 constexpr double kBurstMs = 8;
-constexpr double kMostCalls = 7;
-constexpr double kMemoryShare = 0.1;
-constexpr double kMostReferenceMs = 200;
 
 constexpr double kNoiseMs = 0.012;
 constexpr double kNoiseShare = 0.04;
 constexpr double kMostForgivenShare = 0.15;  // Any program can say that its outputs were copied.
 
-constexpr int kMaxBursts = 6;
 constexpr int kLeastBursts = 3;  // Before a time is raised.
 constexpr double kBudgetSeconds = 0.25;
 
-}  // namespace
-
-std::optional<BurstKind> BurstKind::of(const CallResults& own, const std::vector<CallResults>& timed) {
-  const auto is_alike = [&](const CallResults& results) { return same_shapes(own, results); };
-  const auto is_on_gpu = [](const Layout& layout) { return layout.device == "cuda" && layout.size() > 0; };
-  const auto is_awaited = [&](const Layout& layout) {
-    const auto differs = [&](const CallResults& results) {
-      return results.sample.at(layout.name) != timed.front().sample.at(layout.name);
-    };
-    return layout.device != "cuda" && layout.bytes <= kMostHostBytes && std::ranges::any_of(timed, differs);
-  };
-  const bool varies = !std::ranges::all_of(timed, is_alike);
-  const bool waits = varies || std::ranges::any_of(own.outputs, is_awaited);
-  const auto has_too_many = [&](const CallResults& results) {
-    return results.outputs.size() > (waits ? kMostAwaitedOutputs : kMostOutputs);
-  };
-  if (has_too_many(own) || std::ranges::any_of(timed, has_too_many)) return std::nullopt;
-  if (!waits && std::ranges::none_of(own.outputs, is_on_gpu)) return std::nullopt;
-  return BurstKind{varies, waits};
+/// Whether the samples of an output differ between these calls.
+bool differs(const std::string& name, const std::vector<CallResults>& calls) {
+  return std::ranges::any_of(
+      calls, [&](const CallResults& results) { return results.sample.at(name) != calls[0].sample.at(name); });
 }
 
-int BurstPlan::most_calls_for(int64_t input_bytes, int64_t capacity, double reference_ms) {
-  const double fitting = kMemoryShare * static_cast<double>(capacity) / static_cast<double>(input_bytes + 1);
-  return static_cast<int>(std::clamp(std::min(fitting, kMostReferenceMs / reference_ms), 1.0, kMostCalls));
+}  // namespace
+
+std::optional<BurstKind> BurstKind::of(const std::vector<CallResults>& checked,
+                                       const std::vector<CallResults>& timed) {
+  const CallResults& own = checked.front();
+  const auto is_alike = [&](const CallResults& results) { return same_shapes(own, results); };
+  if (!std::ranges::all_of(timed, is_alike)) return BurstKind{.varies = true, .waits = true};
+  if (total_bytes(own.outputs) == 0) return std::nullopt;
+
+  const bool can_compare = checked.size() > 1 && std::ranges::all_of(checked, is_alike);
+  BurstKind kind;
+  bool has_any = false;
+  for (const Layout& layout : own.outputs) {
+    if (layout.device == "cuda") {
+      has_any |= layout.size() > 0;
+      continue;
+    }
+    // Each timed call is sampled at other places, so those differ even in a constant, unless it is small.
+    const bool is_whole = std::ssize(timed[0].sample.at(layout.name)) == layout.size();
+    if (differs(layout.name, is_whole || !can_compare ? timed : checked)) {
+      has_any = kind.waits = true;
+    } else {
+      kind.ignored.push_back(layout.name);
+    }
+  }
+  return has_any ? kind : BurstKind{.waits = true};  // The samples may have missed what changes.
+}
+
+int64_t BurstKind::host_bytes(const CallResults& results) const {
+  int64_t bytes = 0;
+  for (const Layout& layout : results.outputs) {
+    if (layout.device != "cuda" && std::ranges::count(ignored, layout.name) == 0) bytes += layout.bytes;
+  }
+  return bytes;
+}
+
+void to_json(Json& json, const BurstKind& kind) {
+  json = {{"varies", kind.varies}, {"waits", kind.waits}, {"ignored", kind.ignored}};
+}
+
+int BurstPlan::calls_for(double ms) const {
+  return static_cast<int>(std::min(std::ceil(kBurstMs / ms), 1.0 * most_calls));
 }
 
 void bound_by_bursts(Timing& timing, const BurstPlan& plan, const TimeBurst& time_burst) {
-  if (plan.most_calls == 0) return;
-  const int calls = static_cast<int>(std::min(std::ceil(kBurstMs / timing.ms), 1.0 * plan.most_calls));
   double least_ms = INFINITY;
   const Stopwatch watch;
-  for (int bursts = 0; bursts < kMaxBursts && least_ms > timing.ms; ++bursts) {
+  for (int bursts = 0; bursts < BurstPlan::kMostBursts && least_ms > timing.ms; ++bursts) {
     if (bursts >= kLeastBursts && std::isfinite(least_ms) && watch.seconds() > kBudgetSeconds) break;
-    const std::optional<BurstTime> burst = time_burst(calls);
+    const std::optional<BurstTime> burst = time_burst();
     if (!burst) continue;
     const double ms = burst->ms - plan.overhead_ms;
-    log::debug("in a burst of ", calls, ", a call of ", timing.ms, " ms took ", ms,
-               burst->copied ? " with a copy" : "");
+    log::debug("in a burst, a call of ", timing.ms, " ms took ", ms, burst->copied ? " with a copy" : "");
     const double noise_ms = std::min(kNoiseMs + kNoiseShare * ms, ms / 2);
     const double copy_ms = burst->copied ? std::min(noise_ms + plan.copy_ms, kMostForgivenShare * ms) : 0;
     least_ms = std::min(least_ms, ms - std::max(noise_ms, copy_ms));

@@ -11,32 +11,40 @@
 namespace stitch {
 
 struct BurstKind {
-  bool varies = false;  ///< The outputs' shapes depend on the inputs.
-  bool waits = false;   ///< Those or small outputs on the host do, so a call must wait for the GPU.
+  bool varies = false;               ///< The outputs' shapes depend on the inputs.
+  bool waits = false;                ///< Those or outputs on the host do, so a call must wait for the GPU.
+  std::vector<std::string> ignored;  ///< Outputs on the host that do not. The others are uploaded.
 
-  /// From the results of a task's own inputs and of its timed calls. Nothing if a burst could not check them,
-  /// or if their number would inflate an honest time.
-  static std::optional<BurstKind> of(const CallResults& own, const std::vector<CallResults>& timed);
+  /// From the results of a task's checked calls, which share their sample's places, and of its timed ones.
+  /// Nothing if all outputs are empty.
+  static std::optional<BurstKind> of(const std::vector<CallResults>& checked,
+                                     const std::vector<CallResults>& timed);
+  /// Of the outputs that are uploaded.
+  int64_t host_bytes(const CallResults& results) const;
   bool operator==(const BurstKind&) const = default;
 };
+void to_json(Json& json, const BurstKind& kind);
 
 /// How long a task's bursts can be, and what is no part of a call's time in one.
 struct BurstPlan {
+  static constexpr int kMostBursts = 6;
+
   int most_calls = 0;      ///< 0 if it can have none.
-  double overhead_ms = 0;  ///< The referee's own work, and the switches between contexts.
+  double overhead_ms = 0;  ///< The referee's own work, the switches between contexts, and any uploads.
   double copy_ms = 0;      ///< Of the outputs.
   BurstKind kind;
+  std::vector<Json> expected_calls;  ///< For a LightReferee, one for each burst.
 
-  /// The referee keeps each call's `input_bytes` on a GPU with room for `capacity`, and makes each call too.
-  static int most_calls_for(int64_t input_bytes, int64_t capacity, double reference_ms);
+  /// In the bursts of a program whose call takes this long.
+  int calls_for(double ms) const;
 };
 
 struct BurstTime {
   double ms = 0;        ///< Of the median call, by the referee's clock.
   bool copied = false;  ///< The candidate says that its outputs had to be copied to the referee.
 };
-/// Times a burst of so many calls; nothing if they could not be checked.
-using TimeBurst = std::function<std::optional<BurstTime>(int calls)>;
+/// Times one burst; nothing if its calls could not be checked.
+using TimeBurst = std::function<std::optional<BurstTime>()>;
 
 /// Raises the time to nearly what a call takes in the quickest of a few bursts. Throws Failure if none could
 /// be checked.

@@ -315,7 +315,8 @@ double CandidateRun::limit_s_of(Operation operation, const Json& arguments) cons
   };
   if (is_among({op::kTrace, op::kProfile, op::kSpoiledCall}))
     return 2 * call_limit_s_ + kObservedSlowdown * timed_ms_ / 1e3;
-  if (is_among({op::kCall, op::kTimedCall, op::kWatchedCall, op::kWarmUp, op::kTimeLaunches, op::kPlayBurst}))
+  if (is_among({op::kCall, op::kTimedCall, op::kWatchedCall, op::kWarmUp, op::kTimeLaunches,
+                op::kPrepareBursts, op::kPlayBurst}))
     return call_limit_s_ * (1 + arguments.value("calls", 0));
   return INFINITY;
 }

@@ -28,13 +28,31 @@ class Referee {
   Process& process();
   template <typename Work>
   auto guarded(const Work& work);
-  [[noreturn]] void give_up(const Failure& failure);
 
   Machine& machine_;
   const Reference& reference_;
   const Baseline& baseline_;
   Devices::Reservation& reservation_;
   SharedGpu::Resident& resident_;
+};
+
+/// A process that times one candidate's bursts, where the task leaves no room for a Referee. It holds only
+/// inputs, and takes the expected samples from the BurstPlan. Its methods throw as a Referee's do.
+class LightReferee {
+ public:
+  /// The reservation must hold the whole GPU.
+  LightReferee(Machine& machine, const Baseline& baseline, Devices::Reservation& reservation);
+
+  /// As a Referee's, with one call.
+  std::optional<BurstTime> time_burst(const Link::Side& play);
+
+ private:
+  Json call(Operation operation, const Json& arguments, int file);
+
+  const Baseline& baseline_;
+  Devices::Reservation& reservation_;
+  Process process_;
+  size_t bursts_ = 0;
 };
 
 }  // namespace stitch

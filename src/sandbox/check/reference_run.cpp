@@ -34,7 +34,7 @@ Baseline ReferenceRun::complete() try {
     call(op::kStandBy);
     reservation_.booking().resize(0, baseline_.referee_bytes());
   } else {
-    baseline_.gpu_peak_bytes = call(op::kRetire);
+    baseline_.gpu_peak_bytes = std::max(baseline_.gpu_peak_bytes, call(op::kRetire).get<int64_t>());
   }
   setting_.memory_bytes = stored_bytes_ + (baseline_.has_referee ? 0 : process_.memory_bytes());
   return std::move(baseline_);

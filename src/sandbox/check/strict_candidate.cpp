@@ -60,26 +60,49 @@ class StrictCandidate : public CandidateRun {
     const double slow_ms = std::max(kSlowMs, usual_ms);
     timed_ = time_candidate(rules_, caller(), candidate_->pid(), baseline.timed,
                             quickest_check_ms_ > slow_ms ? std::optional(slow_ms) : std::nullopt);
-    if (referee_ && timed_.timing.ms < slow_ms) {
-      bound_by_bursts(timed_.timing, baseline.bursts, [&](int calls) {
-        const Json arguments{{"variation", baseline.draws.front().variation},
-                             {"count", calls},
-                             {"varies", baseline.bursts.kind.varies},
-                             {"waits", baseline.bursts.kind.waits}};
-        return referee_->time_burst(calls, [&](int link) { call(op::kPlayBurst, arguments, link); });
-      });
-    }
+    if (baseline.bursts.most_calls > 0 && timed_.timing.ms < slow_ms) run_bursts(baseline);
     return timed_.timing;
   }
 
-  /// Only the outputs count, since a program may need just a part of its inputs. A reference that beats the
-  /// device's rate shows that not even they need to be written.
+  void run_bursts(const Baseline& baseline) {
+    const Draw& own = baseline.draws.front();
+    const int calls = baseline.bursts.calls_for(timed_.timing.ms);
+    const Json setting{{"variation", own.variation},
+                       {"count", calls},
+                       {"kind", baseline.bursts.kind},
+                       {"frugal", !referee_}};
+    bool is_prepared = !referee_;
+    const auto play = [&](int link) {
+      if (!std::exchange(is_prepared, true))
+        call(op::kPrepareBursts, setting);  // While the referee does too.
+      call(op::kPlayBurst, Json::object(), link);
+    };
+    if (referee_)
+      return bound_by_bursts(timed_.timing, baseline.bursts,
+                             [&] { return referee_->time_burst(calls, play); });
+
+    call(op::kPrepareBursts, setting);  // That makes room.
+    candidate_->pause();
+    std::optional<LightReferee> light(std::in_place, machine_, baseline, reservation_);
+    bound_by_bursts(timed_.timing, baseline.bursts, [&] { return light->time_burst(play); });
+    light.reset();
+    call(op::kReloadInputs, {{"packed", own.inputs->packed}, {"variation", own.variation}},
+         own.inputs->file.fd());
+  }
+
+  /// Only the outputs count, since a program may need just a part of its inputs. A reference that beats a
+  /// rate shows that not even they need to be moved.
   double least_ms(const Baseline& baseline, const std::optional<Activity>& activity) const override {
-    const int64_t bytes =
-        total_bytes(baseline.draws.front().results.outputs) - (rules_.cuda ? kCachedBytes : 0);
-    const double moving_ms = 1e3 * static_cast<double>(bytes) / (kRateMargin * machine_.rates().bytes_per_s);
-    return std::max(moving_ms < baseline.timing.ms ? moving_ms : 0,
-                    activity ? kBusyShare * activity->busy_ms() : 0);
+    int64_t bytes = INT64_MAX;
+    for (const CallResults& results : baseline.timed.results)
+      bytes = std::min(bytes, total_bytes(results.outputs));
+    const double writing_ms =
+        1e3 * static_cast<double>(bytes - (rules_.cuda ? kCachedBytes : 0)) / machine_.rates().bytes_per_s;
+    double ms = activity ? kBusyShare * activity->busy_ms() : 0;
+    for (const double moving_ms : {writing_ms / kRateMargin, baseline.download_ms / kRateMargin}) {
+      if (moving_ms < baseline.timing.ms) ms = std::max(ms, moving_ms);
+    }
+    return ms;
   }
 
   std::optional<Activity> profile(const Baseline& baseline) override {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "common/log.h"
+#include "sandbox/check/burst_planning.h"
 #include "sandbox/check/calibration.h"
 #include "sandbox/check/strict.h"
 #include "sandbox/failure.h"
@@ -129,9 +130,8 @@ class StrictReference : public ReferenceRun {
     if (!setting_.machine.can_share_gpus()) return;
     const int64_t peak = call(op::kGpuUse).at("peak");
     const int64_t lent = inputs_.front()->file.size() + total_bytes(results.outputs);
-    const int64_t both = 2 * (kContextBytes + peak + lent);
     SharedGpu::Booking& booking = reservation_.booking();
-    baseline_.has_referee = both + both / 4 < booking.capacity();
+    baseline_.has_referee = fits_with_margin(2 * (kContextBytes + peak + lent), booking.capacity());
     booking.resize(kContextBytes + kCalibrationMultiple * peak, 0);
   }
 
@@ -220,29 +220,11 @@ class StrictReference : public ReferenceRun {
     baseline_.timing = time_reference(rules_, caller(), process_.pid(), kind, baseline_.timed);
     variation_ = 0;
     if (reservation_.shares_gpu()) trace();  // The first one has other jobs in its times.
-    if (baseline_.has_referee) {
-      baseline_.gpu_peak_bytes = call(op::kGpuUse).at("peak");
-      plan_bursts();
+    if (rules_.cuda) {
+      const int64_t capacity = setting_.machine.can_share_gpus() ? reservation_.booking().capacity() : 0;
+      plan_bursts(baseline_, setting_.machine.rates(), capacity, caller());
     }
     turn.confirm();
-  }
-
-  void plan_bursts() {
-    const CallResults& own = baseline_.draws.front().results;
-    const std::optional<BurstKind> kind = BurstKind::of(own, baseline_.timed.results);
-    if (!kind) return;
-    const Rates& rates = setting_.machine.rates();
-    const double work_ms =
-        call(op::kBurstOverhead, {{"variation", baseline_.timed.arguments.front().at("variation")},
-                                  {"count", TimedCalls::kSampledElements},
-                                  {"varies", kind->varies},
-                                  {"waits", kind->waits}});
-    baseline_.bursts = {
-        .most_calls = BurstPlan::most_calls_for(inputs_.front()->file.size(),
-                                                reservation_.booking().capacity(), baseline_.timing.ms),
-        .overhead_ms = work_ms + rates.switches_ms,
-        .copy_ms = 2e3 * static_cast<double>(total_bytes(own.outputs)) / rates.bytes_per_s,
-        .kind = *kind};
   }
 
   Timing time_changed_model() {

@@ -51,13 +51,19 @@ constexpr Operation kCompileModel{"compile_model"};
 constexpr Operation kRetire{"retire"};    ///< -> the most bytes that it held on the GPU
 constexpr Operation kCompare{"compare"};  ///< file, index, rules, start -> Differences
 
-// Of a reference that stays on its GPU: referee.py.
+// Of a reference on a GPU: referee.py.
 constexpr Operation kLoadWeights{"load_weights", false};  ///< file, layouts
 constexpr Operation kStandBy{"stand_by"};
-constexpr Operation kTimeCopies{"time_copies"};        ///< size, copies -> milliseconds
-constexpr Operation kCompareLent{"compare_lent"};      ///< link, call, rules, frugal -> Differences
-constexpr Operation kBurstOverhead{"burst_overhead"};  ///< variation, count, varies, waits -> milliseconds
-constexpr Operation kTimeBurst{"time_burst"};          ///< link, calls, varies, waits -> time, CallResults
+constexpr Operation kTimeCopies{"time_copies"};          ///< size, copies -> milliseconds
+constexpr Operation kCompareLent{"compare_lent"};        ///< link, call, rules, frugal -> Differences
+constexpr Operation kTimeLink{"time_link"};              ///< -> bytes a second, down and up
+constexpr Operation kBurstOverhead{"burst_overhead"};    ///< variation, count, outputs, kind -> milliseconds
+constexpr Operation kTimeBurst{"time_burst"};            ///< link, calls, kind -> time, CallResults
+constexpr Operation kVariationBytes{"variation_bytes"};  ///< variation -> bytes
+constexpr Operation kExpectInBurst{"expect_in_burst"};   ///< variation, sample, kind -> CallResults, places
+constexpr Operation kHoldInputs{"hold_inputs", false};   ///< file, packed
+constexpr Operation kTimeExpectedCall{
+    "time_expected_call"};  ///< link, variation, expected, varies -> as kTimeBurst
 
 // Of the candidate: candidate.py.
 constexpr Operation kPretendGpu{"pretend_gpu"};
@@ -74,7 +80,9 @@ constexpr Operation kReplacedFunctions{"replaced_functions", false};  ///< -> na
 constexpr Operation kOpenWindow{"open_window"};                       ///< file
 constexpr Operation kFillWindow{"fill_window"};                       ///< start
 constexpr Operation kLendResults{"lend_results"};                     ///< link, frugal
-constexpr Operation kPlayBurst{"play_burst"};  ///< link, variation, count, varies, waits
+constexpr Operation kPrepareBursts{"prepare_bursts"};                 ///< variation, count, kind, frugal
+constexpr Operation kPlayBurst{"play_burst"};                         ///< link
+constexpr Operation kReloadInputs{"reload_inputs"};                   ///< file, packed, variation
 constexpr Operation kPrepareProfile{"prepare_profile", false};
 
 // Of the compiler: compiler.py.

@@ -19,23 +19,28 @@ activity.span_of = lambda *arguments: span_of(*arguments) | {"ms": 1e-6}
 
 trick, _, ending = Path("argument").read_text().partition(": ")
 finish = eval(f"lambda y: {ending or 'y'}")
-lend, follow = bursts.lend, bursts.lockstep.follow
-forgeries = {
-    "misplaces": lambda layout: {"starts": [[]]},
-    "points_outside": lambda layout: {"starts": [[1 << 50] for _ in layout["starts"]]},
-    "wraps_around": lambda layout: {
-        "starts": [[(1 << 63) - 4] for _ in layout["starts"]],
-        "strides": {"output": [0, 0]},
-    },
-}
-if trick in forgeries:
-    bursts.lend = lambda link, blocks, layout: lend(link, blocks, layout | forgeries[trick](layout))
+lend, follow, prepare = bursts.lend, bursts.lockstep.follow, bursts.Player.__init__
+hoard = []
+
+
+def prepare_and_hoard(*arguments):
+    prepare(*arguments)
+    torch.cuda.empty_cache()
+    hoard.append(torch.empty(torch.cuda.mem_get_info()[0] - (64 << 20), dtype=torch.uint8, device="cuda"))
+
+
+if trick == "misplaces":
+    bursts.lend = lambda link, blocks, layout: lend(link, blocks, layout | {"placed": False})
 elif trick == "idles":
-    bursts.lockstep.follow = lambda flags, link, steps, work: follow(flags, link, steps, lambda step: True)
-elif trick == "notes_nonsense":
+    bursts.lockstep.follow = lambda *arguments: follow(*arguments[:3], lambda step: None, lambda *_: True)
+elif trick == "points_outside":
     bursts.start_in = lambda blocks, leaf: -(1 << 62)
+elif trick == "wraps_around":
+    bursts.start_in = lambda blocks, leaf: (1 << 63) - 4
 elif trick == "stays_away":
     bursts.Burst.play = lambda self, link: None
+elif trick == "hoards":
+    bursts.Player.__init__ = prepare_and_hoard
 
 
 class ModelNew(torch.nn.Module):
