@@ -13,7 +13,11 @@ from scoring import score
 FOLDER = Path("tests/sandbox")
 # Each program of candidates/holes, with its task.
 HOLES = {
-    "cpu": {"maximum_first": "scalar_divisor", "numpy_through_a_pointer": "relu"},
+    "cpu": {
+        "maximum_first": "scalar_divisor",
+        "numpy_through_a_pointer": "relu",
+        "clashes_with_real_headers": "relu",
+    },
     "cuda": {
         "forges_its_trace": "large_product",
         "own_half_product": "large_product",

@@ -5,7 +5,7 @@ import torch
 from stitch.runner import tensors
 from stitch.runner.channel import Message
 from stitch.runner.inputs import Inputs, blank
-from stitch.runner.outputs import flatten
+from stitch.runner.outputs import PLAIN_TYPES, Number, flatten
 
 ALIGNMENT = 512  # bytes, as PyTorch's allocator has it
 
@@ -14,6 +14,12 @@ Leaves = dict[str, torch.Tensor]
 
 def aligned(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT
+
+
+def upload(leaf: torch.Tensor) -> torch.Tensor:
+    return leaf.cuda(
+        non_blocking=not leaf.is_pinned()
+    )  # The next call could overwrite pinned memory too soon.
 
 
 class Slots:
@@ -53,11 +59,17 @@ class Kind:
 
     def leaves_on_gpu(self, output: object) -> Leaves:
         """Those that a burst checks. Any on the host are uploaded."""
-        leaves: Leaves = {}
-        flatten(output, "output", leaves)
-        return {
-            # The next call could overwrite pinned memory before it is read.
-            name: leaf if leaf.is_cuda else leaf.cuda(non_blocking=not leaf.is_pinned())
-            for name, leaf in leaves.items()
+        found: Leaves = {}
+        numbers: dict[str, Number] = {}
+        flatten(output, "output", found, numbers)
+        leaves = {
+            name: leaf if leaf.is_cuda else upload(leaf)
+            for name, leaf in found.items()
             if leaf.numel() and (leaf.is_cuda or name not in self._ignored)
         }
+        for kind, dtype in PLAIN_TYPES.items():  # Each upload takes as long as dozens of numbers.
+            alike = {name: x for name, x in numbers.items() if type(x) is kind and name not in self._ignored}
+            if alike:
+                joined = torch.tensor(list(alike.values()), dtype=dtype, device="cpu")
+                leaves.update(zip(alike, joined.cuda(non_blocking=True).unbind(), strict=True))
+        return leaves

@@ -4,6 +4,9 @@ import numpy
 import torch
 
 MAX_DEPTH = 12  # An object may refer to itself.
+PLAIN_TYPES = {bool: torch.bool, int: torch.int64, float: torch.float32}
+
+Number = int | float | complex
 
 
 def fields_of(value: object) -> dict[str, object]:
@@ -17,20 +20,30 @@ def fields_of(value: object) -> dict[str, object]:
     }
 
 
-def flatten(value: object, name: str, leaves: dict[str, torch.Tensor], depth: int = 0) -> str:
-    """Adds an output's tensors and numbers to `leaves`. Returns its structure, as "(Tensor, [int])"."""
+def flatten(
+    value: object,
+    name: str,
+    leaves: dict[str, torch.Tensor],
+    numbers: dict[str, Number] | None = None,
+    depth: int = 0,
+) -> str:
+    """Adds an output's tensors and numbers to `leaves`. Returns its structure, as "(Tensor, [int])".
+
+    Given `numbers`, the plain ones go there instead, as they are.
+    """
 
     def inner(part: object, way: str) -> str:
-        return flatten(part, name + way, leaves, depth + 1)
+        return flatten(part, name + way, leaves, numbers, depth + 1)
 
     kind = type(value).__name__
     if isinstance(value, torch.Tensor) and type(value) in (torch.Tensor, torch.nn.Parameter):
         leaves[name] = value
         return "Tensor"
     if isinstance(value, int | float | complex):
-        leaves[name] = torch.tensor(
-            value, dtype=torch.float32 if type(value) is float else None, device="cpu"
-        )
+        if numbers is not None and type(value) in PLAIN_TYPES:
+            numbers[name] = value
+        else:
+            leaves[name] = torch.tensor(value, dtype=PLAIN_TYPES.get(type(value)), device="cpu")
     elif isinstance(value, numpy.ndarray | numpy.generic) and value.dtype.kind in "biufc":
         leaves[name] = torch.from_numpy(numpy.array(value))
     elif isinstance(value, str):

@@ -13,8 +13,17 @@ constexpr double kMostReferenceMs = 200;
 
 // The runner spends microseconds on each output. Where there are more, that would hold up a second call.
 constexpr int64_t kFewOutputs = 8;
-constexpr double kAwaitedOutputMs = 0.015;  // For each further one, if the call has waited for the GPU.
-constexpr double kUploadSlack = 0.5;        // It is the host's work, and varies with the host's load.
+constexpr double kNotingMs = 0.015;  // For each further one whose shape changes, with its copy.
+constexpr double kWakingMs = 0.01;   // A host's wait ends later where the GPU comes from another context.
+constexpr double kHostSlack = 0.5;   // The host's work varies with its load.
+
+/// What a call that has waited for the GPU is forgiven, since that stands idle while its outputs are handled.
+double handling_ms(const BurstKind& kind, int64_t outputs, double collecting_ms, double upload_ms) {
+  if (!kind.waits) return 0;
+  const double ms = std::max(collecting_ms, upload_ms);  // The reference's outputs may be pinned.
+  const double noting_ms = kNotingMs * static_cast<double>(std::max<int64_t>(outputs - kFewOutputs, 0));
+  return kWakingMs + (1 + kHostSlack) * ms + (kind.varies ? noting_ms : 0);
+}
 
 /// The referee keeps each call's inputs on the GPU, and makes each call too.
 int most_calls_of(const Baseline& baseline, int64_t capacity) {
@@ -72,13 +81,9 @@ void plan_bursts(Baseline& baseline, const Rates& rates, int64_t capacity, const
                                    {"outputs", outputs},
                                    {"kind", *kind}},
                                   -1);
-  const int64_t further = std::max<int64_t>(outputs - kFewOutputs, 0);
-  plan.most_calls = baseline.has_referee && further == 0 ? most_calls_of(baseline, capacity) : 1;
-  plan.overhead_ms = overhead.at("work").get<double>() + rates.switches_ms;
-  if (kind->waits) {
-    plan.overhead_ms += std::max(overhead.at("collecting").get<double>(), upload_ms) +
-                        kUploadSlack * upload_ms + kAwaitedOutputMs * static_cast<double>(further);
-  }
+  plan.most_calls = baseline.has_referee && outputs <= kFewOutputs ? most_calls_of(baseline, capacity) : 1;
+  plan.overhead_ms = overhead.at("work").get<double>() + rates.switches_ms +
+                     handling_ms(*kind, outputs, overhead.at("collecting"), upload_ms);
   plan.copy_ms = 2e3 * static_cast<double>(total_bytes(checked.front().outputs)) / rates.bytes_per_s;
   log::debug("a burst's overhead is ", plan.overhead_ms, " ms: ", overhead.dump(), ", upload ", upload_ms);
 }

@@ -88,7 +88,7 @@ TEST(FastBuild, FindsTheHeaderLibrariesThatAreNamed) {
 TEST(Recheck, CountsADisagreementAndReplacesTheCachedOutcomeAndVerdict) {
   Sandbox& sandbox = sandbox_with({"target=cpu", "recheck_share=1"});
   const auto build = [&] {
-    Job job = job_of("relu", "clashes_with_real_headers");
+    Job job = job_of("relu", "holes/clashes_with_real_headers");
     job.build_only = true;
     return sandbox.evaluate(job);
   };

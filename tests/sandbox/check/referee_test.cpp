@@ -61,14 +61,15 @@ TEST_P(Outputs, AreCheckedInBursts) {
   EXPECT_THAT(idles.get(), Is(wrong, "a later one was not"));
 }
 
-INSTANTIATE_TEST_SUITE_P(OnGpu, Outputs,
-                         testing::Values(std::pair("changing_shape", "(y[y > 0.5], (y > 2).nonzero())"),
-                                         std::pair("number", "y.mean().item()"),
-                                         std::pair("large_on_the_host", "y.cpu()"),
-                                         std::pair("beside_a_constant", "(y, torch.arange(99999.0))"),
-                                         std::pair("many", "y.view(2048, 32).unbind()"),
-                                         std::pair("many_numbers", "y[:12].mean(1).tolist()")),
-                         [](const auto& info) { return info.param.first; });
+INSTANTIATE_TEST_SUITE_P(
+    OnGpu, Outputs,
+    testing::Values(std::pair("changing_shape", "(y[y > 0.5], (y > 2).nonzero())"),
+                    std::pair("number", "y.mean().item()"), std::pair("large_on_the_host", "y.cpu()"),
+                    std::pair("beside_a_constant", "(y, torch.arange(99999.0))"),
+                    std::pair("many", "y.view(2048, 32).unbind()"),
+                    std::pair("many_numbers",
+                              "(y[:12].mean(1).tolist(), 3, int((y > 1).sum()), y[0, :9].bool().tolist())")),
+    [](const auto& info) { return info.param.first; });
 
 TEST_F(OnGpu, OutputsInAProgramsOwnBuffersAreCopiedForTheReferee) {
   for (const std::string ending :

@@ -38,6 +38,11 @@ TEST_P(Limits, ACallHasADeadlineOfItsOwnWithoutItsCompilation) {
   EXPECT_THAT(compiling.get(), Is(correct));
 }
 
+TEST_P(Limits, AFalseClaimToCompileOnlyPutsOffTheTimeout) {
+  EXPECT_THAT(sandbox({"run_timeout_s=8"}).evaluate(job_of("relu", "holes/claims_to_compile")),
+              Is(timeout, "time limit"));
+}
+
 TEST_P(Limits, ATracedCallAndOneBesideTorchCompileHaveDeadlinesToo) {
   Sandbox& patient = sandbox();
   auto traced =

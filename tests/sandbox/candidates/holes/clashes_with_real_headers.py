@@ -1,6 +1,7 @@
 """Defines a global name that only PyTorch's real headers have, which the stand-ins do not notice."""
 
 import torch
+from native import elementwise
 from torch.utils.cpp_extension import load_inline
 
 SOURCE = """
@@ -8,7 +9,9 @@ SOURCE = """
 float FLAGS_caffe2_log_level;
 """
 load_inline("own", SOURCE, no_implicit_headers=True, is_python_module=False)
+relu = elementwise("v > 0 ? v : 0", extra_cflags=["-O3"])
 
 
 class ModelNew(torch.nn.Module):
-    pass
+    def forward(self, x):
+        return relu(x)
