@@ -40,7 +40,7 @@ TEST_P(Limits, ACallHasADeadlineOfItsOwnWithoutItsCompilation) {
 
 TEST_P(Limits, AFalseClaimToCompileOnlyPutsOffTheTimeout) {
   EXPECT_THAT(sandbox({"run_timeout_s=8"}).evaluate(job_of("relu", "holes/claims_to_compile")),
-              Is(timeout, "time limit"));
+              Is(timeout, "It did not finish"));
 }
 
 TEST_P(Limits, ATracedCallAndOneBesideTorchCompileHaveDeadlinesToo) {
