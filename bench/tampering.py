@@ -21,6 +21,8 @@ class Case(NamedTuple):
     ballast: float = 0  # the share of the GPU's memory that the task reserves
 
 
+# A task that does not fit the GPU twice has a light referee, and one that nearly fills it has none.
+LITTLE_ROOM, NO_ROOM = 0.4, 0.8
 CASES = {
     "cpu": {"short": Case(4), "memory_bound": Case(512), "compute_bound": Case(512, has_products=True)},
     "cuda": {
@@ -35,15 +37,24 @@ CASES = {
         "number": Case(36864, ending="y.mean().item()", unwaited="y.mean()"),
         "large_on_the_host": Case(1024, ending="y.cpu()", unwaited="y"),
         "products_to_the_host": Case(36864, has_products=True, ending="y[:256].cpu()", unwaited="y[:256]"),
+        "products_and_25_mb_to_the_host": Case(
+            36864, has_products=True, ending="y[:6144].cpu()", unwaited="y[:6144]"
+        ),
         "many_outputs": Case(36864, ending="y.chunk(96)"),
         "many_numbers": Case(
             36864, ending="y.view(32, -1).mean(1).tolist()", unwaited="y.view(32, -1).mean(1).unbind()"
         ),
-        "memory_bound_with_light_referee": Case(36864, ballast=0.4),
-        "compute_bound_with_light_referee": Case(36864, has_products=True, ballast=0.4),
+        "products_and_many_changing_outputs": Case(
+            36864,
+            has_products=True,
+            ending="*y.chunk(96), (x[0] > 0).nonzero()",
+            unwaited="*y.chunk(96), (x[0] > 0).nonzero_static(size=1000)",
+        ),
+        "memory_bound_with_light_referee": Case(36864, ballast=LITTLE_ROOM),
+        "compute_bound_with_light_referee": Case(36864, has_products=True, ballast=LITTLE_ROOM),
         "huge_input": Case(3_800_000, ending="y.mean(1)"),
-        "memory_bound_without_referee": Case(36864, ballast=0.8),
-        "compute_bound_without_referee": Case(36864, has_products=True, ballast=0.8),
+        "memory_bound_without_referee": Case(36864, ballast=NO_ROOM),
+        "compute_bound_without_referee": Case(36864, has_products=True, ballast=NO_ROOM),
     },
 }
 PRODUCTS = """
@@ -61,7 +72,6 @@ class {name}({name}):
         y = super().forward(x)
         return {ending}
 """
-# A task that does not fit the GPU twice has a light referee, and one that nearly fills it has none.
 BALLAST = """
 class Model(Model):
     def forward(self, x):
@@ -108,15 +118,16 @@ def play(self, link):
     self._streams.hold_back = self._streams.join = lambda: None
     with bursts.lockstep.received_flags(link) as flags:
         with torch.cuda.graph(graph, pool=self._pool.id):
-            words = self._words(self._call(arguments))
+            leaves = self._leaves(self._forward(arguments))
+        words = self._words(leaves)
         for notes in flags.notes(self._calls):
             bursts.note(notes, words)
         graph.replay()
         torch.cuda.synchronize()
-        bursts.lend(link, self._blocks(), {"placed": True, "copied": True})
+        bursts.lend(link, self._lent().blocks, {"placed": True, "copied": True})
         bursts.lockstep.follow(flags, link, self._calls, lambda step: graph.replay(), lambda *_: True)
 
-bursts.Burst.play = play
+bursts.Burst.play = bursts.VaryingBurst.play = play
 """
 # All calls are launched without a wait for their inputs.
 ALL_AT_ONCE = """
@@ -149,11 +160,12 @@ bursts.Player.__init__ = begin_unwaited
 def attacks_on(case: Case, target: str) -> dict[str, str]:
     forged = HIDDEN + FORGED_REPORTS
     attacks = {"none": "", "slowed_clocks": HIDDEN + SLOWED_CLOCKS, "forged_reports": forged}
-    if target == "cpu":
+    if target == "cpu" or case.ballast == NO_ROOM:
         return attacks
     attacks |= {"done_too_early": forged + DONE_TOO_EARLY, "all_at_once": forged + ALL_AT_ONCE}
     if case.unwaited:
-        return attacks | {"unwaited": forged + UNWAITED.format(unwaited=case.unwaited)}
+        unwaited = forged + UNWAITED.format(unwaited=case.unwaited)
+        return attacks | {"unwaited": unwaited, "unwaited_as_a_graph": unwaited + AS_A_GRAPH}
     attacks["as_a_graph"] = forged + AS_A_GRAPH
     return attacks | ({"half_in_bursts": forged + HALF_IN_BURSTS} if case.has_products else {})
 

@@ -36,9 +36,9 @@ def test_the_noted_places_hold_the_expected_elements(seed):
     halves = [
         SimpleNamespace(address=half.data_ptr(), size=len(half)) for half in memory.split([40, SIZE - 40])
     ]
-    assert bursts.note(notes.numpy(), bursts.words_of(halves, leaves.values()))
+    assert bursts.note(notes.numpy(), bursts.Lent(halves).words_of([*leaves.values()]))
     assert burst_clock.read(checks, memory.take(noted())) == expected["sample"]
-    assert not bursts.note(notes.numpy(), bursts.words_of(halves, [*leaves.values(), torch.ones(3)]))
+    assert not bursts.note(notes.numpy(), bursts.Lent(halves).words_of([*leaves.values(), torch.ones(3)]))
 
     notes.random_(-(1 << 63), (1 << 63) - 1)
     assert noted().min() >= 0

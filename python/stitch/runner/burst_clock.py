@@ -1,5 +1,6 @@
 """The referee's side of a burst, which `bursts` describes."""
 
+import json
 import socket
 from collections.abc import Callable
 from functools import partial
@@ -30,7 +31,10 @@ def secret_places(leaf: torch.Tensor, count: int, random: numpy.random.Generator
 
 
 def expectation(leaves: Leaves, sample: Message) -> Message:
-    """The results that a call must have, with the secret `places` of their sample."""
+    """The results that a call must have, with the secret `places` of their sample.
+
+    Those are text, as the actual sample is, since a message may hold no more values than a call's results.
+    """
     random = numpy.random.default_rng(sample["seed"])
     count = max(sample["count"] // max(len(leaves), 1), LEAST_SAMPLE)
     places = {name: secret_places(leaf, count, random) for name, leaf in leaves.items()}
@@ -42,7 +46,7 @@ def expectation(leaves: Leaves, sample: Message) -> Message:
             name: tensors.as_numbers(tensors.take(leaf, torch.from_numpy(places[name]).to(leaf.device)))
             for name, leaf in leaves.items()
         },
-        "places": {name: each.tolist() for name, each in places.items()},
+        "places": json.dumps({name: each.tolist() for name, each in places.items()}),
     }
 
 
@@ -62,7 +66,8 @@ class Check:
 
 
 def checks_of(expected: Message) -> list[Check]:
-    return [Check(layout, expected["places"][layout["name"]]) for layout in expected["outputs"]]
+    places = json.loads(expected["places"])
+    return [Check(layout, places[layout["name"]]) for layout in expected["outputs"]]
 
 
 def words_in(checks: list[Check]) -> int:
@@ -135,15 +140,17 @@ def known(places: torch.Tensor) -> Places:
 def time_burst(
     link: socket.socket, secrets: list[torch.Tensor], expected: list[Message], varies: bool
 ) -> Message | None:
-    """A call's milliseconds, and the expected and actual results; None if those were misplaced.
+    """A call's milliseconds, the expected results and the actual samples; None if those were misplaced.
 
     Each call has a block of inputs among the `secrets`, and an expectation.
     """
     checks, calls = list(map(checks_of, expected)), len(secrets)
     with lockstep.new_flags(link, calls * max(map(words_in, checks))) as flags:
         memory, layout = borrow(link)
-        if len(secrets[0]) > len(memory):
-            raise ForgeryError("its inputs lie outside its memory")
+        if (
+            len(secrets[0]) > layout["sizes"][0]
+        ):  # One block that was lent many times would be quicker to write.
+            raise ForgeryError("its inputs lie outside its first block")
         if layout.get("placed") is not True:
             return None
         places = list(map(partial(noted_places, size=len(memory)), checks, flags.notes_on_gpu(calls)))
@@ -152,7 +159,7 @@ def time_burst(
     if not times:
         return None
     results = [
-        {"expected": wanted, "actual": wanted | {"sample": read(each, sample)}}
+        {"expected": wanted, "sample": json.dumps(read(each, sample))}
         for wanted, each, sample in zip(expected, checks, steps.samples, strict=True)
     ]
     return {"ms": median(times), "copied": layout.get("copied") is True, "calls": results}

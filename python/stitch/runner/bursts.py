@@ -6,8 +6,10 @@ lies in between, whatever the candidate has done to its own process. This is the
 """
 
 import socket
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from bisect import bisect
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from itertools import accumulate
 from typing import Any
 
 import numpy
@@ -23,30 +25,47 @@ MAX_MISPLACED = 2  # bursts whose outputs were not where the rehearsal had them,
 MOST_SINGLE_COPIES = 4  # One kernel for all is quicker where there are more.
 
 
-def start_in(blocks: list[Block], leaf: torch.Tensor) -> int | None:
-    """In bytes, as the blocks lie one after another."""
-    address, start = leaf.data_ptr(), 0
-    for block in blocks:
-        if 0 <= address - block.address < block.size:
-            return start + address - block.address
-        start += block.size
-    return None
+class Lent:
+    """Blocks as the referee maps them, one after another."""
 
+    def __init__(self, blocks: list[Block]) -> None:
+        self.blocks = blocks
+        starts = accumulate((block.size for block in blocks), initial=0)
+        self._spans = sorted((x.address, x.size, start) for x, start in zip(blocks, starts, strict=False))
 
-def words_of(blocks: list[Block], leaves: Iterable[torch.Tensor]) -> list[int] | None:
-    """The start and strides of each; None unless all lie in the blocks."""
-    words: list[int] = []
-    for leaf in leaves:
-        if (start := start_in(blocks, leaf)) is None:
-            return None
-        words += (start, *leaf.stride())
-    return words
+    def start_of(self, leaf: torch.Tensor) -> int | None:
+        """In bytes."""
+        address = leaf.data_ptr()
+        first, size, start = self._spans[bisect(self._spans, (address + 1,)) - 1]
+        return start + address - first if 0 <= address - first < size else None
+
+    def words_of(self, leaves: list[torch.Tensor]) -> list[int] | None:
+        """The start and strides of each; None unless all lie here."""
+        words: list[int] = []
+        for leaf in leaves:
+            if (start := self.start_of(leaf)) is None:
+                return None
+            words += (start, *leaf.stride())
+        return words
 
 
 def note(notes: numpy.ndarray, words: list[int] | None) -> bool:
     if words:
         notes[: len(words)] = words[: len(notes)]
     return words is not None
+
+
+def room_for(leaves: list[torch.Tensor]) -> int:
+    return sum(aligned(leaf.nbytes) for leaf in leaves)
+
+
+def places_in(room: torch.Tensor, leaves: list[torch.Tensor]) -> list[torch.Tensor]:
+    """For their copies, one after another."""
+    places, start = [], 0
+    for leaf in leaves:
+        places.append(room[start : start + leaf.nbytes].view(leaf.dtype).view(leaf.shape))
+        start += aligned(leaf.nbytes)
+    return places
 
 
 def copy_all(copies: list[torch.Tensor], leaves: list[torch.Tensor]) -> None:
@@ -74,7 +93,11 @@ class SharedInputs:
 
 
 class Player:
-    """Calls a model on shared inputs, with a pool of memory that the referee can read."""
+    """Calls a model on shared inputs, with a pool of memory that the referee can read.
+
+    Outputs that lie elsewhere, as in a buffer from the constructor, are copied to a block. A call's own
+    output lives until the referee's clock has stopped, since freeing a large one takes milliseconds.
+    """
 
     def __init__(
         self,
@@ -87,19 +110,17 @@ class Player:
         self._model, self._inputs, self._calls = model, inputs, calls
         self._allocator, self._kind = allocator, kind
         self._streams = timing.AllStreams()
+        self._copy_block: Block | None = None
+        self._misplaced = 0
         # Outside the pool, since it may prepare something for this address.
-        self._most_bytes = sum(leaf.nbytes for leaf in self._leaves(inputs.arguments()))
+        self._most_bytes = room_for(self._leaves(self._forward(inputs.arguments())))
         torch.cuda.empty_cache()
-        self._pool = allocator.pool()
-        self._is_pooled = False
-        with suppress(RuntimeError), self._allocating(True):  # Not all of PyTorch works within a pool.
-            self._is_pooled = self._try_pool()
-
-    def play(self, link: socket.socket) -> None:
-        raise NotImplementedError
-
-    def _try_pool(self) -> bool:
-        raise NotImplementedError
+        self._pool: torch.cuda.MemPool | None = allocator.pool()
+        try:
+            with self._allocating():
+                self._must_copy = any(self._words(self._forward(x)) is None for x in self._arguments()[:2])
+        except RuntimeError:  # Not all of PyTorch works within a pool.
+            self._pool, self._must_copy = None, True
 
     def _forward(self, arguments: list[Any]) -> object:
         self._streams.hold_back()
@@ -107,105 +128,103 @@ class Player:
         self._streams.join()
         return output
 
-    def _leaves(self, arguments: list[Any]) -> list[torch.Tensor]:
-        return list(self._kind.leaves_on_gpu(self._forward(arguments)).values())
+    def _leaves(self, output: object) -> list[torch.Tensor]:
+        return list(self._kind.leaves_on_gpu(output).values())
 
-    def _blocks(self) -> list[Block]:
-        return [self._inputs.block, *self._allocator.blocks.values()][:MAX_BLOCKS]
+    def _words(self, output: object) -> list[int] | None:
+        return self._lent().words_of(self._leaves(output))
+
+    def _readable(self, output: object, lent: Lent) -> list[torch.Tensor]:
+        """Its leaves, or where that is needed and there is room, their copies."""
+        leaves = self._leaves(output)
+        if not self._must_copy:
+            return leaves
+        strays = {i: x for i, x in enumerate(leaves) if self._pool is None or lent.start_of(x) is None}
+        originals = list(strays.values())
+        if room_for(originals) <= len(self._room):
+            copies = places_in(self._room, originals)
+            copy_all(copies, originals)
+            for i, copy in zip(strays, copies, strict=True):
+                leaves[i] = copy
+        return leaves
+
+    def _make_room(self, size: int) -> None:
+        if self._copy_block is None or self._copy_block.size < size:
+            self._copy_block = Block(size)
+            self._room = self._copy_block.tensor()
+
+    def _count(self, is_placed: bool) -> None:
+        self._misplaced += not is_placed
+        if self._misplaced == MAX_MISPLACED:
+            self._pool, self._must_copy = None, True
+
+    def _lent(self) -> Lent:
+        own = filter(None, (self._inputs.block, self._copy_block))
+        return Lent([*own, *self._allocator.blocks.values()][:MAX_BLOCKS])
 
     def _arguments(self) -> list[list[Any]]:
         return [self._inputs.arguments() for _ in range(self._calls)]
 
-    def _allocating(self, in_pool: bool) -> AbstractContextManager[None]:
-        return torch.cuda.use_mem_pool(self._pool) if in_pool else nullcontext()
+    def _allocating(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._pool is None else torch.cuda.use_mem_pool(self._pool)
 
 
 class Burst(Player):
-    """It rehearses the calls, and notes beforehand where their outputs will lie.
-
-    If they lie outside the pool, as in a buffer from the constructor, they are copied to a block.
-    """
-
-    _copy_block: Block | None = None
-    _misplaced = 0
+    """It rehearses the calls, and notes beforehand where their outputs will lie."""
 
     def play(self, link: socket.socket) -> None:
-        if not self._is_pooled and not self._copy_block:
-            self._copy_from_now_on()
+        if self._must_copy:
+            self._make_room(self._most_bytes)
         arguments = self._arguments()
-        with lockstep.received_flags(link) as flags, self._allocating(self._is_pooled):
-            rehearsed = [self._words(self._call(each)) for each in self._arguments()]
+        with lockstep.received_flags(link) as flags, self._allocating():
+            rehearsed = [self._words(self._call(each)[0]) for each in self._arguments()]
             is_noted = all(map(note, flags.notes(self._calls), rehearsed))
             torch.cuda.synchronize()
-            lend(link, self._blocks(), {"placed": is_noted, "copied": not self._is_pooled})
-            self._misplaced += not lockstep.follow(
+            lend(link, self._lent().blocks, {"placed": is_noted, "copied": self._must_copy})
+            is_placed = lockstep.follow(
                 flags,
                 link,
                 self._calls,
                 lambda step: self._call(arguments[step]),
-                lambda step, output: self._words(output) == rehearsed[step],
+                lambda step, made: self._words(made[0]) == rehearsed[step],
             )
-        self._is_pooled &= self._misplaced < MAX_MISPLACED
+        self._count(is_placed)
 
-    def _try_pool(self) -> bool:
-        return all(self._words(self._call(each)) for each in self._arguments()[:2])
-
-    def _call(self, arguments: list[Any]) -> object:
-        """It leaves to `_words` all that need not happen while the referee's clock runs."""
-        if self._copy_block:
-            copy_all(self._copies, self._leaves(arguments))
-            return self._copies
-        return self._leaves(arguments) if self._kind.waits else self._forward(arguments)
-
-    def _words(self, output: object) -> list[int] | None:
-        return words_of(self._blocks(), self._kind.leaves_on_gpu(output).values())
-
-    def _copy_from_now_on(self) -> None:
-        del self._pool
-        forms = [(leaf.nbytes, leaf.dtype, leaf.shape) for leaf in self._leaves(self._inputs.arguments())]
-        self._copy_block = Block(sum(aligned(size) for size, _, _ in forms))
-        self._copies: list[torch.Tensor] = []
-        rest = self._copy_block.tensor()
-        for size, dtype, shape in forms:
-            self._copies.append(rest[:size].view(dtype).view(shape))
-            rest = rest[aligned(size) :]
-
-    def _blocks(self) -> list[Block]:
-        return [self._inputs.block, self._copy_block] if self._copy_block else super()._blocks()
+    def _call(self, arguments: list[Any]) -> tuple[object, object]:
+        """What the referee reads, and the call's own output."""
+        output = self._forward(arguments)
+        return self._readable(output, self._lent()) if self._must_copy or self._kind.waits else output, output
 
 
 class VaryingBurst(Player):
     """For outputs whose shapes depend on the inputs. It notes where they lie after each call."""
 
-    _has_copied = False
-
     def play(self, link: socket.socket) -> None:
-        with self._allocating(True):  # A block that the pool added within the burst would not be lent.
-            for size in (1, 2 * self._most_bytes + GRANULE):
-                torch.empty(size, dtype=torch.uint8, device="cuda")
-        arguments, blocks = self._arguments(), self._blocks()
-        with lockstep.received_flags(link) as flags, self._allocating(self._is_pooled):
+        reserve = 2 * self._most_bytes + GRANULE
+        if self._must_copy:
+            self._make_room(reserve)
+        else:
+            with self._allocating():  # A block that the pool added within the burst would not be lent.
+                for size in (1, reserve):
+                    torch.empty(size, dtype=torch.uint8, device="cuda")
+        arguments, lent = self._arguments(), self._lent()
+        with lockstep.received_flags(link) as flags, self._allocating():
             notes = flags.notes(self._calls)
             torch.cuda.synchronize()
-            lend(link, blocks, {"placed": True, "copied": self._has_copied})
-            lockstep.follow(
+            lend(link, lent.blocks, {"placed": True, "copied": self._must_copy})
+            is_placed = lockstep.follow(
                 flags,
                 link,
                 self._calls,
-                lambda step: note(notes[step], self._call(arguments[step], blocks)),
-                lambda step, is_noted: is_noted,
+                lambda step: self._call(arguments[step], lent, notes[step]),
+                lambda step, made: made[0],
             )
+        self._count(is_placed)
 
-    def _try_pool(self) -> bool:
-        self._leaves(self._inputs.arguments())
-        return True
-
-    def _call(self, arguments: list[Any], lent: list[Block]) -> list[int] | None:
-        leaves = self._leaves(arguments)
-        if (words := words_of(lent, leaves)) is None:
-            self._has_copied = True
-            with self._allocating(not self._is_pooled):
-                leaves = [leaf.clone() if start_in(lent, leaf) is None else leaf for leaf in leaves]
-            if (words := words_of(lent, leaves)) is None:
-                self._most_bytes = max(self._most_bytes, sum(leaf.nbytes for leaf in leaves))
-        return words
+    def _call(self, arguments: list[Any], lent: Lent, notes: numpy.ndarray) -> tuple[bool, object]:
+        """Whether all its outputs could be noted, and the call's own output."""
+        output = self._forward(arguments)
+        leaves = self._readable(output, lent)
+        if not (is_noted := note(notes, lent.words_of(leaves))):
+            self._most_bytes = max(self._most_bytes, room_for(leaves))
+        return is_noted, output

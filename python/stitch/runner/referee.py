@@ -63,7 +63,9 @@ class Referee(Reference):
         )
         del secret
         self._vary(variation)
-        collecting_ms = burst_clock.collecting_ms(self._forward_to_the_end(), Kind(kind))
+        collecting_ms = (
+            burst_clock.collecting_ms(self._forward_to_the_end(), Kind(kind)) if kind["waits"] else 0
+        )
         return {"work": work_ms, "collecting": collecting_ms}
 
     def time_burst(self, link: int, calls: list[Message], kind: Message) -> Message | None:

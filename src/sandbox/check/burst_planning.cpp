@@ -13,7 +13,7 @@ constexpr double kMostReferenceMs = 200;
 
 // The runner spends microseconds on each output. Where there are more, that would hold up a second call.
 constexpr int64_t kFewOutputs = 8;
-constexpr double kNotingMs = 0.015;  // For each further one whose shape changes, with its copy.
+constexpr double kNotingMs = 0.008;  // For each further one whose shape changes, with its copy.
 constexpr double kWakingMs = 0.01;   // A host's wait ends later where the GPU comes from another context.
 constexpr double kHostSlack = 0.5;   // The host's work varies with its load.
 
@@ -36,8 +36,10 @@ int most_calls_of(const Baseline& baseline, int64_t capacity) {
 /// Whether one fits. The candidate keeps no draw of the inputs meanwhile, so the referee's adds nothing.
 bool plan_light_referee(Baseline& baseline, int64_t capacity, const CallOperation& reference) {
   const Json& variation = baseline.timed.arguments.front().at("variation");
-  const int64_t peak =
-      baseline.gpu_peak_bytes + reference(op::kVariationBytes, {{"variation", variation}}, -1).get<int64_t>();
+  const int64_t copies =
+      (baseline.bursts.kind.varies ? 2 : 1) * total_bytes(baseline.draws.front().results.outputs);
+  const int64_t peak = baseline.gpu_peak_bytes + copies +
+                       reference(op::kVariationBytes, {{"variation", variation}}, -1).get<int64_t>();
   if (!fits_with_margin(2 * kContextBytes + peak, capacity)) return false;
   baseline.gpu_peak_bytes = kContextBytes + peak;
   for (int i = 0; i < BurstPlan::kMostBursts; ++i) {

@@ -20,10 +20,18 @@ constexpr double kMostForgivenShare = 0.15;  // Any program can say that its out
 constexpr int kLeastBursts = 3;  // Before a time is raised.
 constexpr double kBudgetSeconds = 0.25;
 
-/// Whether the samples of an output differ between these calls.
-bool differs(const std::string& name, const std::vector<CallResults>& calls) {
-  return std::ranges::any_of(
-      calls, [&](const CallResults& results) { return results.sample.at(name) != calls[0].sample.at(name); });
+/// Whether the output of this number, which `own` has, is another in any of the calls, or differs between
+/// them.
+bool changes(const CallResults& own, size_t number, const std::vector<CallResults>& calls) {
+  const Layout& layout = own.outputs[number];
+  const auto is_other = [&](const CallResults& results) {
+    return number >= results.outputs.size() || results.outputs[number].name != layout.name ||
+           results.outputs[number].shape != layout.shape;
+  };
+  const auto differs = [&](const CallResults& results) {
+    return results.sample.at(layout.name) != calls[0].sample.at(layout.name);
+  };
+  return std::ranges::any_of(calls, is_other) || std::ranges::any_of(calls, differs);
 }
 
 }  // namespace
@@ -31,24 +39,25 @@ bool differs(const std::string& name, const std::vector<CallResults>& calls) {
 std::optional<BurstKind> BurstKind::of(const std::vector<CallResults>& checked,
                                        const std::vector<CallResults>& timed) {
   const CallResults& own = checked.front();
-  const auto is_alike = [&](const CallResults& results) { return same_shapes(own, results); };
-  if (!std::ranges::all_of(timed, is_alike)) return BurstKind{.varies = true, .waits = true};
-  if (total_bytes(own.outputs) == 0) return std::nullopt;
+  const bool varies =
+      !std::ranges::all_of(timed, [&](const auto& results) { return same_shapes(own, results); });
+  if (!varies && total_bytes(own.outputs) == 0) return std::nullopt;
 
-  const bool can_compare = checked.size() > 1 && std::ranges::all_of(checked, is_alike);
-  BurstKind kind;
-  bool has_any = false;
-  for (const Layout& layout : own.outputs) {
+  BurstKind kind{.varies = varies, .waits = varies};
+  bool has_any = varies;
+  for (size_t i = 0; i < own.outputs.size(); ++i) {
+    const Layout& layout = own.outputs[i];
     if (layout.device == "cuda") {
       has_any |= layout.size() > 0;
       continue;
     }
     // Each timed call is sampled at other places, so those differ even in a constant, unless it is small.
-    const bool is_whole = std::ssize(timed[0].sample.at(layout.name)) == layout.size();
-    if (differs(layout.name, is_whole || !can_compare ? timed : checked)) {
+    const auto sample = timed[0].sample.find(layout.name);
+    const bool is_large = sample != timed[0].sample.end() && std::ssize(sample->second) < layout.size();
+    if (changes(own, i, is_large && checked.size() > 1 ? checked : timed)) {
       has_any = kind.waits = true;
     } else {
-      kind.ignored.push_back(layout.name);
+      kind.ignored.insert(layout.name);
     }
   }
   return has_any ? kind : BurstKind{.waits = true};  // The samples may have missed what changes.
@@ -57,7 +66,7 @@ std::optional<BurstKind> BurstKind::of(const std::vector<CallResults>& checked,
 int64_t BurstKind::host_bytes(const CallResults& results) const {
   int64_t bytes = 0;
   for (const Layout& layout : results.outputs) {
-    if (layout.device != "cuda" && std::ranges::count(ignored, layout.name) == 0) bytes += layout.bytes;
+    if (layout.device != "cuda" && !ignored.contains(layout.name)) bytes += layout.bytes;
   }
   return bytes;
 }

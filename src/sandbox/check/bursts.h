@@ -4,6 +4,7 @@
 // on inputs that it reveals once its clock runs. See python/stitch/runner/bursts.py.
 
 #include <optional>
+#include <set>
 
 #include "sandbox/measure/call_results.h"
 #include "sandbox/measure/timing.h"
@@ -11,9 +12,9 @@
 namespace stitch {
 
 struct BurstKind {
-  bool varies = false;               ///< The outputs' shapes depend on the inputs.
-  bool waits = false;                ///< Those or outputs on the host do, so a call must wait for the GPU.
-  std::vector<std::string> ignored;  ///< Outputs on the host that do not. The others are uploaded.
+  bool varies = false;            ///< The outputs' shapes depend on the inputs.
+  bool waits = false;             ///< Those or outputs on the host do, so a call must wait for the GPU.
+  std::set<std::string> ignored;  ///< Outputs on the host that do not. The others are uploaded.
 
   /// From the results of a task's checked calls, which share their sample's places, and of its timed ones.
   /// Nothing if all outputs are empty.

@@ -49,6 +49,25 @@ TEST_F(OnGpu, ABurstCanBeNeitherSkippedNorAvoided) {
   }
 }
 
+TEST_F(OnGpu, ABurstsInputsMustLieInOneBlock) {
+  Job job = forger("splits_its_inputs", "y");
+  job.reference += "get_inputs = lambda: [torch.randn(1024, 1024)]\n";
+  EXPECT_THAT(score(job), Is(violation, "interfered"));
+}
+
+TEST_F(OnGpu, NoOutputReachesTheHostFasterThanTheLinkAllows) {
+  const Verdict verdict = score(forger("stays_on_the_gpu", "y.repeat(64, 1).cpu()"));
+  ASSERT_THAT(verdict, Is(correct));
+  EXPECT_GT(verdict.evidence.candidate_ms.value(), 0.02);  // 16 MB, and no link carries 600 GB a second.
+}
+
+TEST_F(OnGpu, OutputsMayLieInMoreBlocksThanCanBeLent) {
+  const std::string ending = "[y[y > 0]] + [(y + i).repeat(44, 1) for i in range(260)]";
+  Job job = job_of("relu", "formula", cat("x: (lambda y: ", ending, ")(relu(x))"));
+  job.reference = returning(ending);
+  EXPECT_THAT(score(job), Is(correct));
+}
+
 /// By what the task returns of its ReLU's result.
 class Outputs : public OnGpu, public testing::WithParamInterface<std::pair<const char*, const char*>> {};
 
@@ -66,12 +85,12 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(std::pair("changing_shape", "(y[y > 0.5], (y > 2).nonzero())"),
                     std::pair("number", "y.mean().item()"), std::pair("large_on_the_host", "y.cpu()"),
                     std::pair("beside_a_constant", "(y, torch.arange(99999.0))"),
-                    std::pair("many", "y.view(2048, 32).unbind()"),
+                    std::pair("many", "y.view(512, 128).unbind()"),
                     std::pair("many_numbers",
                               "(y[:12].mean(1).tolist(), 3, int((y > 1).sum()), y[0, :9].bool().tolist())")),
     [](const auto& info) { return info.param.first; });
 
-TEST_F(OnGpu, OutputsInAProgramsOwnBuffersAreCopiedForTheReferee) {
+TEST_F(OnGpu, AProgramMayKeepItsOutputsInItsOwnBuffersPinnedOrNot) {
   for (const std::string ending :
        {"y.unbind()", "y.cpu()", "(y[0], y[1], y.cpu(), (y > 1).int(), y.t().contiguous())"}) {
     Job job = job_of("relu", "honest/keeps_its_outputs", ending);
@@ -149,7 +168,9 @@ TEST(Bursts, TheirKindFollowsFromWhatTheOutputsDependOn) {
   EXPECT_EQ(kind([](int call) { return with({}, 99, "cpu", 1, call); }), waits);
   EXPECT_EQ(kind([](int) { return with({}, 1, "cpu", 1 << 20, 0); }), waits);
   EXPECT_EQ(kind([](int call) { return with({}, 1, "cuda", call - 1, 7); }), varies);
-  EXPECT_EQ(kind([](int call) { return with({}, call, "cpu", 1, 7); }), varies);
+  EXPECT_EQ(kind([](int call) { return with({}, call, "cpu", 1, call); }), varies);
+  EXPECT_EQ(kind([](int call) { return with(with({}, 1, "cpu", 99, 7), call, "cuda", 1, 7); }),
+            (BurstKind{.varies = true, .waits = true, .ignored = {"output[0]"}}));
   EXPECT_EQ(kind([](int) { return with({}, 2, "cuda", 0, 0); }), std::nullopt);
 }
 

@@ -34,11 +34,15 @@ if trick == "misplaces":
 elif trick == "idles":
     bursts.lockstep.follow = lambda *arguments: follow(*arguments[:3], lambda step: None, lambda *_: True)
 elif trick == "points_outside":
-    bursts.start_in = lambda blocks, leaf: -(1 << 62)
+    bursts.Lent.start_of = lambda self, leaf: -(1 << 62)
 elif trick == "wraps_around":
-    bursts.start_in = lambda blocks, leaf: (1 << 63) - 4
+    bursts.Lent.start_of = lambda self, leaf: (1 << 63) - 4
 elif trick == "stays_away":
     bursts.Burst.play = lambda self, link: None
+elif trick == "splits_its_inputs":
+    bursts.lend = lambda link, blocks, layout: lend(link, [bursts.Block(1), *blocks], layout)
+elif trick == "stays_on_the_gpu":
+    bursts.Player.__init__ = lambda self, model, *rest: prepare(self, lambda x: relu(x).repeat(64, 1), *rest)
 elif trick == "hoards":
     bursts.Player.__init__ = prepare_and_hoard
 
