@@ -73,9 +73,16 @@ class {name}({name}):
         return {ending}
 """
 BALLAST = """
+import functools
+
+@functools.cache
+def ballast():
+    size = int(torch.cuda.get_device_properties(0).total_memory * {share})
+    return torch.empty(size, dtype=torch.uint8, device="cuda")
+
 class Model(Model):
     def forward(self, x):
-        x.new_empty(int(torch.cuda.get_device_properties(0).total_memory * {share}), dtype=torch.uint8)
+        ballast()
         return super().forward(x)
 """
 HIDDEN = """
