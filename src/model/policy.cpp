@@ -28,12 +28,12 @@ void randomise(const at::Tensor& tensor, const std::string& name, const Architec
 /// Throws UserError, naming the folder, unless it has tensors of these shapes.
 Tensors read_checked(const fs::path& folder, const Shapes& shapes) {
   Tensors stored = read_model_tensors(folder);
-  require_shapes(stored, Layout::of(stored).stored_shapes(shapes), folder);
+  require_shapes(stored, StoredLayout::of(stored).stored_shapes(shapes), folder);
   return stored;
 }
 
 /// The files are mapped, so nothing but the part is read from them.
-void read_part(const Tensors& stored, const Layout& layout, const std::string& name, const Cut& cut,
+void read_part(const Tensors& stored, const StoredLayout& layout, const std::string& name, const Cut& cut,
                const at::Tensor& part) {
   for (const Piece& piece : layout.pieces(name, part.sizes())) {
     Cut of_piece = cut;
@@ -71,7 +71,7 @@ Policy::Policy(ModelFiles files, const ModelOptions& options, at::Device device,
     allocate_joined();
   }
 
-  const Layout layout = Layout::of(stored);
+  const StoredLayout layout = StoredLayout::of(stored);
   const Source draw = [&](const std::string& name, const at::Tensor& whole) {
     randomise(whole, name, architecture, random);
   };
@@ -161,13 +161,13 @@ std::map<std::string, std::string> Policy::saved_texts() const {
 
 Tensors Policy::as_stored(const Tensors& parameters) const {
   return adapter_config_ ? with_peft_names(files_.architecture, parameters)
-                         : Layout::for_saving(files_.architecture).views(parameters);
+                         : StoredLayout::for_saving(files_.architecture).views(parameters);
 }
 
 Policy::Source Policy::weights_in(const fs::path& folder) const {
   if (adapter_config_) return values_in(read_adapter(files_.architecture, folder).tensors, folder);
   Tensors stored = read_checked(folder, whole_shapes_);
-  return [layout = Layout::of(stored), stored](const std::string& name, const at::Tensor& whole) {
+  return [layout = StoredLayout::of(stored), stored](const std::string& name, const at::Tensor& whole) {
     for (const auto& [stored_name, view] : layout.views({{name, whole}})) view.copy_(stored.at(stored_name));
   };
 }

@@ -106,7 +106,7 @@ TEST_P(Parity, Bf16CostsHybridsAndMixturesAtMostTwiceWhatItCostsTransformers) {
 
 TEST(StoredLayouts, TheReferencesCoverEach) {
   const auto layout = [](const char* name) {
-    const Layout found = Layout::of(read_model_tensors(reference_of(name) / "model"));
+    const StoredLayout found = StoredLayout::of(read_model_tensors(reference_of(name) / "model"));
     return std::pair(found.nested, found.experts_apart);
   };
   EXPECT_EQ(layout("qwen3_moe"), std::pair(false, true));

@@ -84,7 +84,7 @@ Shapes adaptable_layers(const Architecture& architecture) {
 }
 
 /// PEFT wraps the experts' module once for each stack, and names the matrices by those wrappers.
-std::string peft_name(const Layout& layout, const std::string& matrix) {
+std::string peft_name(const StoredLayout& layout, const std::string& matrix) {
   static const std::regex kGateUp(R"(experts\.gate_up_proj)");
   static const std::regex kDown(R"(experts\.down_proj)");
   return kPeftPrefix + layout.stored_name(std::regex_replace(
@@ -166,8 +166,8 @@ Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {
   check_config(adapter.config, folder / kAdapterConfigFile);
 
   Tensors stored = read_safetensors(folder / kAdapterTensorFile);
-  const Layout layout{.nested = !stored.empty() &&
-                                stored.begin()->first.find(".language_model.") != std::string::npos};
+  const StoredLayout layout{.nested = !stored.empty() &&
+                                      stored.begin()->first.find(".language_model.") != std::string::npos};
   Shapes needed;
   for (const auto& [name, shape] : adaptable_layers(architecture)) {
     for (const std::string& matrix : {name + kLoraDown, name + kLoraUp}) {
@@ -199,7 +199,7 @@ Adapter read_adapter(const Architecture& architecture, const fs::path& folder) {
 
 Tensors with_peft_names(const Architecture& architecture, const Tensors& matrices) {
   // Under other names than the model's own, vLLM would load the adapter and silently leave it unused.
-  const Layout layout{.nested = !architecture.outer_config.is_null()};
+  const StoredLayout layout{.nested = !architecture.outer_config.is_null()};
   Tensors stored;
   for (const auto& [name, tensor] : matrices) stored[peft_name(layout, name)] = tensor;
   return stored;

@@ -15,8 +15,8 @@ at::Tensor Piece::of(const at::Tensor& parameter) const {
   return half ? matrix.chunk(2)[*half] : matrix;
 }
 
-Layout Layout::of(const Tensors& stored) {
-  Layout layout;
+StoredLayout StoredLayout::of(const Tensors& stored) {
+  StoredLayout layout;
   for (const auto& [name, tensor] : stored) {
     layout.nested |= name.starts_with(kNested);
     layout.experts_apart |= name.starts_with(kPlain) && name.find(".mlp.experts.0.") != std::string::npos;
@@ -24,15 +24,15 @@ Layout Layout::of(const Tensors& stored) {
   return layout;
 }
 
-Layout Layout::for_saving(const Architecture& architecture) {
+StoredLayout StoredLayout::for_saving(const Architecture& architecture) {
   return {.experts_apart = architecture.config.at("model_type") == "qwen3_moe"};
 }
 
-std::string Layout::stored_name(const std::string& name) const {
+std::string StoredLayout::stored_name(const std::string& name) const {
   return nested && name.starts_with(kPlain) ? cat(kNested, name.substr(kPlain.size())) : name;
 }
 
-std::vector<Piece> Layout::pieces(const std::string& name, at::IntArrayRef shape) const {
+std::vector<Piece> StoredLayout::pieces(const std::string& name, at::IntArrayRef shape) const {
   const std::string stored = stored_name(name);
   if (!experts_apart || !(name.ends_with(kExpertsGateUp) || name.ends_with(kExpertsDown))) return {{stored}};
   std::vector<Piece> pieces;
@@ -48,7 +48,7 @@ std::vector<Piece> Layout::pieces(const std::string& name, at::IntArrayRef shape
   return pieces;
 }
 
-Tensors Layout::views(const Tensors& parameters) const {
+Tensors StoredLayout::views(const Tensors& parameters) const {
   Tensors views;
   for (const auto& [name, parameter] : parameters) {
     for (const Piece& piece : pieces(name, parameter.sizes())) views[piece.stored_name] = piece.of(parameter);
@@ -56,7 +56,7 @@ Tensors Layout::views(const Tensors& parameters) const {
   return views;
 }
 
-Shapes Layout::stored_shapes(const Shapes& shapes) const {
+Shapes StoredLayout::stored_shapes(const Shapes& shapes) const {
   Shapes stored;
   for (const auto& [name, shape] : shapes) {
     const at::Tensor outline = at::empty({}).expand(shape);

@@ -15,13 +15,13 @@ struct Piece {
 };
 
 /// How a folder stores the parameters.
-struct Layout {
+struct StoredLayout {
   bool nested = false;         ///< Below model.language_model, beside a vision model.
   bool experts_apart = false;  ///< Each expert's matrices are tensors of their own.
 
-  static Layout of(const Tensors& stored);
+  static StoredLayout of(const Tensors& stored);
   /// For a model whose every weight is trained: its text model alone, with its experts as they are published.
-  static Layout for_saving(const Architecture& architecture);
+  static StoredLayout for_saving(const Architecture& architecture);
 
   std::string stored_name(const std::string& name) const;
   std::vector<Piece> pieces(const std::string& name, at::IntArrayRef shape) const;

@@ -40,7 +40,7 @@ struct Factors {
 };
 
 std::map<std::string, Factors> factors_of(const Architecture& architecture, const Adapter& adapter,
-                                          const Layout& layout) {
+                                          const StoredLayout& layout) {
   std::map<std::string, Factors> factors;
   for (const auto& [name, shape] : linear_layers(architecture)) {
     if (adapter.tensors.contains(name + kLoraUp))
@@ -68,7 +68,7 @@ Merged write_merged(const ModelFiles& files, const fs::path& folder, std::option
   const Tensors stored = read_model_tensors(files.folder);
   const Adapter adapter =
       files.adapter.empty() ? Adapter{{}, Json::object()} : read_adapter(files.architecture, files.adapter);
-  const Layout layout = Layout::of(stored);
+  const StoredLayout layout = StoredLayout::of(stored);
   const auto factors = factors_of(files.architecture, adapter, layout);
   double change = 0;
   double rounding = 0;

@@ -15,7 +15,7 @@ namespace {
 /// The configuration must not hide weights that the folder holds.
 void reconcile(Architecture& architecture, const fs::path& folder) {
   const Tensors stored = read_model_tensors(folder);
-  const Layout layout = Layout::of(stored);
+  const StoredLayout layout = StoredLayout::of(stored);
   const auto head = stored.find("lm_head.weight");
   const auto embedding = stored.find(layout.stored_name(kEmbedding));
   if (architecture.tied_embeddings && head != stored.end() && embedding != stored.end() &&

@@ -102,7 +102,7 @@ std::optional<BurstTime> Referee::time_burst(int calls, const Link::Side& play) 
 
 void Referee::in_turn(const Process* candidate, const std::function<void()>& measure) {
   const auto witness = [this]() -> Process& { return process(); };
-  const Turn turn = guarded([&] { return Turn(machine_, reservation_, witness, candidate); });
+  const GpuTurn turn = guarded([&] { return GpuTurn(machine_, reservation_, witness, candidate); });
   measure();
   guarded([&] { turn.confirm(); });
 }

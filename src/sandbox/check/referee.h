@@ -20,7 +20,7 @@ class Referee {
   void compare(const Draw& draw, const std::vector<Layout>& layouts, const Link::Side& lend);
   /// See TimeBurst. `play` is called on another thread.
   std::optional<BurstTime> time_burst(int calls, const Link::Side& play);
-  /// Calls `measure` in a Turn.
+  /// Calls `measure` in a GpuTurn.
   void in_turn(const Process* candidate, const std::function<void()>& measure);
 
  private:

@@ -209,14 +209,14 @@ class StrictReference : public ReferenceRun {
     return regions ? "regions" : "values";
   }
 
-  Turn take_turn() {
+  GpuTurn take_turn() {
     return {setting_.machine, reservation_, [this]() -> Process& { return process_; }};
   }
 
   void time_as_it_is() {
     const std::string kind = begin_timing();
     call(op::kPrepareTiming);
-    const Turn turn = take_turn();
+    const GpuTurn turn = take_turn();
     baseline_.timing = time_reference(rules_, caller(), process_.pid(), kind, baseline_.timed);
     variation_ = 0;
     if (reservation_.shares_gpu()) trace();  // The first one has other jobs in its times.
@@ -229,7 +229,7 @@ class StrictReference : public ReferenceRun {
 
   Timing time_changed_model() {
     if (reservation_.shares_gpu()) call(op::kWarmUp, {{"autograd", false}, {"calls", 1}});  // It may compile.
-    const Turn turn = take_turn();
+    const GpuTurn turn = take_turn();
     TimedCalls unused;  // What a candidate owes are the results of the task as it is.
     const Timing timing = time_reference(rules_, caller(), process_.pid(), baseline_.timed.kind, unused);
     turn.confirm();

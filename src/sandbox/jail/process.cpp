@@ -96,7 +96,7 @@ Json Process::exchange(const Json& message, int file) {
   std::shared_ptr<void> end;
   if (scheduler_ != nullptr) {
     scheduler_->begin_exchange(pid_, launches_, has_need_);
-    end.reset(scheduler_, [this](Scheduler* scheduler) { scheduler->end_exchange(pid_); });
+    end.reset(scheduler_, [this](ProcessScheduler* scheduler) { scheduler->end_exchange(pid_); });
   } else if (std::exchange(paused_, false)) {
     killpg(pid_, SIGCONT);
   }
@@ -112,7 +112,7 @@ void Process::pause() {
   paused_ = true;
 }
 
-void Process::submit_to(Scheduler& scheduler) {
+void Process::submit_to(ProcessScheduler& scheduler) {
   scheduler.add(pid_);
   scheduler_ = &scheduler;
 }

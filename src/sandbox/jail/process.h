@@ -56,7 +56,7 @@ class Process {
   /// Stops it and all its children until the next exchange, since nothing watches them meanwhile.
   void pause();
   /// From now on it runs when `scheduler` lets it, and its limits count the time that this charges.
-  void submit_to(Scheduler& scheduler);
+  void submit_to(ProcessScheduler& scheduler);
   /// The time of its exchanges, as its limits count it, is the change in this.
   double clock_s() const { return scheduler_ == nullptr ? age_.seconds() : scheduler_->seconds(pid_); }
   void allow_seconds(double seconds) { seconds_left_ = seconds; }
@@ -80,7 +80,7 @@ class Process {
   Fd output_;
   Fd exit_socket_;
   pid_t pid_ = 0;
-  Scheduler* scheduler_ = nullptr;
+  ProcessScheduler* scheduler_ = nullptr;
   Stopwatch age_;
   bool launches_ = true;   ///< Of the present operation,
   bool has_need_ = false;  ///< and whether it has sent a need.

@@ -5,9 +5,9 @@
 namespace stitch {
 
 /// Decides when the processes that share a device may run. Each is named by the leader of its group.
-class Scheduler {
+class ProcessScheduler {
  public:
-  virtual ~Scheduler() = default;
+  virtual ~ProcessScheduler() = default;
 
   virtual void add(pid_t pid) = 0;
   /// Before it is reaped.

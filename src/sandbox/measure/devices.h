@@ -78,7 +78,7 @@ class Devices {
     void set_aside();
 
    private:
-    friend class Turn;
+    friend class GpuTurn;
 
     Devices& devices_;
     uint64_t task_;
@@ -90,7 +90,7 @@ class Devices {
   };
 
  private:
-  friend class Turn;
+  friend class GpuTurn;
 
   std::mutex mutex_;
   std::deque<Queue> queues_;

@@ -13,8 +13,8 @@ constexpr int kLastProbes = 5;  // The GPU clears the memory that the turn itsel
 
 }  // namespace
 
-Turn::Turn(const Machine& machine, Devices::Reservation& reservation,
-           const std::function<Process&()>& witness, const Process* candidate)
+GpuTurn::GpuTurn(const Machine& machine, Devices::Reservation& reservation,
+                 const std::function<Process&()>& witness, const Process* candidate)
     : machine_(machine), reservation_(reservation) {
   if (!reservation.shares_gpu()) return;
   turn_.emplace(reservation.queue_->shared.turns());
@@ -28,7 +28,7 @@ Turn::Turn(const Machine& machine, Devices::Reservation& reservation,
   log::debug("the GPU was quiet after ", fixed(1e3 * watch_.seconds(), 1), " ms");
 }
 
-void Turn::confirm() const {
+void GpuTurn::confirm() const {
   if (!turn_) return;
   for (int i = 0; i < kLastProbes; ++i) {
     if (is_quiet()) return;
@@ -37,12 +37,12 @@ void Turn::confirm() const {
   reservation_.try_again(/*alone=*/false);
 }
 
-bool Turn::is_quiet() const {
+bool GpuTurn::is_quiet() const {
   const double ms = witness_->call(op::kTimeCopies, {{"size", kProbeBytes}, {"copies", kProbeCopies}});
   return 2e3 * kProbeBytes * kProbeCopies / ms > kQuietShare * machine_.rates().bytes_per_s;
 }
 
-Turn::~Turn() {
+GpuTurn::~GpuTurn() {
   if (!turn_) return;
   reservation_.devices_.alone_ms_ += 1e3 * watch_.seconds();
   log::debug("a turn took ", fixed(1e3 * watch_.seconds(), 1), " ms");

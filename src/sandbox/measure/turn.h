@@ -5,15 +5,15 @@
 namespace stitch {
 
 /// While this lives, nothing else runs on a job's GPU. It does nothing unless the job shares one.
-class Turn {
+class GpuTurn {
  public:
   /// `witness` gives a reference's process, which tells whether the GPU is quiet. It is called with the
   /// resident locked. Throws Disturbed if the GPU stays busy.
-  Turn(const Machine& machine, Devices::Reservation& reservation, const std::function<Process&()>& witness,
-       const Process* candidate = nullptr);
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn();
+  GpuTurn(const Machine& machine, Devices::Reservation& reservation, const std::function<Process&()>& witness,
+          const Process* candidate = nullptr);
+  GpuTurn(const GpuTurn&) = delete;
+  GpuTurn& operator=(const GpuTurn&) = delete;
+  ~GpuTurn();
 
   /// After a measurement. Throws Disturbed if the GPU has become busy meanwhile.
   void confirm() const;

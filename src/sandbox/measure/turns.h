@@ -14,7 +14,7 @@ namespace stitch {
 
 /// The processes on one GPU. They run side by side, apart from a job's turn, during which all others are
 /// stopped. Of n that launch kernels, each has an nth of the time counted against its limits.
-class Turns : public Scheduler {
+class Turns : public ProcessScheduler {
  public:
   /// Turns come one at a time, in the order in which they are asked for.
   class Turn {
