@@ -57,6 +57,7 @@ bool plan_light_referee(Baseline& baseline, int64_t capacity, const CallOperatio
 void plan_bursts(Baseline& baseline, const Rates& rates, int64_t capacity, const CallOperation& reference) {
   baseline.gpu_peak_bytes = reference(op::kGpuUse, Json::object(), -1).at("peak");
   std::vector<CallResults> checked;
+  checked.reserve(baseline.draws.size());
   for (const Draw& draw : baseline.draws) checked.push_back(draw.results);
   const std::optional<BurstKind> kind = BurstKind::of(checked, baseline.timed.results);
   if (!kind) return;
